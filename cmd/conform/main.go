@@ -1,0 +1,85 @@
+// Conform is a deterministic simulator and conformance suite for AMQP 0-9-1 as RabbitMQ speaks it.
+//
+// Run "conform --help" for the subcommands.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/conform/conform/internal/version"
+)
+
+// The exit codes of every subcommand.
+const (
+	exitHeld      = 0
+	exitFailed    = 1
+	exitNoVerdict = 2
+)
+
+// errFailed ends a subcommand with exitFailed, once it has reported what failed. Any other error is printed and ends
+// it with exitNoVerdict.
+var errFailed = errors.New("something failed")
+
+// subcommands is filled by the init function of each subcommand's file.
+var subcommands []func() *cobra.Command
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// The first signal asks the subcommand to clean up. A second one then kills the process as usual.
+	context.AfterFunc(ctx, stop)
+	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+// execute runs one command line and returns its exit code. Cancelling ctx is Ctrl-C.
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root := newRootCommand()
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	err := root.ExecuteContext(ctx)
+	switch {
+	case err == nil:
+		return exitHeld
+	case errors.Is(err, errFailed):
+		return exitFailed
+	}
+	_, _ = fmt.Fprintln(stderr, "conform:", strings.TrimSpace(err.Error()))
+	return exitNoVerdict
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "conform",
+		Short: "Simulate and verify AMQP 0-9-1 brokers and clients",
+		Long: `Conform is a deterministic simulator and conformance suite for AMQP 0-9-1 as RabbitMQ speaks it.
+
+Exit codes:
+  0  everything held
+  1  something failed
+  2  no verdict: a usage error, a run that could not be made, or one that judged too little`,
+		Example: `  conform run                                            # the simulated reference broker
+  conform run --url amqp://guest:guest@localhost:5672/   # your broker
+  conform replay conform-out/failures/ttl-1.yaml         # one failure again
+  conform gate --driver pika                             # a client library`,
+		Version:       version.String(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetVersionTemplate("conform {{.Version}}\n")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
+	})
+	for _, constructor := range subcommands {
+		root.AddCommand(constructor())
+	}
+	return root
+}
