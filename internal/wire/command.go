@@ -35,6 +35,15 @@ func AppendCommand(dst []byte, command Command, frameMax int) ([]byte, error) {
 	return AppendBody(endFrame(out, start), command.Channel, body, frameMax), nil
 }
 
+// FrameCount is how many frames [AppendCommand] makes.
+func (c Command) FrameCount(frameMax int) int {
+	if c.Content == nil {
+		return 1
+	}
+	room := bodyRoom(frameMax)
+	return 2 + (len(c.Content.Body)+room-1)/room
+}
+
 // MaxBody is the largest body that an [Assembler] accepts, and the most that RabbitMQ can be set to.
 const MaxBody = 512 << 20
 

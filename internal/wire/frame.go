@@ -55,15 +55,18 @@ func AppendFrame(dst []byte, frameType FrameType, channel uint16, payload []byte
 
 // AppendBody appends the body frames, each at most frameMax long. A frameMax of 0 sets no limit.
 func AppendBody(dst []byte, channel uint16, body []byte, frameMax int) []byte {
-	room := MaxPayload
-	if frameMax > FrameOverhead {
-		room = frameMax - FrameOverhead
-	}
 	for len(body) > 0 {
-		n := min(room, len(body))
+		n := min(bodyRoom(frameMax), len(body))
 		dst, body = AppendFrame(dst, FrameBody, channel, body[:n]), body[n:]
 	}
 	return dst
+}
+
+func bodyRoom(frameMax int) int {
+	if frameMax > FrameOverhead {
+		return frameMax - FrameOverhead
+	}
+	return MaxPayload
 }
 
 func beginFrame(dst []byte, frameType FrameType, channel uint16) []byte {

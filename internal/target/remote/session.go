@@ -1,0 +1,97 @@
+package remote
+
+import (
+	"context"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/conform/conform/internal/target"
+)
+
+// arrival is bytes that a link has read, or with err set its end.
+type arrival struct {
+	link *link
+	at   time.Duration
+	data []byte
+	err  error
+}
+
+type session struct {
+	ctx      context.Context
+	target   *Target
+	prefix   string
+	start    time.Time
+	arrivals chan arrival
+	timer    *time.Timer
+	links    []*link
+	workers  sync.WaitGroup
+}
+
+func (s *session) Prefix() string      { return s.prefix }
+func (s *session) Login() target.Login { return s.target.login }
+func (s *session) Now() time.Duration  { return time.Since(s.start) }
+func (s *session) Epoch() time.Time    { return s.start }
+func (s *session) BeginCleanup()       { s.ctx = context.WithoutCancel(s.ctx) }
+func (s *session) Crash() error        { return target.ErrNoControl }
+func (s *session) Restart() error      { return target.ErrNoControl }
+func (s *session) SetAlarm(bool) error { return target.ErrNoControl }
+
+func (s *session) Dial(receiver target.Receiver) (target.Link, error) {
+	dialer := net.Dialer{Timeout: dialTimeout}
+	socket, err := dialer.DialContext(s.ctx, "tcp", s.target.address)
+	if err != nil {
+		return nil, err
+	}
+	l := newLink(s, socket, receiver)
+	s.links = append(s.links, l)
+	s.workers.Go(l.read)
+	s.workers.Go(l.write)
+	return l, nil
+}
+
+func (s *session) Wait(deadline time.Duration) (bool, error) {
+	if err := s.ctx.Err(); err != nil {
+		return false, err
+	}
+	s.timer.Reset(deadline - s.Now())
+	defer s.timer.Stop()
+	for {
+		select {
+		case next := <-s.arrivals:
+			if next.deliver() {
+				return true, nil
+			}
+		case <-s.timer.C:
+			// What has been read already is not late merely because this goroutine was.
+			for range len(s.arrivals) {
+				if (<-s.arrivals).deliver() {
+					return true, nil
+				}
+			}
+			return false, nil
+		case <-s.ctx.Done():
+			return false, s.ctx.Err()
+		}
+	}
+}
+
+func (a arrival) deliver() bool {
+	switch {
+	case a.link.ended:
+		return false
+	case a.err != nil:
+		a.link.Reset()
+		a.link.receiver.Ended(a.at, a.err)
+	default:
+		a.link.receiver.Receive(a.at, a.data)
+	}
+	return true
+}
+
+func (s *session) Close() {
+	for _, l := range s.links {
+		l.Close()
+	}
+	s.workers.Wait()
+}

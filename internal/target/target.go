@@ -1,0 +1,132 @@
+// Package target is the little that cases and scenarios need of a broker, simulated or real.
+//
+// A [Target] is a broker. A [Session] is one case's use of it: a clock that starts at zero, and sockets.
+// Nothing happens in a session unless its one goroutine calls it.
+package target
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/conform/conform/internal/history"
+	"github.com/conform/conform/internal/profile"
+	"github.com/conform/conform/internal/topology"
+)
+
+// Target is a broker under test. It is safe for concurrent use.
+type Target interface {
+	Info() Info
+	// Open starts a session. Once ctx is cancelled, the session's Wait fails until BeginCleanup.
+	Open(ctx context.Context, setup Setup) (Session, error)
+}
+
+// Info describes a target.
+type Info struct {
+	Product, Version string
+	Profile          profile.Profile
+	// Simulated means a virtual clock, and a broker of its own for each session.
+	Simulated bool
+	// Reference means the unmodified reference broker, which it would be empty to compare with itself.
+	Reference bool
+	// Controls are those that the sessions support.
+	Controls Controls
+}
+
+// Controls is a set of things that can be done to a broker from outside.
+type Controls uint8
+
+// The controls.
+const (
+	CanCrash Controls = 1 << iota
+	CanRestart
+	CanAlarm
+)
+
+// Setup configures a session. A real target ignores the fields marked as simulated.
+type Setup struct {
+	Seed uint64
+	// Prefix replaces the session's own.
+	Prefix  string
+	Network Network
+
+	// Notes receives what happens inside the broker. Simulated.
+	Notes *history.History
+	// Latitude lets the broker draw its free choices from the seed. Simulated.
+	Latitude bool
+	// Existing is loaded before the first connection, under its names as given. Simulated.
+	Existing *topology.Topology
+	// DiskSync is how long the disk takes to make a write safe. Simulated.
+	DiskSync time.Duration
+}
+
+// Network describes every link of a session. The zero value is instant and unlimited.
+type Network struct {
+	// Latency is one way. A real target adds it to its own.
+	Latency time.Duration `yaml:"latency,omitempty"`
+	Jitter  time.Duration `yaml:"jitter,omitempty"`
+	// Bandwidth is in bytes a second, each way.
+	Bandwidth int `yaml:"bandwidth,omitempty"`
+	// Buffer is how many bytes each direction holds before the writer stalls.
+	Buffer int `yaml:"buffer,omitempty"`
+	// Split cuts and merges the bytes at random places.
+	Split bool `yaml:"split,omitempty"`
+}
+
+// PrefixLength is the length of every session's prefix, so that limits on names fall alike on all targets.
+const PrefixLength = 12
+
+// Login is what a client needs for the handshake.
+type Login struct {
+	User, Password, Vhost string
+	// Mechanism is the SASL mechanism. Empty means PLAIN.
+	Mechanism string
+}
+
+// ErrNoControl is returned for a control that [Info.Controls] lacks.
+var ErrNoControl = errors.New("no command was given for this")
+
+// Session is one case's use of a target, by one goroutine.
+type Session interface {
+	// Prefix starts every name that the case may touch. It has no dots, and no other session on the broker has it.
+	Prefix() string
+	Login() Login
+	// Now is the time since the session began.
+	Now() time.Duration
+	// Epoch is the broker's calendar time when the session began.
+	Epoch() time.Time
+	Dial(receiver Receiver) (Link, error)
+	// Wait returns true once some receiver has been called, and false once Now has reached the deadline
+	// with nothing to deliver. Receivers are called from here alone, and may write to any link.
+	Wait(deadline time.Duration) (bool, error)
+	// BeginCleanup makes Dial and Wait work again after cancellation, so that names can be deleted.
+	BeginCleanup()
+
+	// Crash kills the broker, and Restart stops it cleanly. Both return when it accepts connections again.
+	Crash() error
+	Restart() error
+	// SetAlarm raises or clears a resource alarm.
+	SetAlarm(raised bool) error
+
+	// Close ends every link.
+	Close()
+}
+
+// Receiver is the reading side of a link.
+type Receiver interface {
+	// Receive is given bytes that are valid during the call only.
+	Receive(at time.Duration, data []byte)
+	// Ended is the last call, with io.EOF after a clean close. It is not made after the link's own Close or Reset.
+	Ended(at time.Duration, err error)
+}
+
+// Link is the client's end of one socket.
+type Link interface {
+	// Write copies the bytes and never blocks. A failure shows as Ended.
+	Write(data []byte)
+	// Close ends the socket after what was written, and Reset at once.
+	Close()
+	Reset()
+	// SetReading stops or resumes reading, so that the broker's writes back up.
+	SetReading(reading bool)
+}
