@@ -9,6 +9,8 @@ type Topology struct {
 	Queues    []Queue    `yaml:"queues,omitempty"`
 	Bindings  []Binding  `yaml:"bindings,omitempty"`
 	Policies  []Policy   `yaml:"policies,omitempty"`
+	// Access holds credentials, so it is never written to a file.
+	Access Access `yaml:"-" shrink:"-"`
 }
 
 // Exchange is a declared exchange.
@@ -49,4 +51,6 @@ type Policy struct {
 	ApplyTo    string     `yaml:"apply-to,omitempty"`
 	Priority   int        `yaml:"priority,omitempty"`
 	Definition wire.Table `yaml:"definition"`
+	// Operator policies apply beside the others, and the lower of two limits wins.
+	Operator bool `yaml:"operator,omitempty"`
 }
