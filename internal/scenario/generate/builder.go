@@ -1,0 +1,151 @@
+// Package generate draws scenarios with rapid: the lockstep cases of every family, and the helpers on
+// which other generators are written.
+//
+// Each case enables a random subset of the features, and takes its names, tags and channel numbers from tiny
+// pools, so that they collide and get reused. Sizes lie at and around the limits. One seed gives one scenario.
+package generate
+
+import (
+	"math/bits"
+
+	"pgregory.net/rapid"
+
+	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/profile"
+	"github.com/conform/conform/internal/scenario"
+	"github.com/conform/conform/internal/target"
+)
+
+// Options are what a generator must obey.
+type Options struct {
+	Profile profile.Profile
+	Level   feature.Level
+	// Features are those that a scenario may use.
+	Features feature.Set
+	// Controls are what a scenario may do to the broker from outside.
+	Controls target.Controls
+}
+
+// Recipe adds the steps of one case to a builder.
+type Recipe func(*Builder)
+
+// Generator returns the rapid generator of the scenarios that a recipe makes.
+func Generator(options Options, mode scenario.Mode, recipe Recipe) *rapid.Generator[*scenario.Scenario] {
+	return rapid.Custom(func(t *rapid.T) *scenario.Scenario {
+		b := newBuilder(t, options, mode)
+		recipe(b)
+		return b.Scenario
+	})
+}
+
+// Case returns the scenario that a recipe makes from a seed.
+func Case(options Options, mode scenario.Mode, recipe Recipe, seed uint64) *scenario.Scenario {
+	s := Generator(options, mode, recipe).Example(int(seed >> 1))
+	s.Seed = seed
+	return s
+}
+
+// Builder is a scenario in the making, and the source of its random choices.
+type Builder struct {
+	// Options.Features shrinks to what this case enables.
+	Options
+	Scenario *scenario.Scenario
+
+	t           *rapid.T
+	state, pool uint64
+	left        int
+}
+
+var words = rapid.Uint64()
+
+func newBuilder(t *rapid.T, options Options, mode scenario.Mode) *Builder {
+	const usualSteps, primingWords = 64, 4
+	b := &Builder{Options: options, t: t, Scenario: &scenario.Scenario{
+		Version: scenario.Version, Profile: options.Profile.Name, Mode: mode, Steps: make([]scenario.Step, 0, usualSteps),
+	}}
+	if options.Level == feature.LevelSpec {
+		b.Scenario.Level = feature.LevelSpec
+	}
+	for range primingWords {
+		b.refill()
+	}
+	return b
+}
+
+// refill stirs rapid's next word into the pool. Rapid favours small numbers, and the weights
+// in the recipes need even ones.
+func (b *Builder) refill() {
+	b.state += words.Draw(b.t, "word") + 0x9E3779B97F4A7C15
+	b.state = (b.state ^ b.state>>30) * 0xBF58476D1CE4E5B9
+	b.state = (b.state ^ b.state>>27) * 0x94D049BB133111EB
+	b.state ^= b.state >> 31
+	b.pool, b.left = b.state, 64
+}
+
+// Below draws evenly from 0 to n-1.
+func (b *Builder) Below(n int) int {
+	const spareBits = 12
+	need := bits.Len(uint(n))
+	if b.left < need+spareBits {
+		b.refill()
+	}
+	drawn, rest := bits.Mul64(b.pool, uint64(n))
+	b.pool, b.left = rest, b.left-need
+	return int(drawn)
+}
+
+// Between draws evenly from least to most.
+func (b *Builder) Between(least, most int) int { return least + b.Below(most-least+1) }
+
+// Percent is true that often.
+func (b *Builder) Percent(percent int) bool { return b.Below(100) < percent }
+
+// Pick draws one of the choices.
+func Pick[T any](b *Builder, choices ...T) T { return choices[b.Below(len(choices))] }
+
+// Weighted draws an index with a chance in proportion to its weight. Some weight must be positive.
+func (b *Builder) Weighted(weights ...int) int {
+	total := 0
+	for _, weight := range weights {
+		total += weight
+	}
+	drawn, index := b.Below(total), 0
+	for ; drawn >= weights[index]; index++ {
+		drawn -= weights[index]
+	}
+	return index
+}
+
+// Has reports whether the case may use all of the features.
+func (b *Builder) Has(features feature.Set) bool { return b.Features.Has(features) }
+
+// Maybe is true that often if the case may use the features, and otherwise never.
+func (b *Builder) Maybe(features feature.Set, percent int) bool {
+	return b.Has(features) && b.Percent(percent)
+}
+
+// Thin keeps each of the features with the given chance, and disables it for this case otherwise.
+func (b *Builder) Thin(features feature.Set, keepPercent int) {
+	for rest := features; rest != 0; rest &= rest - 1 {
+		if !b.Percent(keepPercent) {
+			b.Features &^= rest & -rest
+		}
+	}
+}
+
+// Place is an actor's channel. The zero value is the default actor's channel 1.
+type Place struct {
+	Actor   string
+	Channel uint16
+}
+
+// Add appends steps that happen at the place.
+func (b *Builder) Add(place Place, steps ...scenario.Step) {
+	for i := range steps {
+		steps[i].By = place.Actor
+		if place.Channel > 1 {
+			steps[i].Channel = place.Channel
+		}
+	}
+	b.Scenario.Steps = append(b.Scenario.Steps, steps...)
+}
