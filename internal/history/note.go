@@ -15,37 +15,61 @@ type NoteKind string
 const (
 	// Enqueued is a message entering Queue. Due is its deadline, if it has one.
 	Enqueued NoteKind = "enqueued"
-	// Requeued is a delivered message returning to Queue.
+	// Requeued is a delivered message returning to Queue, for Reason.
 	Requeued NoteKind = "requeued"
-	// Expired is a message leaving Queue by its TTL. Other is the message that held it past Due, if any.
+	// Delayed is a returned message that Queue keeps back until Due.
+	Delayed NoteKind = "delayed"
+	// Expired is a message leaving Queue by its TTL. If that is after Due, either Other is the message that held
+	// it up, or Reason is [ReasonWasUnacked].
 	Expired NoteKind = "expired"
 	// DeadLettered is a copy of a message that died in Queue for Reason reaching the queue Other.
 	DeadLettered NoteKind = "dead-lettered"
-	// Dropped is a message lost for Reason.
+	// Dropped is a message lost for Reason. If it died in Queue first, Death says how. For a loop, Other is the
+	// queue that it would have entered again.
 	Dropped NoteKind = "dropped"
-	// Refused is a publish that Queue did not take.
+	// Refused is a publish or dead letter that Queue did not take.
 	Refused NoteKind = "refused"
-	// Depth is a change in how many messages Queue holds.
+	// Depth is a change in the counts of Queue, noted once the broker has dealt with its input.
 	Depth NoteKind = "depth"
 	// QueueDeleted is the end of Queue, for Reason.
 	QueueDeleted NoteKind = "queue-deleted"
 	// Choice is a point at which RabbitMQ could legally reach another state. Reason says why.
 	Choice NoteKind = "choice"
+	// Unordered is a delivery from Queue that RabbitMQ could send before the same channel's last delivery from the
+	// queue Other. Only their delivery tags would differ.
+	Unordered NoteKind = "unordered"
 )
+
+// The reasons for which a message is [Dropped].
+const (
+	ReasonUnroutable           = "no queue is bound for it"
+	ReasonNoDeadLetterExchange = "the queue has no dead-letter exchange"
+	ReasonMissingExchange      = "dead-letter exchange does not exist"
+	ReasonLoop                 = "dead-letter loop"
+	ReasonPurged               = "the queue was purged"
+	ReasonQueueDeleted         = "the queue was deleted"
+	ReasonNotPersistent        = "not persistent when the broker stopped"
+	ReasonNotSynced            = "not yet on disk when the broker crashed"
+)
+
+// ReasonWasUnacked explains a message that [Expired] late because a consumer had it.
+const ReasonWasUnacked = "unacked until now"
 
 // Note is something that happened inside the reference broker, which no frame shows.
 type Note struct {
 	At    time.Duration
 	Kind  NoteKind
 	Queue string
-	// Message names the message by the start of its body, or else by its message-id.
+	// Message names the message by the first word of its body, or else by its message-id.
 	Message string
 	Other   string
 	Reason  string
-	// Due is when the message's TTL ends, or 0.
+	// Death is a reason as x-death spells it.
+	Death string
+	// Due is when the message's TTL or delay ends, or 0.
 	Due time.Duration
-	// Ready and Unacked are the queue's counts afterwards.
-	Ready, Unacked int
+	// Ready, Unacked and Consumers are the queue's counts afterwards. Ready and Consumers are as in declare-ok.
+	Ready, Unacked, Consumers int
 }
 
 // String gives one line that is safe in a terminal.
@@ -57,12 +81,19 @@ func (n Note) String() string {
 	if n.Queue != "" {
 		line += " in " + n.Queue
 	}
+	if n.Death != "" {
+		line += " (" + n.Death + ")"
+	}
 	if n.Due != 0 {
 		line += fmt.Sprintf(", due at %v", n.Due)
 	}
-	if n.Other != "" && n.Kind == Expired {
+	switch {
+	case n.Other == "":
+	case n.Kind == Expired:
 		line += ", held behind " + n.Other
-	} else if n.Other != "" {
+	case n.Kind == Unordered:
+		line += ", against " + n.Other
+	default:
 		line += ", to " + n.Other
 	}
 	if n.Reason != "" {
