@@ -9,6 +9,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/conform/conform/internal/fault"
 	"github.com/conform/conform/internal/history"
 	"github.com/conform/conform/internal/profile"
 	"github.com/conform/conform/internal/topology"
@@ -49,6 +50,9 @@ type Setup struct {
 	// Prefix replaces the session's own.
 	Prefix  string
 	Network Network
+	// Faults, if set, stands between each link and the broker. The session gives it its controls and its clock.
+	// A link is named by its receiver, if that is a fmt.Stringer.
+	Faults *fault.Injector
 
 	// Notes receives what happens inside the broker. Simulated.
 	Notes *history.History
