@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+
+	"github.com/conform/conform/internal/text"
 )
 
 // Method is a pointer to one of this package's method structs.
@@ -70,6 +73,22 @@ func MethodNamed(name string) (MethodID, bool) {
 		}
 	}
 	return IDHeartbeat, name == IDHeartbeat.String()
+}
+
+// MarshalText gives the method's name.
+func (id MethodID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
+
+// UnmarshalText reads a method's name in any letter case, with dashes or underscores.
+func (id *MethodID) UnmarshalText(name []byte) error {
+	var known bool
+	if *id, known = MethodNamed(strings.ReplaceAll(strings.ToLower(string(name)), "_", "-")); known {
+		return nil
+	}
+	var names []string
+	for _, other := range MethodIDs() {
+		names = append(names, other.String())
+	}
+	return fmt.Errorf("unknown method %q%s", name, text.Suggest(string(name), names))
 }
 
 type methodKind struct {

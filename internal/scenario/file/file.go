@@ -1,0 +1,172 @@
+// Package file reads and writes scenario files.
+//
+// The format is the scenario model's own shape in YAML: field names come from its struct tags, and whatever
+// is zero is left out. Reading is strict, and every mistake comes with its line.
+package file
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/conform/conform/internal/profile"
+	"github.com/conform/conform/internal/scenario"
+	"github.com/conform/conform/internal/text"
+	"github.com/conform/conform/internal/userfile"
+)
+
+// MaxSize is the size of the largest scenario file.
+const MaxSize = 32 << 20
+
+// Read loads and validates a scenario file.
+func Read(path string) (*scenario.Scenario, error) {
+	data, err := userfile.Read(path, MaxSize)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data)
+}
+
+// Parse is [Read] for a file's content. Errors start with the name.
+func Parse(name string, data []byte) (*scenario.Scenario, error) {
+	s, err := parse(data)
+	if at := new(lineError); errors.As(err, &at) {
+		return nil, fmt.Errorf("%s:%d: %s", name, at.line, text.Line(at.message))
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %s", name, text.Line(err.Error()))
+	}
+	return s, nil
+}
+
+func parse(data []byte) (*scenario.Scenario, error) {
+	root, err := parseDocument(data)
+	if err != nil {
+		return nil, err
+	}
+	// The version comes first, since a newer file would otherwise be blamed for its new words.
+	switch version := member(root, "version"); {
+	case version == nil:
+		return nil, errorAt(root, "this is not a scenario file: it lacks the line `version: %d`", scenario.Version)
+	case version.Value != fmt.Sprint(scenario.Version):
+		return nil, errorAt(version, "this file has version %q, and this conform reads version %d", version.Value, scenario.Version)
+	}
+	s := new(scenario.Scenario)
+	if err := newDecoder().decode(root, "the file", reflect.ValueOf(s).Elem()); err != nil {
+		return nil, err
+	}
+	if s.Profile != "" {
+		named, err := profile.Named(s.Profile)
+		if err != nil {
+			return nil, errorAt(member(root, "profile"), "%v", err)
+		}
+		s.Profile = named.Name
+	}
+	if len(s.Steps) == 0 {
+		return nil, errorAt(root, "the scenario has no steps")
+	}
+	return s, locate(root, s.Validate())
+}
+
+func parseDocument(data []byte) (*yaml.Node, error) {
+	var document, next yaml.Node
+	stream := yaml.NewDecoder(bytes.NewReader(data))
+	if err := stream.Decode(&document); errors.Is(err, io.EOF) {
+		return nil, errors.New("the file is empty")
+	} else if err != nil {
+		return nil, syntaxError(err)
+	}
+	if err := stream.Decode(&next); err != nil && !errors.Is(err, io.EOF) {
+		return nil, syntaxError(err)
+	} else if err == nil && next.Content[0].ShortTag() != nullTag {
+		return nil, errorAt(&next, "a second document starts here, and a file holds one scenario")
+	}
+	return document.Content[0], nil
+}
+
+var syntaxHints = []struct{ symptom, hint string }{
+	{"cannot start any token", "indent with spaces, not tabs, and quote a value that starts with @, % or `"},
+	{"tab character", "indent with spaces, not tabs"},
+	{"alphabetic or numeric character", "quote a value that starts with * or &"},
+	{"did not find expected ',' or", "close the bracket, and quote a value that starts with # or holds a brace or a comma"},
+	{"did not find expected", "check the indentation here and below"},
+	{"mapping values are not allowed", "check the indentation, and quote a value that holds a colon"},
+	{"UTF-8", "save the file as UTF-8"},
+}
+
+func syntaxError(err error) error {
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	for _, known := range syntaxHints {
+		if strings.Contains(message, known.symptom) {
+			return errors.New(message + "; " + known.hint)
+		}
+	}
+	return errors.New(message)
+}
+
+var leadingWord = regexp.MustCompile(`^[a-z-]+`)
+
+// locate gives a validation error the line of its step, or of the top-level field that it starts with.
+func locate(root *yaml.Node, err error) error {
+	if err == nil {
+		return nil
+	}
+	at := member(root, leadingWord.FindString(err.Error()))
+	if inStep := new(scenario.StepError); errors.As(err, &inStep) {
+		at = member(root, "steps").Content[inStep.Index]
+	}
+	if at == nil {
+		return err
+	}
+	return errorAt(at, "%s", strings.ReplaceAll(err.Error(), "\n", "; "))
+}
+
+// Marshal gives the scenario as a file.
+func Marshal(s *scenario.Scenario) ([]byte, error) {
+	root := encode(reflect.ValueOf(s).Elem())
+	for i := 1; i < len(root.Content); i += 2 {
+		switch value := root.Content[i]; root.Content[i-1].Value {
+		case "steps", "existing":
+			unfold(value, 2)
+		case "faults":
+			unfold(value, 1)
+		}
+	}
+	root.Style = 0
+	return render(root)
+}
+
+// unfold puts the top levels of a node on lines of their own.
+func unfold(node *yaml.Node, levels int) {
+	if levels > 0 && node.Kind != yaml.ScalarNode {
+		node.Style = 0
+		for _, child := range node.Content {
+			unfold(child, levels-1)
+		}
+	}
+}
+
+// StepLine gives a step on one line, in the words of the file.
+func StepLine(step scenario.Step) string {
+	data, err := render(encode(reflect.ValueOf(step)))
+	if err != nil {
+		return step.Verb()
+	}
+	line := strings.TrimSpace(string(data))
+	return line[1 : len(line)-1]
+}
+
+func render(node *yaml.Node) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	if err := errors.Join(encoder.Encode(node), encoder.Close()); err != nil {
+		return nil, err
+	}
+	return out.Bytes(), nil
+}

@@ -1,0 +1,142 @@
+// Package shrink makes a failing scenario as small as it can while the same check still fails.
+//
+// It works on the scenario's data and needs no generator, so it also serves hand-written and captured files.
+// It drops steps, merges actors, channels and names, and simplifies values, until none of that helps.
+// It never shortens a time, which could turn a plain failure on a real broker into a race.
+package shrink
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	"github.com/conform/conform/internal/check"
+	"github.com/conform/conform/internal/scenario"
+	"github.com/conform/conform/internal/scenario/file"
+)
+
+// Rerun runs a scenario and returns its failures. It must not keep the scenario.
+type Rerun func(ctx context.Context, s *scenario.Scenario) []check.Failure
+
+// stormTries is how many seeds a smaller storm gets to fail again, once single tries no longer help.
+const stormTries = 4
+
+// Reproducer returns the reproducer of a failure of s. Shrinking calls rerun at most budget times.
+func Reproducer(failure check.Failure, s *scenario.Scenario, rerun Rerun, budget int) check.Reproducer {
+	return &reproducer{failure, s, rerun, budget}
+}
+
+type reproducer struct {
+	failure  check.Failure
+	scenario *scenario.Scenario
+	rerun    Rerun
+	budget   int
+}
+
+func (r *reproducer) File() ([]byte, error) { return file.Marshal(r.scenario) }
+
+func (r *reproducer) Steps() []string {
+	lines := make([]string, len(r.scenario.Steps))
+	for i, step := range r.scenario.Steps {
+		lines[i] = file.StepLine(step)
+	}
+	return lines
+}
+
+func (r *reproducer) Shrink(ctx context.Context) check.Failure {
+	s := search{reproducer: *r, ctx: ctx, tries: 1}
+	s.scenario = clone(reflect.ValueOf(r.scenario)).Interface().(*scenario.Scenario)
+	s.run()
+	if s.scenario.Mode == scenario.Storm {
+		s.tries = stormTries
+		s.run()
+	}
+	s.failure.Reproducer = Reproducer(s.failure, s.scenario, r.rerun, r.budget)
+	return s.failure
+}
+
+// search changes its own copy of the scenario in place, and undoes each change that loses the failure.
+type search struct {
+	reproducer
+	ctx      context.Context
+	tries    int
+	improved bool
+}
+
+func (s *search) run() {
+	for s.improved = true; s.improved && !s.spent(); {
+		s.improved = false
+		s.dropSteps()
+		s.mergeNames()
+		s.simplify(reflect.ValueOf(s.scenario).Elem())
+		if !s.improved {
+			s.dropPairs()
+		}
+	}
+}
+
+func (s *search) spent() bool { return s.budget <= 0 || s.ctx.Err() != nil }
+
+// try gives all places the value, and keeps that if the check still fails.
+func (s *search) try(value reflect.Value, places ...reflect.Value) bool {
+	if s.spent() {
+		return false
+	}
+	before := make([]reflect.Value, len(places))
+	for i, place := range places {
+		before[i] = reflect.New(place.Type()).Elem()
+		before[i].Set(place)
+		place.Set(value)
+	}
+	if len(s.scenario.Steps) > 0 && s.scenario.Validate() == nil && s.stillFails() {
+		s.improved = true
+		return true
+	}
+	for i, place := range places {
+		place.Set(before[i])
+	}
+	return false
+}
+
+func (s *search) stillFails() bool {
+	seed := s.scenario.Seed
+	for try := 0; try < s.tries && !s.spent(); try++ {
+		s.budget--
+		s.scenario.Seed = seed + uint64(try)
+		failures := s.rerun(s.ctx, s.scenario)
+		at := slices.IndexFunc(failures, func(f check.Failure) bool { return f.Check == s.failure.Check })
+		// A run that was cut short can fail for that reason alone.
+		if at >= 0 && s.ctx.Err() == nil {
+			s.failure = failures[at]
+			return true
+		}
+	}
+	s.scenario.Seed = seed
+	return false
+}
+
+func (s *search) trySteps(steps []scenario.Step) bool {
+	return s.try(reflect.ValueOf(steps), reflect.ValueOf(&s.scenario.Steps).Elem())
+}
+
+// dropSteps tries ever shorter runs of steps, from the end, where a step matters least.
+func (s *search) dropSteps() {
+	for size := (len(s.scenario.Steps) + 1) / 2; size > 0; size /= 2 {
+		for end := len(s.scenario.Steps); end > 0 && !s.spent(); end -= size {
+			s.trySteps(slices.Concat(s.scenario.Steps[:max(0, end-size)], s.scenario.Steps[end:]))
+		}
+	}
+}
+
+// dropPairs finds steps that only go together, such as a publish and its ack.
+func (s *search) dropPairs() {
+	for second := len(s.scenario.Steps) - 1; second > 0; second-- {
+		for first := second - 1; first >= 0 && !s.spent(); first-- {
+			steps := s.scenario.Steps
+			if s.trySteps(slices.Concat(steps[:first], steps[first+1:second], steps[second+1:])) {
+				second--
+				break
+			}
+		}
+	}
+}

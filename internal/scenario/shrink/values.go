@@ -1,0 +1,156 @@
+package shrink
+
+import (
+	"reflect"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/conform/conform/internal/scenario"
+	"github.com/conform/conform/internal/wire"
+)
+
+// simplify moves each value within a struct towards zero, which the model makes its simplest.
+func (s *search) simplify(parent reflect.Value) {
+	for field, value := range parent.Fields() {
+		if !field.IsExported() || field.Tag.Get("shrink") == "-" || value.IsZero() || s.spent() {
+			continue
+		}
+		// An empty queue name means something else, and a step without its verb nothing at all.
+		isVerb := parent.Type() == reflect.TypeFor[scenario.Step]() && value.Kind() == reflect.Pointer
+		if field.Name == "Queue" || field.Name == "Name" || isVerb || !s.try(reflect.Zero(value.Type()), value) {
+			s.simplifyWithin(value)
+		}
+	}
+}
+
+func (s *search) simplifyWithin(value reflect.Value) {
+	switch value.Interface().(type) {
+	case time.Duration, wire.PropertyFlags, wire.MethodID:
+		return
+	case []byte:
+		for value.Len() > 1 && s.try(value.Slice(0, value.Len()/2), value) {
+		}
+		return
+	case wire.Table:
+		s.dropItems(value)
+		s.lowerArguments(value)
+		return
+	}
+	switch {
+	case value.Kind() == reflect.Pointer || value.Kind() == reflect.Interface:
+		if inner := value.Elem(); inner.CanSet() || inner.Kind() == reflect.Pointer {
+			s.simplifyWithin(inner)
+		}
+	case value.Kind() == reflect.Struct:
+		s.simplify(value)
+	case value.Kind() == reflect.Slice:
+		if value.Type() != reflect.TypeFor[[]scenario.Step]() {
+			s.dropItems(value)
+		}
+		for i := range value.Len() {
+			s.simplifyWithin(value.Index(i))
+		}
+	case value.CanInt() || value.CanUint():
+		lower(value.Convert(reflect.TypeFor[int64]()).Int(), func(n int64) bool {
+			return s.try(reflect.ValueOf(n).Convert(value.Type()), value)
+		})
+	}
+}
+
+func (s *search) dropItems(list reflect.Value) {
+	for i := list.Len() - 1; i >= 0 && list.Len() > 1 && !s.spent(); i-- {
+		s.try(reflect.AppendSlice(list.Slice3(0, i, i), list.Slice(i+1, list.Len())), list)
+	}
+}
+
+var timeArgument = regexp.MustCompile(`ttl|expires|timeout|retry`)
+
+func (s *search) lowerArguments(place reflect.Value) {
+	for i, field := range place.Interface().(wire.Table) {
+		if n, isInt := wire.AsInt(field.Value); isInt && !timeArgument.MatchString(field.Key) {
+			lower(n, func(n int64) bool {
+				table := slices.Clone(place.Interface().(wire.Table))
+				table[i].Value = reflect.ValueOf(n).Convert(reflect.TypeOf(field.Value)).Interface()
+				return s.try(reflect.ValueOf(table), place)
+			})
+		}
+	}
+}
+
+// lower looks for the least positive number below n that keeps the failure: 1, or else by bisection.
+func lower(n int64, keeps func(int64) bool) {
+	if n <= 1 || keeps(1) {
+		return
+	}
+	// Most numbers are either idle or at their least already, and each try may cost a run on a real broker.
+	if n == 2 || !keeps(n-1) {
+		return
+	}
+	for lost, kept := int64(1), n-1; kept-lost > 1; {
+		if middle := lost + (kept-lost)/2; keeps(middle) {
+			kept = middle
+		} else {
+			lost = middle
+		}
+	}
+}
+
+// mergeNames gives all steps of one actor to an earlier one or the default, and likewise for channels.
+// Changing one step at a time would only tear a conversation apart.
+func (s *search) mergeNames() {
+	for _, name := range []string{"By", "Channel"} {
+		steps := reflect.ValueOf(s.scenario.Steps)
+		var values []any
+		places := map[any][]reflect.Value{}
+		for i := range steps.Len() {
+			place := steps.Index(i).FieldByName(name)
+			value := place.Interface()
+			if place.IsZero() {
+				continue
+			} else if places[value] == nil {
+				values = append(values, value)
+			}
+			places[value] = append(places[value], place)
+		}
+		for i, value := range values {
+			if !s.try(reflect.Zero(reflect.TypeOf(value)), places[value]...) && i > 0 {
+				s.tryEarlier(values[:i], places[value], places)
+			}
+		}
+	}
+}
+
+func (s *search) tryEarlier(earlier []any, moved []reflect.Value, places map[any][]reflect.Value) {
+	for _, value := range earlier {
+		inUse := places[value][0].Interface() == value
+		if inUse && s.try(reflect.ValueOf(value), moved...) {
+			return
+		}
+	}
+}
+
+// clone copies a value of the model, deeply enough that changing the copy leaves the original alone.
+func clone(value reflect.Value) reflect.Value {
+	out := reflect.New(value.Type()).Elem()
+	out.Set(value)
+	switch kind := value.Kind(); {
+	case value.IsZero(), value.Type() == reflect.TypeFor[[]byte](), value.Type() == reflect.TypeFor[wire.Table]():
+	case kind == reflect.Pointer:
+		out.Set(clone(value.Elem()).Addr())
+	case kind == reflect.Interface:
+		out.Set(clone(value.Elem()))
+	case kind == reflect.Slice:
+		out.Set(reflect.MakeSlice(value.Type(), value.Len(), value.Len()))
+		for i := range value.Len() {
+			out.Index(i).Set(clone(value.Index(i)))
+		}
+	case kind == reflect.Struct:
+		for _, member := range out.Fields() {
+			if member.CanSet() {
+				member.Set(clone(member))
+			}
+		}
+	}
+	return out
+}
