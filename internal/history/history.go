@@ -35,15 +35,29 @@ const (
 	Lost
 	// Step is the start of a scenario step, or of a phase that Text names.
 	Step
-	// Fault is an injected fault, a crash or an alarm. Text describes it.
+	// Quiet says that the broker has handled all that was sent, and that all its answers have arrived.
+	Quiet
+	// Fault is an injected fault, recorded before its effect. Text describes it, and Conn is the socket it hit, if one.
 	Fault
+	// Crashing and Stopping come just before a crash or a clean stop, and Started once the broker is back.
+	Crashing
+	Stopping
+	Started
+	// AlarmRaised comes just before a resource alarm, and AlarmCleared just after.
+	AlarmRaised
+	AlarmCleared
 	// Application is a call into a client library under test, or what came of it. Text describes it.
 	Application
 	// Inside is a note from the reference broker.
 	Inside
 )
 
-var kindNames = [...]string{"", "dialed", "sent", "received", "sent-raw", "garbage", "closed", "lost", "step", "fault", "application", "inside"}
+var kindNames = [...]string{
+	Dialed: "dialed", Sent: "sent", Received: "received", SentRaw: "sent-raw", Garbage: "garbage", Closed: "closed",
+	Lost: "lost", Step: "step", Quiet: "quiet", Fault: "fault", Crashing: "crashing", Stopping: "stopping",
+	Started: "started", AlarmRaised: "alarm-raised", AlarmCleared: "alarm-cleared", Application: "application",
+	Inside: "inside",
+}
 
 func (k Kind) String() string { return kindNames[k] }
 
