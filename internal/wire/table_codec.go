@@ -23,8 +23,10 @@ func AppendTable(dst []byte, table Table) ([]byte, error) {
 func ParseTable(data []byte) (table Table, err error) {
 	c := newDecoder(data)
 	c.table(&table)
-	_, err = c.finish()
-	return table, err
+	if _, err = c.finish(); err != nil {
+		return nil, err
+	}
+	return table, nil
 }
 
 func (c *coder) table(t *Table) {

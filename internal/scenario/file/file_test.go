@@ -1,0 +1,137 @@
+package file_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"pgregory.net/rapid"
+
+	"github.com/conform/conform/internal/scenario"
+	"github.com/conform/conform/internal/scenario/file"
+	"github.com/conform/conform/internal/seeded"
+	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/wire/wiretest"
+)
+
+const clean = `version: 1
+about: A short TTL waits behind a long one.
+profile: rabbitmq-4.2
+network: {latency: 5ms}
+steps:
+  - declare-queue: {queue: work, args: {x-max-length: 2, x-message-ttl: !int32 300}}
+  - confirm: {}
+  - publish: {key: work, priority: 0, expiration: "3000"}
+    by: producer
+  - wait: 3s
+  - send: {method: {basic.get: {queue: work, no-ack: true}}}
+`
+
+func parse(content string) (*scenario.Scenario, error) { return file.Parse("s.yaml", []byte(content)) }
+
+var _ = Describe("a scenario file", func() {
+	It("gives the model, and is written back as it was", func() {
+		s, err := parse(clean)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(s.Network.Latency).To(Equal(5 * time.Millisecond))
+		Expect(s.Steps[0].DeclareQueue.Args).To(Equal(wire.NewTable("x-max-length", 2, "x-message-ttl", int32(300))))
+		Expect(s.Steps[2].Publish.Properties).To(Equal(wire.Properties{Expiration: "3000", Blank: wire.FlagPriority}))
+		Expect(s.Steps[4].Send.Method).To(Equal(&wire.BasicGet{Queue: "work", NoAck: true}))
+		Expect(file.Marshal(s)).To(WithTransform(func(b []byte) string { return string(b) }, Equal(clean)))
+		Expect(file.StepLine(s.Steps[2])).To(Equal(`publish: {key: work, priority: 0, expiration: "3000"}, by: producer`))
+	})
+
+	It("keeps any method, property and field value exactly, without credentials", func() {
+		seeded.Check(GinkgoT(), func(t *rapid.T) {
+			g := NewWithT(t)
+			var want []byte
+			s := &scenario.Scenario{Version: scenario.Version}
+			for _, command := range rapid.SliceOfN(rapid.Custom(wiretest.Command), 1, 10).Draw(t, "commands") {
+				send := &scenario.Send{Method: command.Method}
+				if command.Content != nil {
+					send.Properties, send.Body = command.Content.Properties, command.Content.Body
+				}
+				s.Steps = append(s.Steps, scenario.Step{Send: send})
+				want, _ = wire.AppendCommand(want, wire.Command{Method: wire.Redacted(command.Method), Content: command.Content}, 0)
+			}
+			data, err := file.Marshal(s)
+			g.Expect(err).NotTo(HaveOccurred())
+			s, err = file.Parse("s.yaml", data)
+			g.Expect(err).NotTo(HaveOccurred(), "%s", data)
+			var got []byte
+			for _, step := range s.Steps {
+				got, _ = wire.AppendCommand(got, wire.Command{Method: step.Send.Method, Content: step.Send.Content()}, 0)
+			}
+			g.Expect(got).To(Equal(want), "%s", data)
+		})
+	})
+
+	DescribeTable("reads the same", func(old, typed string) {
+		want, err := parse(clean)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(clean).To(ContainSubstring(old))
+		Expect(parse(strings.ReplaceAll(clean, old, typed))).To(Equal(want))
+	},
+		Entry("with CRLF and blank lines", "\n", "  \r\n\r\n"),
+		Entry("with capitals and underscores in its words", "declare-queue", "Declare_Queue"),
+		Entry("with capitals in the profile", "rabbitmq", "RabbitMQ"),
+		Entry("with a bare verb", "confirm: {}", "confirm"),
+		Entry("with a verb and a colon", "confirm: {}", "confirm:"),
+		Entry("with an unquoted number for text", `"3000"`, "3000"),
+		Entry("with a space before the unit", "3s", "3 S"),
+		Entry("with yes for true", "true", "Yes"),
+		Entry("with document markers", "version", "---\nversion"),
+	)
+
+	DescribeTable("names the line and the cure of", func(old, typed, want string) {
+		Expect(parse(strings.Replace(clean, old, typed, 1))).Error().To(MatchError(ContainSubstring(want)))
+	},
+		Entry("a misspelt verb", "publish", "pubish", `s.yaml:8: an item of steps has no field "pubish"; did you mean "publish"?`),
+		Entry("a misspelt method", "basic.get", "basic.gett", `s.yaml:11: method: unknown method "basic.gett"; did you mean "basic.get"?`),
+		Entry("an argument outside args", "queue: work,", "x-expires: 5,", `s.yaml:6: declare-queue has no field "x-expires"; put it under args`),
+		Entry("a time without a unit", "3s", "3000", "s.yaml:10: wait takes a time with its unit"),
+		Entry("a number out of range", "priority: 0", "priority: 256", "s.yaml:8: priority takes a whole number from 0 to 255"),
+		Entry("a fraction", "priority: 0", "priority: 1.5", "s.yaml:8: priority takes a whole number"),
+		Entry("an unknown field type", "!int32", "!int33", `s.yaml:6: x-message-ttl has the unknown type !int33; did you mean "!int32"?`),
+		Entry("a missing space", "x-max-length: 2", "x-max-length:2", `s.yaml:6: "x-max-length:2" has no value; put a space`),
+		Entry("a value lost to a comment", "producer", "#", "s.yaml:9: by has no value"),
+		Entry("a missing dash", "  - wait", "    wait", "s.yaml:8: step 3 (publish): a step has one verb"),
+		Entry("a repeated field", "key: work", "key: a, KEY: b", "s.yaml:8: key is given twice"),
+		Entry("a tab", "  - confirm", "\t- confirm", "indent with spaces"),
+		Entry("an unknown profile", "4.2", "4.9", `s.yaml:3: unknown profile "rabbitmq-4.9"`),
+		Entry("an unknown mode", "steps:", "mode: strom\nsteps:", `s.yaml:5: mode cannot be "strom"; did you mean "storm"?`),
+		Entry("a newer version", "version: 1", "version: 2\nnovelty: 1", `s.yaml:1: this file has version "2"`),
+		Entry("another kind of file", "version: 1", "", "not a scenario file"),
+		Entry("a second document", "  - wait: 3s", "---\n  - wait: 3s", "a second document"),
+		Entry("an alias that holds itself", "args: {", "args: &a {self: *a, ", "nest deeper than"),
+	)
+
+	It("is refused when its aliases stand for too much", func() {
+		content := "version: 1\nsteps:\n- declare-queue:\n    args:\n      a0: &a0 " + strings.Repeat("x", 10000) + "\n"
+		for i := 1; i < 20; i++ {
+			content += fmt.Sprintf("      a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 9))
+		}
+		Expect(parse(content)).Error().To(MatchError(ContainSubstring("aliases expanded")))
+	})
+})
+
+// Whatever parses must be written to a file that parses to the same again.
+func FuzzParse(f *testing.F) {
+	f.Add([]byte(clean))
+	f.Add([]byte("version: 1\nsteps:\n- publish: &p {headers: {a: [!bytes 0x00, !decimal 1.5, 2.5, null, !float32 nan-7fc00001]}}\n- publish: *p\n"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		s, err := file.Parse("first", data)
+		if err != nil {
+			return
+		}
+		g := NewWithT(t)
+		written, err := file.Marshal(s)
+		g.Expect(err).NotTo(HaveOccurred())
+		s, err = file.Parse("second", written)
+		g.Expect(err).NotTo(HaveOccurred(), "%s", written)
+		g.Expect(file.Marshal(s)).To(Equal(written))
+	})
+}

@@ -1,0 +1,13 @@
+package userfile_test
+
+import (
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+)
+
+func TestUserFile(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "userfile")
+}
