@@ -91,8 +91,8 @@ func (d *Driver) step() time.Duration {
 	if d.flush() || d.network.Step(d.network.now) {
 		return 0
 	}
-	if next := d.network.events.first(); next != nil {
-		return next.at - d.network.now
+	if next, ok := d.network.Next(); ok {
+		return next - d.network.now
 	}
 	return never
 }
@@ -100,7 +100,7 @@ func (d *Driver) step() time.Duration {
 // catchUp moves the network's clock to the present. Only on a real clock are events left behind.
 func (d *Driver) catchUp() {
 	now := time.Since(d.epoch)
-	for next := d.network.events.first(); next != nil && next.at < now; next = d.network.events.first() {
+	for next, ok := d.network.Next(); ok && next < now; next, ok = d.network.Next() {
 		d.network.Step(now)
 	}
 	d.network.now = now

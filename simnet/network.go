@@ -35,6 +35,14 @@ func (n *Network) Step(limit time.Duration) bool {
 	return true
 }
 
+// Next returns the time of the next event, if there is one.
+func (n *Network) Next() (time.Duration, bool) {
+	if next := n.events.first(); next != nil {
+		return next.at, true
+	}
+	return 0, false
+}
+
 // Idle reports whether nothing is on its way to an end that will read it. Timers may still be set.
 func (n *Network) Idle() bool {
 	for _, e := range n.events.heap {

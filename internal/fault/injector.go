@@ -63,7 +63,7 @@ func (s Status) String() string {
 
 // Injector holds the faults of one broker. The zero value has none, and is ready to use by one goroutine.
 //
-// Its shell treats it as it does the broker: it calls Advance before anything else, and reads NextTimer afterwards.
+// Before anything else its shell calls SetTime, advances the broker and calls Advance. Afterwards it reads NextTimer.
 // It calls the broker only from Advance and from a link's Receive, Lost and Drained, never from inside the broker.
 type Injector struct {
 	Controls Controls
@@ -175,9 +175,12 @@ func (in *Injector) NextTimer() (time.Duration, bool) {
 	return in.timers[0].at, true
 }
 
+// SetTime moves the clock and does nothing else, so that what the broker sends as it advances is timed right.
+func (in *Injector) SetTime(now time.Duration) { in.now = max(in.now, now) }
+
 // Advance moves the clock and does what is due.
 func (in *Injector) Advance(now time.Duration) {
-	in.now = max(in.now, now)
+	in.SetTime(now)
 	for len(in.timers) > 0 && in.timers[0].at <= in.now {
 		due := in.timers[0]
 		in.timers = in.timers[1:]

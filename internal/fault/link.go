@@ -71,6 +71,13 @@ func (in *Injector) Accept(name string, socket Socket) *Link {
 // Attach gives the link the broker's side. Controls is nil for a real broker.
 func (l *Link) Attach(conn Conn, controls ConnControls) { l.conn, l.controls = conn, controls }
 
+// Refuse takes back the newest link in place of Attach, when the broker did not accept its socket.
+func (l *Link) Refuse() {
+	l.injector.accepted--
+	l.toBroker.discard()
+	l.toClient.discard()
+}
+
 func (l *Link) matches(connection string) bool {
 	return connection == "" || connection == l.name || connection == strconv.Itoa(l.number) ||
 		l.controls != nil && connection == l.controls.Name()

@@ -7,6 +7,7 @@ package target
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/conform/conform/internal/fault"
@@ -51,7 +52,6 @@ type Setup struct {
 	Prefix  string
 	Network Network
 	// Faults, if set, stands between each link and the broker. The session gives it its controls and its clock.
-	// A link is named by its receiver, if that is a fmt.Stringer.
 	Faults *fault.Injector
 
 	// Notes receives what happens inside the broker. Simulated.
@@ -116,12 +116,26 @@ type Session interface {
 	Close()
 }
 
+// Idler is a session that can tell when all is at rest, as a simulated one can.
+type Idler interface {
+	// Idle reports whether no bytes are in flight, and nothing is due before time moves on.
+	Idle() bool
+}
+
 // Receiver is the reading side of a link.
 type Receiver interface {
 	// Receive is given bytes that are valid during the call only.
 	Receive(at time.Duration, data []byte)
 	// Ended is the last call, with io.EOF after a clean close. It is not made after the link's own Close or Reset.
 	Ended(at time.Duration, err error)
+}
+
+// NameOf returns the name of a receiver that is a [fmt.Stringer], by which faults can pick its link.
+func NameOf(receiver Receiver) string {
+	if named, ok := receiver.(fmt.Stringer); ok {
+		return named.String()
+	}
+	return ""
 }
 
 // Link is the client's end of one socket.
