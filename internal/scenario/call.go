@@ -56,8 +56,6 @@ type Call struct {
 	BodySize int `yaml:"body-size,omitempty"`
 	// Pick is the position of the delivery to settle, among the handle's unsettled ones, from 0.
 	Pick int `yaml:"pick,omitempty"`
-	// Overlap starts the next step at once.
-	Overlap bool `yaml:"overlap,omitempty"`
 }
 
 // CallNames lists the calls of the driver protocol that a step can make.
@@ -144,9 +142,6 @@ type Server struct {
 	Properties wire.Properties `yaml:"properties,omitempty"`
 	Body       string          `yaml:"body,omitempty"`
 	BodySize   int             `yaml:"body-size,omitempty"`
-
-	// Overlap starts the next step at once.
-	Overlap bool `yaml:"overlap,omitempty"`
 }
 
 // Validate reports an action that the server does not have, or one that lacks its object.
