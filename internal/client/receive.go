@@ -40,6 +40,9 @@ var errFlood = errors.New("it sent more than any case asks for")
 // receiver is a Conn as its link sees it.
 type receiver Conn
 
+// String names the link, for faults that pick a connection.
+func (r *receiver) String() string { return r.Name }
+
 func (r *receiver) Receive(at time.Duration, data []byte) {
 	c := (*Conn)(r)
 	c.client.received += int64(len(data))
@@ -66,7 +69,7 @@ func (r *receiver) Ended(at time.Duration, cause error) {
 func (c *Conn) receiveFrame(at time.Duration) (more bool, err error) {
 	h, pending := c.client.History, c.splitter.Pending()
 	switch {
-	case len(h.Events) > MaxEvents || c.client.received > MaxReceivedBytes:
+	case len(h.Events) > MaxEvents+c.client.ExtraEvents || c.client.received > MaxReceivedBytes+c.client.ExtraBytes:
 		return false, errFlood
 	case len(pending) == 0:
 		return false, nil

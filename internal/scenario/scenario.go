@@ -13,6 +13,7 @@ package scenario
 import (
 	"time"
 
+	"github.com/conform/conform/internal/fault"
 	"github.com/conform/conform/internal/feature"
 	"github.com/conform/conform/internal/target"
 	"github.com/conform/conform/internal/topology"
@@ -50,6 +51,7 @@ type Scenario struct {
 	DiskSync time.Duration     `yaml:"disk-sync,omitempty"`
 	Network  target.Network    `yaml:"network,omitempty"`
 	Existing topology.Topology `yaml:"existing,omitempty"`
+	Faults   []fault.Spec      `yaml:"faults,omitempty"`
 	Gate     *Gate             `yaml:"gate,omitempty"`
 	Steps    []Step            `yaml:"steps"`
 }

@@ -74,6 +74,14 @@ func (s *Scenario) validateHeader() error {
 	if err := oneOf("level", s.Level, []feature.Level{feature.LevelSpec, feature.LevelRabbitMQ}); err != nil {
 		return err
 	}
+	if s.Mode == Lockstep && len(s.Faults) > 0 {
+		return errors.New("faults need mode storm or script")
+	}
+	for i, spec := range s.Faults {
+		if err := spec.Validate(); err != nil {
+			return fmt.Errorf("fault %d: %w", i+1, err)
+		}
+	}
 	if s.Gate != nil {
 		return s.Gate.Validate()
 	}
