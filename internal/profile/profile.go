@@ -52,6 +52,8 @@ type Profile struct {
 	LegacyQueueArguments bool
 	// ClassicLeaderLocator accepts x-queue-leader-locator on classic queues.
 	ClassicLeaderLocator bool
+	// MirroredQueues knows the consumer argument x-cancel-on-ha-failover, and not yet those of stream filters.
+	MirroredQueues bool
 
 	Quorum Quorum
 }
@@ -104,7 +106,7 @@ func rabbitMQ313() Profile {
 		ChannelMax: 2047, FrameMax: 131072, Heartbeat: 60, FrameMaxLeast: 4096, BodyMax: 128 << 20,
 		ForeignHeaderReply: "AMQP\x00\x00\x09\x01",
 		TransientQueues:    true, GlobalPrefetch: true, ContinuesClientDeaths: true, LegacyQueueArguments: true,
-		Quorum: Quorum{UnlimitedRequeuesToBack: true},
+		MirroredQueues: true, Quorum: Quorum{UnlimitedRequeuesToBack: true},
 	}
 }
 
@@ -116,7 +118,7 @@ func Default() Profile {
 	p.AnonymousLogin, p.ForeignHeaderReply = true, "AMQP\x03\x01\x00\x00"
 	p.TransientExchangesSurvive, p.LogExchange = true, true
 	p.ContinuesClientDeaths, p.ReplyIsRouted = false, true
-	p.RecordsQueueType, p.ClassicLeaderLocator = true, true
+	p.RecordsQueueType, p.ClassicLeaderLocator, p.MirroredQueues = true, true, false
 	p.Quorum.Priority, p.Quorum.RanksConsumers = PriorityTwoLevels, true
 	p.Quorum.DeliveryLimit, p.Quorum.NegativeLimitIsNone, p.Quorum.CarriesDeliveryCount = 20, true, true
 	return p

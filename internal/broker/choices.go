@@ -1,0 +1,203 @@
+package broker
+
+import (
+	"strings"
+
+	"github.com/conform/conform/internal/broker/store"
+	"github.com/conform/conform/internal/history"
+)
+
+// In RabbitMQ every channel and queue is a process of its own, so what two of them do in one round can reach a third
+// in either order. This file finds those races, and the other points at which it could differ from this broker.
+
+// unsentMax is how many deliveries a classic queue sends to a channel before it waits for the socket.
+const unsentMax = 200
+
+// races is what has reached a queue in one round.
+type races struct {
+	round uint64
+	// source is the channel or queue that last sent it a message, and timeUp means that its own timer fired.
+	source any
+	timeUp bool
+	// releaser is the last channel that gave the queue up, and the flags say whether there were several,
+	// and whether any held messages.
+	releaser                *channel
+	severalReleasers, holds bool
+	arrivals                int
+	// lastChoice keeps one round from repeating itself.
+	lastChoice string
+}
+
+type channelWatch struct {
+	round     uint64
+	lastQueue *queue
+}
+
+type consumerWatch struct {
+	round      uint64
+	deliveries int
+}
+
+// racesNow returns nil if nobody observes.
+func (q *queue) racesNow() *races {
+	if !q.broker.observed() {
+		return nil
+	}
+	if q.watch.round != q.broker.round {
+		q.watch.races = races{round: q.broker.round}
+	}
+	return &q.watch.races
+}
+
+func (q *queue) noteChoice(reason string) {
+	if r := q.racesNow(); r != nil && r.lastChoice != reason {
+		r.lastChoice = reason
+		q.broker.note(nil, history.Note{Kind: history.Choice, Queue: q.name, Reason: reason})
+	}
+}
+
+// mindsExpiryOrder reports whether it matters if a message arrives before or after the head expires.
+func (q *queue) mindsExpiryOrder() bool {
+	return q.settings.Limited() || q.settings.MaxPriority > 0 || q.ready.Weighted && q.watch.sawHighPriority
+}
+
+const arrivalRacesExpiry = "a message arrives at the instant at which the head expires"
+
+func (q *queue) noteSource(source any) {
+	r := q.racesNow()
+	switch {
+	case r == nil:
+		return
+	case r.source != nil && r.source != source:
+		q.noteChoice("messages from two sources arrive at one instant")
+	case r.timeUp && q.mindsExpiryOrder():
+		q.noteChoice(arrivalRacesExpiry)
+	}
+	r.source = source
+}
+
+// noteReturnFrom leaves the channels of one closing connection to noteReleasedBy.
+func (q *queue) noteReturnFrom(ch *channel) {
+	if r := q.racesNow(); r != nil && r.releaser == nil {
+		q.noteSource(ch)
+	}
+}
+
+func (q *queue) noteTimeUp() {
+	q.noteChange()
+	if r := q.racesNow(); r != nil {
+		if r.timeUp = true; r.source != nil && q.mindsExpiryOrder() {
+			q.noteChoice(arrivalRacesExpiry)
+		}
+	}
+}
+
+// noteReleasedBy is called for a channel that ends, first for its consumers and then for the messages that it holds.
+func (q *queue) noteReleasedBy(ch *channel, holds bool) {
+	r := q.racesNow()
+	if r == nil || q.deleted {
+		return
+	}
+	r.severalReleasers = r.severalReleasers || r.releaser != nil && r.releaser != ch
+	r.releaser, r.holds = ch, r.holds || holds
+	if holds {
+		r.source = ch
+	}
+	// Only a classic queue that never had a consumer, and loses nothing on a return, ends up the same in any order.
+	mayLose := q.settings.Limited() || q.settings.DeadLetters.HasExchange
+	if r.severalReleasers && (r.holds && (q.isQuorum() || q.hadConsumers || mayLose) || q.settings.SingleActive) {
+		q.noteChoice("the channels of a connection end in any order")
+	}
+}
+
+// noteUnknownOrder looks at sorted deliveries for consumers of one queue whose order rests on a generated tag.
+func (b *Broker) noteUnknownOrder(deliveries []delivery, o outcome) {
+	if !b.observed() || o == abandoned && b.profile.Quorum.RanksConsumers {
+		return
+	}
+	for i := 1; i < len(deliveries); i++ {
+		q, first, second := deliveries[i].queue, deliveries[i-1].consumer, deliveries[i].consumer
+		if q == deliveries[i-1].queue && first != second && first.hasGeneratedTag() && second.hasGeneratedTag() &&
+			(o != abandoned || q.isQuorum()) {
+			q.noteChoice("deliveries are settled in the order of generated consumer tags")
+		}
+	}
+}
+
+func (c *consumer) hasGeneratedTag() bool {
+	return c != nil && strings.HasPrefix(c.tag, generatedTagPrefix)
+}
+
+func (q *queue) noteLeaseEnd() {
+	r := q.racesNow()
+	switch {
+	case q.isQuorum():
+		q.noteChoice("an unused quorum queue is deleted on a periodic tick")
+	case r != nil && (r.timeUp || q.expiry.Due() <= q.broker.now()):
+		q.noteChoice("a queue expires at the same instant as a message in it")
+	}
+}
+
+// noteArrival is for a quorum queue, which gives a message with a TTL of 0 a millisecond to live.
+func (q *quorumQueue) noteArrival(entry *store.Entry) {
+	r := q.racesNow()
+	if r == nil {
+		return
+	}
+	q.watch.sawHighPriority = q.watch.sawHighPriority || entry.Message.Priority > normalPriority
+	if r.arrivals > 0 && q.mindsExpiryOrder() {
+		q.noteChoice("a burst may arrive before a message with a TTL of 0 has expired")
+	}
+	if entry.Expiry <= q.broker.now() {
+		r.arrivals++
+	}
+}
+
+// noteContinued is for a consumer that takes over the deliveries of a cancelled one with its tag.
+func (q *quorumQueue) noteContinued(c *consumer) {
+	if c.held > c.prefetch {
+		q.noteChoice("a consumer takes over more deliveries than its prefetch")
+	}
+}
+
+// noteCharge watches for a burst so long that RabbitMQ would pause this consumer and serve others meanwhile.
+func (c *consumer) noteCharge() {
+	q := c.queue
+	if !q.broker.observed() {
+		return
+	}
+	if c.watch.round != q.broker.round {
+		c.watch = consumerWatch{round: q.broker.round}
+	}
+	burstMax := unsentMax
+	if q.isQuorum() {
+		burstMax = c.prefetch
+	}
+	if c.watch.deliveries++; c.watch.deliveries > burstMax && (c.noAck || !q.isQuorum()) && (q.consumers.Len() > 1 || q.settings.Limited()) {
+		q.noteChoice("how much of a burst a consumer gets depends on timing")
+	}
+}
+
+func (ch *channel) noteDelivery(q *queue) {
+	if !ch.broker.observed() {
+		return
+	}
+	if other := ch.rivalOf(q); other != nil {
+		ch.broker.note(nil, history.Note{Kind: history.Unordered, Queue: q.name, Other: other.name})
+	}
+	ch.watch = channelWatch{ch.broker.round, q}
+}
+
+func (ch *channel) noteSharedLimit(q *queue) {
+	if ch.rivalOf(q) != nil {
+		q.noteChoice("two queues compete for a channel's shared prefetch")
+	}
+}
+
+// rivalOf returns another queue that has delivered to the channel in this round, or nil.
+func (ch *channel) rivalOf(q *queue) *queue {
+	if ch.watch.round == ch.broker.round && ch.watch.lastQueue != q {
+		return ch.watch.lastQueue
+	}
+	return nil
+}
