@@ -51,9 +51,9 @@ func (in *Injector) stopBroker(f *armed, stop func()) {
 		stop()
 	}
 	in.schedule(f.Spec.For, ending, func() {
-		in.observe(f, nil, true)
 		if in.outages--; in.outages == 0 {
 			in.Controls.Start()
+			in.observe(f, nil, true)
 		}
 	})
 }
@@ -70,9 +70,12 @@ func (in *Injector) raiseAlarm(f *armed) {
 	in.fire(f, nil)
 	in.alarms[onDisk]++
 	in.Controls.SetAlarm(onDisk, true)
-	in.endAfter(f, nil, func() {
+	in.schedule(cmp.Or(f.Spec.For, forever), ending, func() {
 		if in.alarms[onDisk]--; in.alarms[onDisk] == 0 {
 			in.Controls.SetAlarm(onDisk, false)
+		}
+		if in.alarms[true]+in.alarms[false] == 0 {
+			in.observe(f, nil, true)
 		}
 	})
 }

@@ -22,52 +22,13 @@ type Controls struct {
 	SetAlarm               func(disk, raised bool)
 }
 
-// Event is a fault firing or, with Ended, the end of a stall, hold, alarm or downtime.
-type Event struct {
-	At   time.Duration
-	Spec Spec
-	// Link is the connection's number, from 1 in the order accepted, or 0 for the broker as a whole.
-	Link  int
-	Ended bool
-}
-
-func (e Event) String() string {
-	if e.Ended {
-		return "end of " + e.Spec.String()
-	}
-	return e.Spec.String()
-}
-
-// Status says how far a fault has come.
-type Status struct {
-	Spec Spec
-	// Seen counts the events that matched its trigger, and Fired the times that it acted.
-	Seen, Fired int
-	// Missed is why it did nothing when it was triggered.
-	Missed string
-}
-
-// String says whether the fault fired, and why if it did not.
-func (s Status) String() string {
-	_, event := s.Spec.trigger()
-	switch {
-	case s.Fired > 0:
-		return fmt.Sprintf("%v fired", s.Spec)
-	case s.Missed != "":
-		return fmt.Sprintf("%v never fired: %s", s.Spec, s.Missed)
-	case event != "" && s.Seen < max(s.Spec.Nth, 1):
-		return fmt.Sprintf("%v never fired: it needs %d of %s and saw %d", s.Spec, max(s.Spec.Nth, 1), event, s.Seen)
-	}
-	return fmt.Sprintf("%v never fired: the run ended first", s.Spec)
-}
-
 // Injector holds the faults of one broker. The zero value has none, and is ready to use by one goroutine.
 //
 // Before anything else its shell calls SetTime, advances the broker and calls Advance. Afterwards it reads NextTimer.
 // It calls the broker only from Advance and from a link's Receive, Lost and Drained, never from inside the broker.
 type Injector struct {
 	Controls Controls
-	// Observe, if set, is told of each event just before its effects.
+	// Observe, if set, is told of each fault before a client can see its effects, and of its end.
 	Observe func(Event)
 
 	now      time.Duration
@@ -139,6 +100,9 @@ func (in *Injector) Heal() {
 	}
 	for _, l := range in.links {
 		l.toBroker.cuts, l.toClient.cuts = nil, nil
+		if len(l.toBroker.held)+len(l.toClient.held) > 0 {
+			in.schedule(0, resuming, l.resume)
+		}
 	}
 }
 

@@ -116,10 +116,11 @@ type Session interface {
 	Close()
 }
 
-// Idler is a session that can tell when all is at rest, as a simulated one can.
-type Idler interface {
-	// Idle reports whether no bytes are in flight, and nothing is due before time moves on.
-	Idle() bool
+// Rester is a session that can tell when all is at rest, as a simulated one can.
+type Rester interface {
+	// Rest calls receivers until no bytes are in flight and the broker owes no answer, and lets no more time pass
+	// than that takes. It reports false if the deadline came first. What a fault holds does not count.
+	Rest(deadline time.Duration) (bool, error)
 }
 
 // Receiver is the reading side of a link.
