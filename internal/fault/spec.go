@@ -112,6 +112,9 @@ var parameters = map[Action][]string{
 	CancelConsumer: {"consumer"}, CloseChannel: {"code", "text"}, CloseConnection: {"code", "text"},
 }
 
+// Lasts reports whether the action goes on for [Spec.For].
+func (a Action) Lasts() bool { return slices.Contains(parameters[a], "for") }
+
 // Validate says what is wrong with the fault, if anything.
 func (s Spec) Validate() error {
 	return cmp.Or(s.validateAction(), s.validateTrigger(), s.validateValues())

@@ -1,0 +1,80 @@
+package simulated
+
+import (
+	"fmt"
+	"syscall"
+	"time"
+
+	"github.com/conform/conform/internal/broker"
+	"github.com/conform/conform/internal/fault"
+	"github.com/conform/conform/internal/target/simhost"
+	"github.com/conform/conform/simnet"
+)
+
+var errDown = fmt.Errorf("the broker is down: %w", syscall.ECONNREFUSED)
+
+// Server is the reference broker as a [simhost.Server], with both of its clocks on the network's.
+type Server struct {
+	Broker *broker.Broker
+	// Middleware may be nil.
+	Middleware Middleware
+
+	host *simhost.Host
+}
+
+// Host puts the broker on a network, and gives the faults, which may be nil, their controls.
+func (s *Server) Host(network *simnet.Network, faults *fault.Injector) *simhost.Host {
+	if faults != nil {
+		faults.Controls = s.Controls()
+	}
+	s.host = simhost.New(network, s, faults)
+	return s.host
+}
+
+// Controls stop, start and alarm the broker.
+func (s *Server) Controls() fault.Controls {
+	return fault.Controls{
+		Crash:    func() { s.stop(s.Broker.Crash, true) },
+		Shutdown: func() { s.stop(s.Broker.Shutdown, false) },
+		Start:    s.Broker.Start,
+		SetAlarm: func(disk, raised bool) {
+			if disk {
+				s.Broker.SetAlarm(broker.DiskAlarm, raised)
+			} else {
+				s.Broker.SetAlarm(broker.MemoryAlarm, raised)
+			}
+		},
+	}
+}
+
+func (s *Server) stop(stop func(), crashed bool) {
+	stop()
+	if s.Middleware != nil {
+		s.Middleware.Stopped(crashed)
+	}
+}
+
+// AtRest reports whether no bytes are in flight and the broker owes no answer.
+func (s *Server) AtRest() bool { return s.host.Idle() && !s.Broker.Busy() }
+
+// Advance moves the broker's clocks.
+func (s *Server) Advance(now time.Duration) { s.Broker.AdvanceBoth(now) }
+
+// NextTimer is the earlier of the broker's timers.
+func (s *Server) NextTimer() (time.Duration, bool) { return s.Broker.NextOfBoth() }
+
+// Accept gives the broker a socket, unless it is down.
+func (s *Server) Accept(socket fault.Socket) (fault.Conn, fault.ConnControls, error) {
+	peer := broker.Peer{Addr: "simnet", Loopback: true}
+	if s.Broker.Down() {
+		return nil, nil, errDown
+	}
+	if s.Middleware == nil {
+		conn := s.Broker.Accept(socket, peer)
+		return conn, conn, nil
+	}
+	pipe := &Pipe{host: s.host, socket: socket}
+	pipe.filter = s.Middleware.Connect(pipe)
+	pipe.conn = s.Broker.Accept(&brokerSide{Socket: socket, pipe: pipe}, peer)
+	return (*clientSide)(pipe), pipe.conn, nil
+}
