@@ -1,0 +1,53 @@
+// Package definitions reads RabbitMQ's definitions exports, as rabbitmqctl and the management plugin write them.
+//
+// A mistake in the file is an error. Something that RabbitMQ would honour and the reference broker cannot, such as a
+// stream or a shovel, is left out and named in a warning.
+package definitions
+
+import (
+	"fmt"
+
+	"github.com/conform/conform/internal/text"
+	"github.com/conform/conform/internal/topology"
+	"github.com/conform/conform/internal/userfile"
+)
+
+// The limits of a file.
+const (
+	MaxFileSize  = 64 << 20
+	maxEntrySize = 1 << 20
+	maxEntries   = 500_000
+	maxWarnings  = 1000
+)
+
+// Definitions is what a file holds.
+type Definitions struct {
+	Topology topology.Topology
+	// Warnings name what is not honoured, each in one line that is safe in a terminal.
+	Warnings []string
+}
+
+// Read reads a file. An empty path gives no definitions.
+func Read(path string) (Definitions, error) {
+	if path == "" {
+		return Definitions{}, nil
+	}
+	data, err := userfile.Read(path, MaxFileSize)
+	if err != nil {
+		return Definitions{}, err
+	}
+	return Parse(path, data)
+}
+
+// Parse reads UTF-8 text. Errors begin with the name.
+func Parse(name string, data []byte) (Definitions, error) {
+	document, err := split(data)
+	if err != nil {
+		return Definitions{}, fmt.Errorf("%s: %s", name, text.Line(err.Error()))
+	}
+	l := newLoader()
+	if err := l.load(document); err != nil {
+		return Definitions{}, fmt.Errorf("%s: %s", name, text.Line(err.Error()))
+	}
+	return l.Definitions, nil
+}
