@@ -1,0 +1,167 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/conform/conform/internal/control"
+	"github.com/conform/conform/internal/profile"
+	"github.com/conform/conform/internal/server"
+	"github.com/conform/conform/internal/text"
+	"github.com/conform/conform/internal/topology"
+)
+
+func init() { subcommands = append(subcommands, newServeCommand) }
+
+type serveFlags struct {
+	listen, control, clock, definitions, memoryLimit string
+	controlHosts                                     []string
+	certificate, key                                 string
+	profile                                          string
+	latitude                                         bool
+	seed                                             uint64
+	diskSync                                         time.Duration
+}
+
+func newServeCommand() *cobra.Command {
+	var f serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the reference broker on a TCP port",
+		Long: `Run the reference broker on a TCP port, for tests in any language. It keeps all data in memory.
+
+When ready it prints "listening URL", and with --control "control URL", on standard output. Ctrl-C stops it cleanly.`,
+		Example: `  conform serve
+  conform serve --listen 127.0.0.1:0 --definitions definitions.json
+  conform serve --clock manual --control 127.0.0.1:15673    # then: curl -X POST '127.0.0.1:15673/clock/advance?by=1h'`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.serve(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.listen, "listen", "127.0.0.1:5672", "`address` for AMQP; port 0 picks a free one")
+	flags.StringVar(&f.profile, "profile", profile.Default().Name, "profile")
+	addDefinitionsFlag(cmd, &f.definitions, "load this RabbitMQ definitions export")
+	flags.StringVar(&f.clock, "clock", "real", "`mode` of the clock for TTLs: real, or manual to move it through --control")
+	flags.StringVar(&f.control, "control", "", "`address` for the HTTP control API")
+	flags.StringSliceVar(&f.controlHosts, "control-host", nil, "a host `name` by which the control API may be called, besides localhost and IP addresses")
+	flags.StringVar(&f.certificate, "tls-cert", "", "serve amqps with the certificate in this PEM `file`")
+	flags.StringVar(&f.key, "tls-key", "", "PEM `file` with the certificate's key")
+	flags.StringVar(&f.memoryLimit, "memory-limit", "2GiB", "`size` of the messages held at which the memory alarm blocks publishers")
+	flags.DurationVar(&f.diskSync, "disk-sync", 0, "how long the simulated disk takes to make a persistent message safe")
+	flags.BoolVar(&f.latitude, "latitude", false, "draw each choice that RabbitMQ leaves open, such as how confirms are batched, from --seed")
+	flags.Uint64Var(&f.seed, "seed", 1, "seed for --latitude and generated names")
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	_ = cmd.RegisterFlagCompletionFunc("clock", cobra.FixedCompletions(clockModes, cobra.ShellCompDirectiveNoFileComp))
+	return cmd
+}
+
+var clockModes = []string{"real", "manual"}
+
+func (f *serveFlags) config(cmd *cobra.Command) (server.Config, error) {
+	clock := strings.ToLower(f.clock)
+	limit, err := humanize.ParseBytes(f.memoryLimit)
+	switch {
+	case err != nil || limit == 0 || limit > math.MaxInt64:
+		return server.Config{}, fmt.Errorf("--memory-limit %q is not a size such as 512MiB", f.memoryLimit)
+	case !slices.Contains(clockModes, clock):
+		return server.Config{}, fmt.Errorf("unknown --clock %q%s", f.clock, text.Suggest(clock, clockModes))
+	case clock == "manual" && f.control == "":
+		return server.Config{}, errors.New("--clock manual needs --control, through which the clock is moved")
+	case f.diskSync < 0:
+		return server.Config{}, errors.New("--disk-sync cannot be negative")
+	}
+	chosen, err := profile.Named(f.profile)
+	if err != nil {
+		return server.Config{}, err
+	}
+	defined, err := readDefinitions(cmd, f.definitions)
+	return server.Config{
+		Profile: chosen, Topology: defined, Latitude: f.latitude, Seed: f.seed, ManualClock: clock == "manual",
+		MemoryLimit: int64(limit), DiskSync: f.diskSync,
+		OnError: func(err error) { cmd.PrintErrln("conform:", text.Block(err.Error())) },
+	}, err
+}
+
+func (f *serveFlags) serve(cmd *cobra.Command) error {
+	config, err := f.config(cmd)
+	if err != nil {
+		return err
+	}
+	broker, err := server.New(config)
+	if err != nil {
+		return fmt.Errorf("%s: %w", f.definitions, err)
+	}
+	defer broker.Close()
+	listener, scheme, err := f.listenForAMQP()
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+
+	ready := fmt.Sprintf("listening %s://%s%s\n", scheme, guestLogin(config.Topology), dialAddress(listener))
+	group, ctx := errgroup.WithContext(cmd.Context())
+	if f.control != "" {
+		controlListener, err := listen("--control", f.control)
+		if err != nil {
+			return err
+		}
+		ready += "control http://" + dialAddress(controlListener) + "\n"
+		if !controlListener.Addr().(*net.TCPAddr).IP.IsLoopback() {
+			cmd.PrintErrln("warning: the control API has no login, and other machines can reach it")
+		}
+		group.Go(func() error { return f.serveControl(ctx, controlListener, broker) })
+	}
+	cmd.PrintErrf("The reference broker behaves as %s. It keeps all data in memory, and loses it on exit.\n", config.Profile.Name)
+	_, _ = fmt.Fprint(cmd.OutOrStdout(), ready)
+	context.AfterFunc(ctx, broker.Close)
+	group.Go(func() error { return broker.Serve(listener) })
+	return group.Wait()
+}
+
+func (f *serveFlags) listenForAMQP() (listener net.Listener, scheme string, err error) {
+	if f.certificate == "" {
+		listener, err = listen("--listen", f.listen)
+		return listener, "amqp", err
+	}
+	certificate, err := tls.LoadX509KeyPair(f.certificate, f.key)
+	if err != nil {
+		return nil, "", fmt.Errorf("--tls-cert and --tls-key: %w", err)
+	}
+	if listener, err = listen("--listen", f.listen); err != nil {
+		return nil, "", err
+	}
+	return tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate}}), "amqps", nil
+}
+
+func (f *serveFlags) serveControl(ctx context.Context, listener net.Listener, broker *server.Server) error {
+	const readTimeout = 30 * time.Second
+	host, _, _ := net.SplitHostPort(f.control)
+	api := &http.Server{Handler: control.Handler(broker, append(f.controlHosts, host)), ReadTimeout: readTimeout, IdleTimeout: time.Hour}
+	context.AfterFunc(ctx, func() { _ = api.Close() })
+	if err := api.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+// guestLogin is the start of a URL's authority. It is empty if the definitions give guest a password of their own.
+func guestLogin(defined topology.Topology) string {
+	for _, user := range defined.Access.Users {
+		if user.Name == "guest" && !user.CheckPassword("guest") {
+			return ""
+		}
+	}
+	return "guest:guest@"
+}
