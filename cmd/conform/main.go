@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/conform/conform/internal/text"
 	"github.com/conform/conform/internal/version"
 )
 
@@ -52,7 +53,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	case errors.Is(err, errFailed):
 		return exitFailed
 	}
-	_, _ = fmt.Fprintln(stderr, "conform:", strings.TrimSpace(err.Error()))
+	_, _ = fmt.Fprintln(stderr, "conform:", text.Block(strings.TrimSpace(err.Error())))
 	return exitNoVerdict
 }
 
@@ -68,7 +69,7 @@ Exit codes:
   2  no verdict: a usage error, a run that could not be made, or one that judged too little`,
 		Example: `  conform run                                            # the simulated reference broker
   conform run --url amqp://guest:guest@localhost:5672/   # your broker
-  conform replay conform-out/failures/ttl-1.yaml         # one failure again
+  conform replay conform-out/failures/NAME.yaml          # one failure again
   conform gate --driver pika                             # a client library`,
 		Version:       version.String(),
 		SilenceUsage:  true,

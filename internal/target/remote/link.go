@@ -2,6 +2,7 @@ package remote
 
 import (
 	"bytes"
+	"crypto/tls"
 	"io"
 	"net"
 	"sync"
@@ -61,10 +62,14 @@ func (l *link) Close() {
 }
 
 func (l *link) Reset() {
-	if tcp, ok := l.socket.(*net.TCPConn); ok {
+	socket := l.socket
+	if secured, ok := socket.(*tls.Conn); ok {
+		socket = secured.NetConn()
+	}
+	if tcp, ok := socket.(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0)
 	}
-	_ = l.socket.Close()
+	_ = socket.Close()
 	l.Close()
 }
 

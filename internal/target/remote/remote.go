@@ -1,59 +1,131 @@
 // Package remote is the target for a broker that is reached over TCP, on the wall clock.
+//
+// An [Endpoint] is a parsed URL. [Commands] are the only means by which a broker is ever crashed or blocked.
 package remote
 
 import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
-	"net"
-	"strconv"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
+	"github.com/conform/conform/internal/client"
+	"github.com/conform/conform/internal/history"
 	"github.com/conform/conform/internal/profile"
 	"github.com/conform/conform/internal/target"
+	"github.com/conform/conform/internal/target/shaped"
+	"github.com/conform/conform/internal/wire"
 )
 
-const (
-	dialTimeout = 10 * time.Second
-	// arrivalBacklog bounds what is read ahead of a case, in reads.
-	arrivalBacklog = 256
-)
+// arrivalBacklog bounds what is read ahead of a case, in reads.
+const arrivalBacklog = 256
 
 // Target is a real broker.
 type Target struct {
-	address string
-	login   target.Login
-	info    target.Info
+	endpoint Endpoint
+	commands Commands
+	info     target.Info
 }
 
-// New describes the broker at an amqp:// URL, to be judged by the profile. It does not dial.
-func New(url string, p profile.Profile) (*Target, error) {
-	uri, err := amqp.ParseURI(url)
-	if err != nil {
-		return nil, errors.New("the broker's address is not an amqp:// URL")
-	}
-	return &Target{
-		address: net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port)),
-		login:   target.Login{User: uri.Username, Password: uri.Password, Vhost: uri.Vhost},
-		info:    target.Info{Profile: p},
-	}, nil
+// Options adjust a target.
+type Options struct {
+	// Profile, if it has a name, replaces the one that the broker's version suggests.
+	Profile  profile.Profile
+	Commands Commands
 }
+
+// New describes the broker at a URL, to be judged by the profile. It does not dial.
+func New(url string, p profile.Profile) (*Target, error) {
+	endpoint, err := Parse(url)
+	if err != nil {
+		return nil, err
+	}
+	return &Target{endpoint: endpoint, info: target.Info{Profile: p}}, nil
+}
+
+// Connect logs in to the broker at a URL once, to learn what it is. Its error is one line that names the likely cause.
+func Connect(ctx context.Context, url string, options Options) (*Target, error) {
+	t, err := New(url, options.Profile)
+	if err != nil {
+		return nil, err
+	}
+	t.commands, t.info.Controls = options.Commands, options.Commands.controls()
+	conn, err := t.login(ctx)
+	if err != nil {
+		return nil, t.endpoint.explain(conn, err)
+	}
+	t.info.Product = cmp.Or(serverProperty(conn.Start, "product"), "unnamed broker")
+	t.info.Version = serverProperty(conn.Start, "version")
+	if options.Profile.Name == "" {
+		// The reference broker names its own.
+		if t.info.Profile, err = profile.Named(serverProperty(conn.Start, "profile")); err != nil {
+			t.info.Profile = NearestProfile(t.info.Product, t.info.Version)
+		}
+	}
+	return t, nil
+}
+
+// login makes one connection and ends it.
+func (t *Target) login(ctx context.Context) (*client.Conn, error) {
+	s := t.newSession(ctx, "")
+	defer s.Close()
+	conn, err := client.New(s, new(history.History)).Connect("login", client.Options{}, t.endpoint.dialTimeout)
+	if err == nil {
+		_ = conn.Send(0, &wire.ConnectionClose{ReplyCode: wire.ReplySuccess})
+	}
+	return conn, err
+}
+
+func serverProperty(start *wire.ConnectionStart, key string) string {
+	const longest = 200
+	value, _ := wire.Lookup[string](start.ServerProperties, key)
+	if bytes, ok := wire.Lookup[[]byte](start.ServerProperties, key); ok {
+		value = string(bytes)
+	}
+	return value[:min(len(value), longest)]
+}
+
+// NearestProfile is the profile nearest to a version of RabbitMQ, and the default one for any other product.
+func NearestProfile(product, version string) profile.Profile {
+	wanted, ok := release(version)
+	if !ok || !strings.Contains(strings.ToLower(product), "rabbitmq") {
+		return profile.Default()
+	}
+	distance := func(p profile.Profile) int {
+		has, _ := release(p.Version)
+		return max(has-wanted, wanted-has)
+	}
+	return slices.MinFunc(profile.All(), func(a, b profile.Profile) int { return distance(a) - distance(b) })
+}
+
+// release orders versions so that a major step outweighs any number of minor ones.
+func release(version string) (int, bool) {
+	var major, minor uint8
+	_, err := fmt.Sscanf(version, "%d.%d", &major, &minor)
+	return int(major)*1000 + int(minor), err == nil
+}
+
+// Endpoint is where the broker is.
+func (t *Target) Endpoint() Endpoint { return t.endpoint }
 
 // Info implements [target.Target].
 func (t *Target) Info() target.Info { return t.info }
 
 // Open implements [target.Target].
 func (t *Target) Open(ctx context.Context, setup target.Setup) (target.Session, error) {
+	return shaped.Wrap(t.newSession(ctx, setup.Prefix), setup, t.info.Controls), nil
+}
+
+func (t *Target) newSession(ctx context.Context, prefix string) *session {
 	return &session{
 		ctx:      ctx,
 		target:   t,
-		prefix:   cmp.Or(setup.Prefix, "cf"+strings.ToLower(rand.Text()[:target.PrefixLength-3])+"-"),
+		prefix:   cmp.Or(prefix, "cf"+strings.ToLower(rand.Text()[:target.PrefixLength-3])+"-"),
 		start:    time.Now(),
 		arrivals: make(chan arrival, arrivalBacklog),
 		timer:    time.NewTimer(0),
-	}, nil
+	}
 }

@@ -2,7 +2,6 @@ package remote
 
 import (
 	"context"
-	"net"
 	"sync"
 	"time"
 
@@ -26,20 +25,25 @@ type session struct {
 	timer    *time.Timer
 	links    []*link
 	workers  sync.WaitGroup
+	alarmed  bool
 }
 
 func (s *session) Prefix() string      { return s.prefix }
-func (s *session) Login() target.Login { return s.target.login }
+func (s *session) Login() target.Login { return s.target.endpoint.Login }
 func (s *session) Now() time.Duration  { return time.Since(s.start) }
 func (s *session) Epoch() time.Time    { return s.start }
 func (s *session) BeginCleanup()       { s.ctx = context.WithoutCancel(s.ctx) }
-func (s *session) Crash() error        { return target.ErrNoControl }
-func (s *session) Restart() error      { return target.ErrNoControl }
-func (s *session) SetAlarm(bool) error { return target.ErrNoControl }
+func (s *session) Crash() error        { return s.target.crash() }
+func (s *session) Restart() error      { return s.target.restart() }
+
+func (s *session) SetAlarm(raised bool) error {
+	// A command that fails may have raised the alarm all the same.
+	s.alarmed = raised
+	return s.target.setAlarm(raised)
+}
 
 func (s *session) Dial(receiver target.Receiver) (target.Link, error) {
-	dialer := net.Dialer{Timeout: dialTimeout}
-	socket, err := dialer.DialContext(s.ctx, "tcp", s.target.address)
+	socket, err := s.target.endpoint.Dial(s.ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -90,6 +94,10 @@ func (a arrival) deliver() bool {
 }
 
 func (s *session) Close() {
+	if s.alarmed {
+		// No case may leave someone's broker blocked. If this fails, the cases that follow show it.
+		_ = s.SetAlarm(false)
+	}
 	for _, l := range s.links {
 		l.Close()
 	}

@@ -1,0 +1,204 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+	"github.com/spf13/cobra"
+
+	"github.com/conform/conform/internal/check"
+	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/known"
+	"github.com/conform/conform/internal/progress"
+	"github.com/conform/conform/internal/result"
+	"github.com/conform/conform/internal/runner"
+	"github.com/conform/conform/internal/text"
+	"github.com/conform/conform/internal/userfile"
+	"github.com/conform/conform/internal/version"
+	"github.com/conform/conform/reports"
+)
+
+// plan is what a subcommand wants run.
+type plan struct {
+	checks []check.Check
+	// env's Seed comes from the flags, if the subcommand has --seed.
+	env    check.Env
+	target result.Target
+	// jobs, cases and exclusiveCases apply where the flags are silent.
+	jobs, cases, exclusiveCases int
+	// catalogue is every id that a known-failures file may name, and patterns are what selected the checks.
+	catalogue, patterns []string
+	// flags name the target in commands to paste, unless target.Flags does.
+	flags []string
+	// rerun, if set, is the command that repeats any failure.
+	rerun string
+	// notes go into the report.
+	notes []string
+}
+
+// execute runs a plan, reports on it, and returns what decides the exit code.
+func (f *runFlags) execute(cmd *cobra.Command, p plan) error {
+	listed, previous, err := f.prepare()
+	if err != nil {
+		return err
+	}
+	p.target.Profile, p.target.Flags = p.env.Profile.Name, cmp.Or(p.target.Flags, shellescape.QuoteCommand(p.flags))
+	display := progress.New(cmd.ErrOrStderr(), f.duration)
+	config := f.config(cmd, p)
+	config.Known, config.Observer = listed, display
+
+	_, _ = fmt.Fprintf(cmd.OutOrStdout(), "%s\n\n", text.Line(header(p, config)))
+	run := runner.Run(cmd.Context(), config, p.checks)
+	display.Stop()
+
+	run.Command, run.Target, run.Options = cmd.Name(), p.target, options(p, config)
+	run.Notes = append(p.notes, run.Notes...)
+	if p.env.Profile.Name != "" && !p.env.Profile.Observed {
+		run.Notes = append(run.Notes, "the rules peculiar to "+p.env.Profile.Name+" were read in its source, and not observed on a running broker")
+	}
+	var writeErr error
+	if f.writeKnown != "" {
+		writeErr = userfile.Write(f.writeKnown, previous.Updated(run, p.catalogue))
+	}
+	listed.Apply(run, p.catalogue)
+	f.addReruns(run, p)
+	if err := finish(cmd, f.out, run); writeErr == nil {
+		return err
+	}
+	return writeErr
+}
+
+// prepare reads the known-failures files and tries the output folder, so that a mistake there does not cost a run.
+func (f *runFlags) prepare() (listed, previous *known.List, err error) {
+	if listed, err = known.Read(f.known); err != nil {
+		return nil, nil, fmt.Errorf("--known: %w", err)
+	}
+	if previous, err = known.Read(f.writeKnown); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, fmt.Errorf("--write-known: %w", err)
+	}
+	if f.out == "" {
+		return nil, nil, errors.New("--out is empty; give a folder")
+	}
+	if err = os.MkdirAll(f.out, 0o777); err != nil {
+		return nil, nil, fmt.Errorf("--out: %w", err)
+	}
+	trial, err := os.CreateTemp(f.out, ".draft-")
+	if err != nil {
+		return nil, nil, fmt.Errorf("--out: cannot write into %s: %w", f.out, errors.Unwrap(err))
+	}
+	return listed, previous, errors.Join(trial.Close(), os.Remove(trial.Name()))
+}
+
+func (f *runFlags) config(cmd *cobra.Command, p plan) runner.Config {
+	config := runner.Config{
+		Env: p.env, Cases: cmp.Or(f.cases, p.cases), ExclusiveCases: cmp.Or(f.cases, p.exclusiveCases), Duration: f.duration,
+		Jobs: cmp.Or(f.jobs, p.jobs), Shard: result.Shard(f.shard), FailFast: f.failFast, NoShrink: f.noShrink,
+	}
+	if cmd.Flags().Lookup("seed") != nil {
+		config.Env.Seed = uint64(f.seed)
+	}
+	if cmd.Flags().Changed("case") {
+		config.Index, config.Cases = &f.index, 0
+	}
+	if f.duration > 0 {
+		config.Cases = 0
+	}
+	// Whoever asks for one case wants to see what happened in it.
+	if len(p.checks) == 1 && (!p.checks[0].Family || config.Index != nil) {
+		config.Env.KeepHistory = true
+	}
+	return config
+}
+
+func header(p plan, config runner.Config) string {
+	parts := []string{p.target.Name()}
+	if p.target.Address != "" {
+		parts[0] += " at " + p.target.Address
+	}
+	if p.target.Profile != "" {
+		parts = append(parts, "profile "+p.target.Profile)
+	}
+	if p.env.Level == feature.LevelSpec {
+		parts = append(parts, "level spec")
+	}
+	if p.rerun == "" {
+		parts = append(parts, fmt.Sprint("seed ", config.Env.Seed))
+	}
+	if config.Shard.Count > 0 {
+		parts = append(parts, "shard "+config.Shard.String())
+	}
+	return strings.Join(parts, ", ")
+}
+
+func options(p plan, config runner.Config) result.Options {
+	o := result.Options{Patterns: slices.Sorted(slices.Values(p.patterns)), Level: string(p.env.Level), Cases: config.Cases}
+	if !p.target.Client {
+		o.Without = (feature.Available(p.env.Level, 0) &^ p.env.Features).Names()
+	}
+	if config.Duration > 0 {
+		o.Duration = config.Duration.String()
+	}
+	return o
+}
+
+// addReruns gives each failure the command that runs its one case again.
+func (f *runFlags) addReruns(run *result.Run, p plan) {
+	var scope []string
+	if run.Target.Flags != "" {
+		scope = append(scope, run.Target.Flags)
+	}
+	if f.profile.given {
+		scope = append(scope, "--profile", run.Target.Profile)
+	}
+	if p.env.Level == feature.LevelSpec {
+		scope = append(scope, "--level", run.Options.Level)
+	}
+	if len(run.Options.Without) > 0 {
+		scope = append(scope, "--without", strings.Join(run.Options.Without, ","))
+	}
+	for _, r := range run.Results {
+		for _, failures := range [][]result.Failure{r.Failures, r.Warnings} {
+			for i, failure := range failures {
+				words := []string{"conform", run.Command, shellescape.Quote(r.ID)}
+				if r.Family || run.Seed != defaultSeed {
+					words = append(words, "--seed", fmt.Sprint(run.Seed))
+				}
+				if r.Family {
+					words = append(words, "--case", fmt.Sprint(failure.Case))
+				}
+				failures[i].Rerun = cmp.Or(p.rerun, strings.Join(append(words, scope...), " "))
+			}
+		}
+	}
+}
+
+// finish writes a run's reports, prints its failures and verdict, and returns what decides the exit code.
+func finish(cmd *cobra.Command, dir string, run *result.Run) error {
+	run.Conform = version.String()
+	result.Settle(run)
+	verdict, why := result.Judge(run)
+	return publish(cmd, dir, verdict, why, run)
+}
+
+// publish prints even if the files cannot be written, so that a full disk does not hide the failures.
+func publish(cmd *cobra.Command, dir string, verdict result.Verdict, why string, runs ...*result.Run) error {
+	writeErr := reports.Write(dir, runs...)
+	if err := errors.Join(writeErr, reports.Print(cmd.OutOrStdout(), runs...)); err != nil {
+		return err
+	}
+	_, _ = fmt.Fprintln(cmd.OutOrStdout(), "report", text.Line(filepath.Join(dir, "index.html")))
+	switch verdict {
+	case result.Broken:
+		return errFailed
+	case result.Undecided:
+		return errors.New("no verdict: " + why)
+	}
+	return nil
+}

@@ -1,0 +1,146 @@
+package result
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Comparison sets several whole runs side by side.
+type Comparison struct {
+	Runs []*Run
+	// Labels tell the runs apart.
+	Labels []string
+	Rows   []Row
+	// NewlyFailing and NewlyPassing go from the first run to the second. They are set for exactly two runs.
+	NewlyFailing, NewlyPassing []Change
+	// Unjudged are the ids that the first of two runs judged and the second did not.
+	Unjudged []string
+}
+
+// Row is one id across the runs. A cell is nil where a run lacks the id.
+type Row struct {
+	ID    string
+	Cells []*Result
+}
+
+// Differs reports whether the runs that have the id disagree on it.
+func (r Row) Differs() bool {
+	statuses := map[Status]bool{}
+	for _, cell := range r.Cells {
+		if cell != nil {
+			statuses[cell.Status] = true
+		}
+	}
+	return len(statuses) > 1
+}
+
+// Troubled reports whether some run has a failure for the id, known or not.
+func (r Row) Troubled() bool {
+	return slices.ContainsFunc(r.Cells, func(cell *Result) bool { return cell != nil && len(cell.Failures) > 0 })
+}
+
+// Change is a failure that only one of two runs has.
+type Change struct {
+	ID      string
+	Failure Failure
+}
+
+// Compare lines up runs by id.
+func Compare(runs []*Run) Comparison {
+	cells := map[string][]*Result{}
+	for column, run := range runs {
+		for i, r := range run.Results {
+			if cells[r.ID] == nil {
+				cells[r.ID] = make([]*Result, len(runs))
+			}
+			cells[r.ID][column] = &run.Results[i]
+		}
+	}
+	c := Comparison{Runs: runs, Labels: labels(runs)}
+	for _, id := range slices.Sorted(maps.Keys(cells)) {
+		c.Rows = append(c.Rows, Row{ID: id, Cells: cells[id]})
+		if len(runs) == 2 {
+			c.addChanges(id, cells[id][0], cells[id][1])
+		}
+	}
+	return c
+}
+
+func (c *Comparison) addChanges(id string, before, after *Result) {
+	if !judged(after) {
+		if judged(before) {
+			c.Unjudged = append(c.Unjudged, id)
+		}
+		return
+	}
+	for _, failure := range onlyIn(after, before) {
+		if !failure.Known {
+			c.NewlyFailing = append(c.NewlyFailing, Change{id, failure})
+		}
+	}
+	// A fixed case stops at its first failure, so one that now fails another check has not begun to pass.
+	if after.Family || after.Status == Passed {
+		for _, failure := range onlyIn(before, after) {
+			c.NewlyPassing = append(c.NewlyPassing, Change{id, failure})
+		}
+	}
+}
+
+func judged(r *Result) bool { return r != nil && r.Status != Skipped && r.Status != Inconclusive }
+
+// onlyIn gives the failures of a whose checks b did not break.
+func onlyIn(a, b *Result) []Failure {
+	if a == nil {
+		return nil
+	}
+	broken := map[string]bool{}
+	for _, failure := range cmp.Or(b, &Result{}).Failures {
+		broken[failure.Check] = true
+	}
+	return slices.DeleteFunc(slices.Clone(a.Failures), func(f Failure) bool { return broken[f.Check] })
+}
+
+// JudgeComparison is [Broken] for a regression between two runs, and [Undecided], with the reason, if the second
+// of them judged too little to rule one out. A matrix of more runs only describes, and is [Held].
+func JudgeComparison(c Comparison) (Verdict, string) {
+	switch {
+	case len(c.Runs) != 2:
+		return Held, ""
+	case len(c.NewlyFailing) > 0:
+		return Broken, ""
+	case c.Runs[1].Stopped != "":
+		return Undecided, "the second run stopped early: " + c.Runs[1].Stopped
+	}
+	if verdict, why := Judge(c.Runs[1]); verdict == Undecided {
+		return Undecided, "in the second run, " + why
+	}
+	return Held, ""
+}
+
+// labels names each run by its target, and by as much more as it takes to tell it from the others.
+func labels(runs []*Run) []string {
+	names := make([]string, len(runs))
+	for i, run := range runs {
+		twins := slices.DeleteFunc(slices.Clone(runs), func(other *Run) bool { return other.Target.Name() != run.Target.Name() })
+		parts := []string{run.Target.Name()}
+		for _, trait := range []func(*Run) string{
+			func(r *Run) string { return r.Target.Profile },
+			func(r *Run) string { return fmt.Sprint("seed ", r.Seed) },
+		} {
+			if slices.ContainsFunc(twins, func(twin *Run) bool { return trait(twin) != trait(run) }) {
+				parts = append(parts, trait(run))
+			}
+		}
+		names[i] = strings.Join(parts, ", ")
+	}
+	numbered := slices.Clone(names)
+	for i, name := range names {
+		if slices.Contains(names[:i], name) || slices.Contains(names[i+1:], name) {
+			numbered[i] = fmt.Sprintf("%s, run %d", name, i+1)
+		}
+	}
+	return numbered
+}

@@ -1,0 +1,171 @@
+// Package result is the one model behind every report, and the format of results.json.
+//
+// A [Run] is one invocation. It has a [Result] for each id, and that has a [Failure] for each distinct check
+// that was broken. Nothing here knows how results arose.
+package result
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Version is that of the file format.
+const Version = 1
+
+// Run is the results of one invocation, or of its merged shards.
+type Run struct {
+	Version int `json:"version"`
+	// Conform is the version of the tool, and Command its subcommand.
+	Conform string `json:"conform,omitempty"`
+	Command string `json:"command,omitempty"`
+	Seed    uint64 `json:"seed"`
+	// Digest is the sum of the digests of the results.
+	Digest      Digest    `json:"digest"`
+	Target      Target    `json:"target"`
+	Options     Options   `json:"options,omitzero"`
+	Shard       Shard     `json:"shard,omitzero"`
+	Started     time.Time `json:"started,omitzero"`
+	WallSeconds float64   `json:"wall_seconds"`
+	// Stopped is why the run ended before its work did.
+	Stopped string `json:"stopped,omitempty"`
+	// Problems fail the run though they belong to no result.
+	Problems []string `json:"problems,omitempty"`
+	// Notes do not change the verdict.
+	Notes   []string `json:"notes,omitempty"`
+	Results []Result `json:"results"`
+}
+
+// Target is what was judged.
+type Target struct {
+	Product   string `json:"product"`
+	Version   string `json:"version"`
+	Profile   string `json:"profile"`
+	Simulated bool   `json:"simulated"`
+	// Client means that the product is a client, which the reference broker examined.
+	Client bool `json:"client,omitempty"`
+	// Address is a broker's URL without its password.
+	Address string `json:"address,omitempty"`
+	// Flags are the shell words that name this target in a command.
+	Flags string `json:"flags,omitempty"`
+}
+
+// Name is the product with its version.
+func (t Target) Name() string {
+	if t.Simulated {
+		return strings.TrimSpace(t.Product + " (simulated)")
+	}
+	return strings.TrimSpace(t.Product + " " + t.Version)
+}
+
+// Options are the choices that decide which cases a run has.
+type Options struct {
+	Patterns []string `json:"patterns,omitempty"`
+	Level    string   `json:"level,omitempty"`
+	Without  []string `json:"without,omitempty"`
+	Cases    int      `json:"cases,omitempty"`
+	Duration string   `json:"duration,omitempty"`
+}
+
+// Shard is one part of a run, counted from 1. The zero value is the whole.
+type Shard struct {
+	Index int `json:"index"`
+	Count int `json:"count"`
+}
+
+func (s Shard) String() string { return fmt.Sprintf("%d/%d", s.Index, s.Count) }
+
+// Status is the verdict on one id.
+type Status string
+
+// The statuses.
+const (
+	Passed       Status = "passed"
+	Failed       Status = "failed"
+	Known        Status = "known"
+	Skipped      Status = "skipped"
+	Inconclusive Status = "inconclusive"
+)
+
+// Statuses lists every status, most urgent first.
+func Statuses() []Status { return []Status{Failed, Inconclusive, Known, Passed, Skipped} }
+
+// Result is the verdict on a fixed case, or on all cases of a family.
+type Result struct {
+	ID     string `json:"id"`
+	Status Status `json:"status"`
+	// Reason is why cases were skipped or inconclusive.
+	Reason string `json:"reason,omitempty"`
+	Level  string `json:"level,omitempty"`
+	Rule   string `json:"rule,omitempty"`
+	Source string `json:"source,omitempty"`
+	Family bool   `json:"family,omitempty"`
+	// Cases counts those that ran, the inconclusive ones included.
+	Cases        int `json:"cases"`
+	Inconclusive int `json:"inconclusive,omitempty"`
+	Frames       int `json:"frames"`
+	// WallSeconds and VirtualSeconds are sums over the cases, which may have run side by side.
+	WallSeconds    float64 `json:"wall_seconds"`
+	VirtualSeconds float64 `json:"virtual_seconds"`
+	// Digest is the sum of the cases' trace hashes.
+	Digest Digest `json:"digest"`
+	// Marks count the cases that reached each state of interest.
+	Marks    map[string]int `json:"marks,omitempty"`
+	Figures  []Figure       `json:"figures,omitempty"`
+	Failures []Failure      `json:"failures"`
+	// Warnings do not change the status.
+	Warnings []Failure `json:"warnings,omitempty"`
+	// Timeline is that of a single case that did not fail, where one was asked for.
+	Timeline *Timeline `json:"timeline,omitempty"`
+}
+
+// Figure is one measurement.
+type Figure struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+// Failure is the case of lowest index that broke one check.
+type Failure struct {
+	Check   string `json:"check"`
+	Message string `json:"message" text:"block"`
+	// File is the scenario file's path within the report's folder.
+	File string `json:"file,omitempty"`
+	// Case is the index of this case in its family, and Count how many cases broke the check.
+	Case  int `json:"case"`
+	Count int `json:"count"`
+	// Known means that the known-failures file lists it, with Excuse as the reason.
+	Known  bool     `json:"known,omitempty"`
+	Excuse string   `json:"known_reason,omitempty"`
+	Sent   string   `json:"sent,omitempty"`
+	Want   string   `json:"want,omitempty"`
+	Got    string   `json:"got,omitempty"`
+	Steps  []string `json:"steps,omitempty"`
+	// ShrunkFrom is how many steps there were before shrinking, if more.
+	ShrunkFrom int `json:"shrunk_from,omitempty"`
+	// Replay is the command that runs File, and Rerun the one that runs the case from its seed.
+	Replay string `json:"replay,omitempty"`
+	Rerun  string `json:"rerun,omitempty"`
+	// Scenario is the content of File, so that the results alone can give the whole report again.
+	Scenario string    `json:"scenario,omitempty" text:"raw"`
+	Timeline *Timeline `json:"timeline,omitempty"`
+}
+
+// Digest is a sum of hashes, written as 16 hexadecimal digits.
+type Digest uint64
+
+func (d Digest) String() string { return fmt.Sprintf("%016x", uint64(d)) }
+
+// MarshalText implements [encoding.TextMarshaler].
+func (d Digest) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (d *Digest) UnmarshalText(digits []byte) error {
+	value, err := strconv.ParseUint(string(digits), 16, 64)
+	if err != nil {
+		return fmt.Errorf("the digest %.40q is not a number of up to 16 hexadecimal digits", digits)
+	}
+	*d = Digest(value)
+	return nil
+}

@@ -1,0 +1,148 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/conform/conform/internal/check"
+	"github.com/conform/conform/internal/runner/outage"
+)
+
+// checkPanicked is broken by a case that panics, which is a bug in conform or in a simulated broker.
+const checkPanicked = "case-panicked"
+
+// attempt is one run of a job.
+type attempt struct {
+	job
+	outcome check.Outcome
+	started time.Time
+	wall    time.Duration
+	// trace is nil unless the target is live.
+	trace    *outage.Trace
+	recorded bool
+}
+
+// pool is workers taking jobs from one queue, until it is empty or the broker is down.
+type pool struct {
+	*run
+	queue *queue
+	// cancel ends all cases under way, and cancelSlow those that mostly wait.
+	cancel     context.CancelCauseFunc
+	cancelSlow context.CancelFunc
+
+	outage *outage.Outage
+	// cut are the attempts that were cancelled, or that an outage may have spoilt. They are not recorded.
+	cut []*attempt
+	// recent are the last ones recorded on a live target: a case can pass and still bring the broker down.
+	recent []*attempt
+}
+
+func (r *run) runPool(parent context.Context, q *queue, workers int, deadline time.Time) *pool {
+	ctx, cancel := context.WithCancelCause(parent)
+	defer cancel(nil)
+	if r.Duration > 0 {
+		defer time.AfterFunc(time.Until(deadline), func() { cancel(errTimeUp) }).Stop()
+	}
+	slow, cancelSlow := context.WithCancel(ctx)
+	defer cancelSlow()
+
+	p := &pool{run: r, queue: q, cancel: cancel, cancelSlow: cancelSlow}
+	var group sync.WaitGroup
+	for range workers {
+		group.Go(func() { p.work(ctx, slow) })
+	}
+	group.Wait()
+	p.outage, _ = errors.AsType[*outage.Outage](context.Cause(ctx))
+	if last := len(p.recent) - 1; p.outage == nil && last >= 0 && parent.Err() == nil {
+		p.outage = r.examine(parent, p.recent[last])
+	}
+	return p
+}
+
+func (p *pool) work(ctx, slow context.Context) {
+	for ctx.Err() == nil {
+		j, ok := p.take()
+		if !ok {
+			return
+		}
+		jobCtx := ctx
+		if j.task.Waits > 0 {
+			jobCtx = slow
+		}
+		a := p.attempt(jobCtx, j, p.Env.KeepHistory)
+		if a.trace != nil && jobCtx.Err() == nil && a.troubled() {
+			if down := p.examine(ctx, a); down != nil {
+				p.cancel(down)
+			}
+		}
+		p.settle(a, jobCtx.Err() != nil)
+	}
+}
+
+func (p *pool) take() (job, bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.stopped != "" {
+		return job{}, false
+	}
+	return p.queue.take()
+}
+
+func (p *pool) settle(a *attempt, cancelled bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if a.trace != nil && a.trace.ControlError() != nil {
+		p.stopped, cancelled = fmt.Sprintf("in %s, %v", a.job, a.trace.ControlError()), true
+	}
+	if cancelled {
+		p.cut = append(p.cut, a)
+		return
+	}
+	p.record(a)
+	if p.stopped != "" {
+		p.cancelSlow()
+	}
+	if a.trace != nil {
+		a.outcome = check.Outcome{}
+		p.recent = append(p.recent[max(0, len(p.recent)-p.Jobs):], a)
+	}
+}
+
+func (r *run) attempt(ctx context.Context, j job, keepHistory bool) *attempt {
+	a := &attempt{job: j, started: time.Now()}
+	env := r.Env
+	env.Seed, env.Index, env.KeepHistory = CaseSeed(r.Env.Seed, j.task.ID, j.index), j.index, keepHistory
+	if r.monitor != nil {
+		a.trace = r.monitor.Watch()
+		env.Target = a.trace
+	}
+	a.outcome = runCase(ctx, j.task.Check, env)
+	a.wall = time.Since(a.started)
+	return a
+}
+
+func runCase(ctx context.Context, c check.Check, env check.Env) (outcome check.Outcome) {
+	defer func() {
+		if value := recover(); value != nil {
+			message := fmt.Sprintf("%v\n\n%s", value, debug.Stack())
+			outcome = check.Outcome{Failures: []check.Failure{{Check: checkPanicked, Message: message, Event: -1}}}
+		}
+	}()
+	return c.Run(ctx, env)
+}
+
+// troubled reports whether the broker's health is in doubt after this attempt.
+func (a *attempt) troubled() bool {
+	return len(a.outcome.Failures) > 0 || a.outcome.Inconclusive != "" || a.task.Exclusive || a.trace.SawSocketEnd()
+}
+
+func (j job) String() string {
+	if j.task.Family {
+		return fmt.Sprintf("%s (case %d)", j.task.ID, j.index)
+	}
+	return j.task.ID
+}

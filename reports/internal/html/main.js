@@ -1,0 +1,3 @@
+function main() {
+  document.body.append(document.title);
+}

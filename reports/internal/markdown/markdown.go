@@ -1,0 +1,179 @@
+// Package markdown renders results as a summary that fits in a comment on a pull request.
+package markdown
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/conform/conform/internal/result"
+	"github.com/conform/conform/reports/internal/phrase"
+)
+
+const (
+	// room is what details may fill. GitHub refuses a comment of over 65,536 characters.
+	room        = 50_000
+	longestText = 4_000
+	mostSteps   = 20
+)
+
+type page struct {
+	bytes.Buffer
+	omitted int
+}
+
+func (p *page) printf(format string, args ...any) { fmt.Fprintf(p, format, args...) }
+
+// detail adds text if there is room for it.
+func (p *page) detail(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); p.Len()+len(text) <= room {
+		p.WriteString(text)
+	} else {
+		p.omitted++
+	}
+}
+
+func (p *page) finish() []byte {
+	if p.omitted > 0 {
+		p.printf("\n%d more did not fit here; see `index.html`.\n", p.omitted)
+	}
+	return p.Bytes()
+}
+
+func (p *page) heading(cells ...string) {
+	p.printf("\n%s|%s\n", row(cells...), strings.Repeat("---|", len(cells)))
+}
+
+func row(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
+
+// Run renders one run.
+func Run(run *result.Run) []byte {
+	p := new(page)
+	verdict, _ := result.Judge(run)
+	p.printf("## %s: %s\n\n", phrase.Verdict(verdict), inline(run.Target.Name()))
+	p.printf("**%v.** %s. Profile %s, seed %d, digest `%v`.\n", result.Total(run.Results), phrase.Effort(run), inline(run.Target.Profile), run.Seed, run.Digest)
+	for _, line := range append(phrase.Remarks(run), run.Problems...) {
+		p.detail("\n> %s\n", inline(line))
+	}
+	p.heading("Area", "Failed", "Inconclusive", "Known", "Passed", "Skipped")
+	for _, area := range result.Areas(run.Results) {
+		cells, totals := []string{code(area.Name)}, result.Total(area.Results)
+		for _, status := range result.Statuses() {
+			cells = append(cells, count(totals.Statuses[status]))
+		}
+		p.detail("%s", row(cells...))
+	}
+	for _, r := range run.Results {
+		for _, f := range r.Failures {
+			if !f.Known {
+				p.detail("\n### %s: %s\n\n%s", code(r.ID), code(f.Check), fence(phrase.Block(phrase.Details(r, f, mostSteps), "")))
+			}
+		}
+	}
+	return p.finish()
+}
+
+func count(n int) string {
+	if n == 0 {
+		return ""
+	}
+	return fmt.Sprint(n)
+}
+
+// Comparison renders several runs.
+func Comparison(c result.Comparison) []byte {
+	p := new(page)
+	if len(c.Runs) == 2 {
+		verdict, why := result.JudgeComparison(c)
+		p.printf("## %s: %s\n\nFrom %s to %s.\n", phrase.Verdict(verdict), phrase.Changes(c), inline(c.Labels[0]), inline(c.Labels[1]))
+		if why != "" {
+			p.printf("\n> %s\n", inline(why))
+		}
+		p.changes("Newly failing", c.NewlyFailing)
+		p.changes("Newly passing", c.NewlyPassing)
+	} else {
+		p.printf("## %s compared\n", phrase.Count(len(c.Runs), "run"))
+	}
+	p.heading("Target", "Failed", "Inconclusive", "Known", "Passed", "Skipped")
+	heading := []string{"Failed in some run"}
+	for i, run := range c.Runs {
+		cells, totals := []string{inline(c.Labels[i])}, result.Total(run.Results)
+		for _, status := range result.Statuses() {
+			cells = append(cells, count(totals.Statuses[status]))
+		}
+		p.detail("%s", row(cells...))
+		heading = append(heading, cells[0])
+	}
+	p.matrix(heading, c.Rows)
+	return p.finish()
+}
+
+func (p *page) changes(title string, changes []result.Change) {
+	if len(changes) > 0 {
+		p.heading(title, "Check", "What happened")
+	}
+	for _, change := range changes {
+		p.detail("%s", row(code(change.ID), code(change.Failure.Check), inline(phrase.Headline(change.Failure))))
+	}
+}
+
+func (p *page) matrix(heading []string, rows []result.Row) {
+	for _, r := range rows {
+		if !r.Troubled() {
+			continue
+		}
+		if heading != nil {
+			p.heading(heading...)
+			heading = nil
+		}
+		cells := []string{code(r.ID)}
+		for _, cell := range r.Cells {
+			cells = append(cells, strings.Replace(phrase.Cell(cell), "failed", "**failed**", 1))
+		}
+		p.detail("%s", row(cells...))
+	}
+}
+
+var (
+	// plain is text in which Markdown, HTML, links, mentions and references cannot occur.
+	plain     = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9 ,;'()/=+-]|: |[0-9]\.[0-9]|\.$)*$`)
+	backticks = regexp.MustCompile("`+")
+)
+
+// inline leaves harmless text as it is. The rest goes in a code span: a backslash would not stop a bare URL from
+// becoming a link, or a name from notifying someone.
+func inline(text string) string {
+	if len(text) <= longestText && plain.MatchString(text) {
+		return text
+	}
+	return code(text)
+}
+
+// inSpan escapes, as texts are escaped elsewhere, what would end a span or a table cell, or start a tag in a renderer
+// that looks for HTML first.
+var inSpan = strings.NewReplacer("`", `\x60`, "|", `\x7c`, "<", `\x3c`)
+
+func code(text string) string {
+	if text == "" {
+		return ""
+	}
+	return "`" + inSpan.Replace(cut(text)) + "`"
+}
+
+func fence(text string) string {
+	text, bar := cut(text), "```"
+	for _, run := range backticks.FindAllString(text, -1) {
+		if len(run) >= len(bar) {
+			bar = run + "`"
+		}
+	}
+	return bar + "text\n" + strings.TrimRight(text, "\n") + "\n" + bar + "\n"
+}
+
+func cut(text string) string {
+	if len(text) <= longestText {
+		return text
+	}
+	return strings.ToValidUTF8(text[:longestText], "") + "..."
+}
