@@ -1,0 +1,186 @@
+package execute
+
+import (
+	"time"
+
+	"github.com/conform/conform/internal/check"
+	"github.com/conform/conform/internal/client"
+	"github.com/conform/conform/internal/scenario"
+	"github.com/conform/conform/internal/wire"
+)
+
+// Observer is the actor through which a run sets up, counts, drains and cleans up.
+const Observer = "conform"
+
+// state is that of a connection or a channel.
+type state uint8
+
+const (
+	down state = iota
+	opening
+	up
+	closing
+)
+
+// actor is one client, across all the connections that it makes.
+type actor struct {
+	name     string
+	options  client.Options
+	conn     *client.Conn
+	state    state
+	channels []*channel
+	numbered map[uint16]*channel
+}
+
+func (m *Machine) actor(name string) *actor {
+	a := m.actors[name]
+	if a == nil {
+		a = &actor{name: name, numbered: map[uint16]*channel{}}
+		m.actors[name], m.roster = a, append(m.roster, a)
+	}
+	return a
+}
+
+func (a *actor) channel(number uint16) *channel {
+	ch := a.numbered[number]
+	if ch == nil {
+		ch = &channel{actor: a, number: number}
+		a.numbered[number], a.channels = ch, append(a.channels, ch)
+	}
+	return ch
+}
+
+func (a *actor) configure(connect *scenario.Connect) {
+	a.options = client.Options{FrameMax: connect.FrameMax, Heartbeat: uint16(connect.Heartbeat / time.Second)}
+	if connect.Capabilities != nil {
+		a.options.Properties = wire.NewTable("product", "conform", "capabilities", connect.Capabilities)
+	}
+}
+
+// Connected lists the scenario's actors that have a connection.
+func (m *Machine) Connected() (names []string) {
+	for _, a := range m.roster {
+		if a.state == up && a.name != Observer {
+			names = append(names, a.name)
+		}
+	}
+	return names
+}
+
+// connect makes sure that the actor has a connection. In a disturbed run it keeps trying for a while.
+func (m *Machine) connect(a *actor) bool {
+	const firstPause, longestPause = 10 * time.Millisecond, time.Second
+	if a.state == up {
+		return !m.halted
+	}
+	deadline := m.replyDeadline()
+	if !m.until(deadline, func() bool { return a.state == up || a.state == down }) {
+		return false
+	}
+	for pause := firstPause; a.state != up && !m.halted; pause = min(2*pause, longestPause) {
+		a.state = opening
+		if err := m.handshake(a); err == nil {
+			a.state = up
+		} else if m.disturbed && m.Now() < deadline {
+			m.sleep(pause)
+		} else if m.drop(a); !m.disturbed || m.healed || m.faults == nil || !m.faults.InForce() {
+			m.failToConnect(a, err)
+		} else {
+			return false
+		}
+	}
+	return !m.halted
+}
+
+func (m *Machine) handshake(a *actor) error {
+	conn, err := m.client.Dial(a.name)
+	if err != nil {
+		return err
+	}
+	a.conn, conn.Owner = conn, a
+	if err = conn.Handshake(a.options, m.replyDeadline()); err == nil {
+		err = conn.Err()
+	}
+	if err != nil {
+		conn.Reset()
+		return err
+	}
+	if a.options.Heartbeat > 0 {
+		m.beat(conn, time.Duration(a.options.Heartbeat)*time.Second/2)
+	}
+	return nil
+}
+
+func (m *Machine) failToConnect(a *actor, err error) {
+	m.Fail(Failure{Timing: true, Failure: check.Failure{
+		Check: "connection-opens", Message: a.name + " could not connect", Want: "connection.open-ok", Got: err.Error(),
+	}})
+}
+
+// beat sends heartbeats for as long as the connection lasts.
+func (m *Machine) beat(conn *client.Conn, interval time.Duration) {
+	m.at(m.Now()+interval, func() {
+		if conn.Err() == nil {
+			m.write(conn, wire.Command{Method: &wire.Heartbeat{}})
+			m.beat(conn, interval)
+		}
+	})
+}
+
+func (m *Machine) write(conn *client.Conn, command wire.Command) {
+	if err := conn.SendCommand(command); err != nil {
+		m.abandon(err)
+	}
+}
+
+// disconnect ends the actor's connection at a step's wish.
+func (m *Machine) disconnect(a *actor, abrupt bool) {
+	if abrupt {
+		m.drop(a)
+	} else {
+		m.beginClose(a)
+		m.awaitClose(a, m.replyDeadline())
+	}
+	for _, ch := range a.channels {
+		ch.wantsConfirms = false
+	}
+}
+
+func (m *Machine) beginClose(a *actor) {
+	if a.state == up {
+		a.state = closing
+		m.write(a.conn, wire.Command{Method: &wire.ConnectionClose{ReplyCode: wire.ReplySuccess}})
+	}
+}
+
+func (m *Machine) awaitClose(a *actor, deadline time.Duration) {
+	if !m.until(deadline, func() bool { return a.state != closing }) {
+		m.unanswered(a, wire.Command{Method: &wire.ConnectionClose{ReplyCode: wire.ReplySuccess}})
+	}
+}
+
+// unanswered deals with a request that got no reply. In a disturbed run, the actor gives up its connection, as
+// a real client would.
+func (m *Machine) unanswered(a *actor, request wire.Command) {
+	switch {
+	case m.halted:
+	case m.disturbed && (!m.healed || m.result.Faulted):
+		m.drop(a)
+	default:
+		m.Fail(Failure{Timing: true, Failure: check.Failure{
+			Check: "answers/" + request.Method.ID().String(), Message: "the broker did not answer " + a.name,
+			Sent: m.names.Restore(request).String(), Want: "a reply", Got: "nothing",
+		}})
+	}
+}
+
+// drop ends the actor's socket, if it still has one, and forgets all that lived on the connection.
+func (m *Machine) drop(a *actor) {
+	if a.conn != nil {
+		a.conn.Close()
+	}
+	a.state = down
+	for _, ch := range a.channels {
+		m.closeChannel(ch, nil)
+	}
+}

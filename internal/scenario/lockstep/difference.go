@@ -1,0 +1,139 @@
+package lockstep
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/conform/conform/internal/check"
+	"github.com/conform/conform/internal/history"
+	"github.com/conform/conform/internal/scenario/execute"
+	"github.com/conform/conform/internal/wire"
+)
+
+// firstConnectionError is the lowest reply code that always ends a connection.
+const firstConnectionError = 500
+
+// difference is where the target left the reference.
+type difference struct {
+	// what is the last part of the check's name.
+	what      string
+	want, got string
+	// certain means that no race could have caused it.
+	certain bool
+	// queue is the one whose counts differ, if that is the difference.
+	queue *execute.Queue
+	event int
+}
+
+// kindOf names a method without its class, and a close with its class and code. Nil stands for the end of the socket.
+func kindOf(method wire.Method) string {
+	switch m := method.(type) {
+	case nil:
+		return "socket-closed"
+	case *wire.ChannelClose:
+		return "channel-close-" + strconv.Itoa(int(m.ReplyCode))
+	case *wire.ConnectionClose:
+		return "connection-close-" + strconv.Itoa(int(m.ReplyCode))
+	}
+	_, name, _ := strings.Cut(method.ID().String(), ".")
+	return name
+}
+
+func isClose(method wire.Method) bool {
+	return method == nil || method.ID() == wire.IDChannelClose || method.ID() == wire.IDConnectionClose
+}
+
+func countDifference(queue execute.Queue, want, got execute.Count) *difference {
+	d := &difference{queue: &queue, want: fmt.Sprintf("queue %q %v", queue.Name, want), got: fmt.Sprintf("queue %q %v", queue.Name, got)}
+	switch {
+	case got.Code >= firstConnectionError:
+		d.what = kindOf(&wire.ConnectionClose{ReplyCode: got.Code})
+	case got.Code == wire.NotFound:
+		d.what = "queue-gone"
+	case want.Code == wire.NotFound:
+		d.what = "queue-remains"
+	case want.Code != got.Code:
+		d.what = "queue-lock"
+	case got.Ready > want.Ready:
+		d.what = "too-many-ready"
+	case got.Ready < want.Ready:
+		d.what = "too-few-ready"
+	default:
+		d.what = "consumer-count"
+	}
+	return d
+}
+
+func (c *comparison) report(y *yield, d *difference) {
+	where := "the final drain"
+	if y.beat.Number > 0 {
+		where = fmt.Sprintf("step %d (%s)", y.beat.Number, y.beat.Step.Verb())
+	}
+	if d.event > 0 {
+		c.clock.check(c.tested.History().Events[d.event].At)
+	}
+	c.result.Strayed = c.clock.strayed && !d.certain
+	c.tested.Fail(execute.Failure{Step: y.beat.Number, Timing: !d.certain, Failure: check.Failure{
+		Check: checkName(y, d), Message: "the broker differs from the reference at " + where,
+		Sent: c.firstSent(y), Want: d.want, Got: d.got, Event: d.event,
+	}})
+}
+
+// checkName gives the verb, the type of queue and what differed, so that listing one defect as known excuses no other.
+func checkName(y *yield, d *difference) string {
+	if strings.HasPrefix(d.what, "connection-close") && cutsCharacter(y, d) {
+		return "error-text/multi-byte/" + d.what
+	}
+	queues := y.queues
+	if d.queue != nil {
+		queues = []execute.Queue{*d.queue}
+	}
+	kind := "no-queue"
+	if slices.ContainsFunc(queues, func(q execute.Queue) bool { return q.Quorum }) {
+		kind = "quorum"
+	} else if len(queues) > 0 {
+		kind = "classic"
+	}
+	verb := "drain"
+	if y.beat.Number > 0 {
+		verb = y.beat.Step.Verb()
+	}
+	return verb + "/" + kind + "/" + d.what
+}
+
+// cutsCharacter reports whether the broker had to fit a long multi-byte name into an error text. That is one
+// difficulty whichever method caused the error, so it has one check name.
+func cutsCharacter(y *yield, d *difference) bool {
+	const long = 180
+	awkward := func(text string) bool { return len(text) > long && utf8.RuneCountInString(text) < len(text) }
+	if d.queue != nil {
+		return awkward(d.queue.Name)
+	}
+	return slices.ContainsFunc(y.commands, func(seen execute.Seen) bool {
+		switch m := seen.Method.(type) {
+		case *wire.ChannelClose:
+			return awkward(m.ReplyText)
+		case *wire.ConnectionClose:
+			return awkward(m.ReplyText)
+		}
+		return false
+	})
+}
+
+// firstSent gives the command that the beat is about, if it sent one.
+func (c *comparison) firstSent(y *yield) string {
+	step := y.beat.Step
+	method := step.Method()
+	if step.Settlement() != nil {
+		method = step.SettleMethod(0)
+	}
+	for _, event := range c.tested.History().Events[c.result.BeatStart:] {
+		if event.Kind == history.Sent && method != nil && event.Method.ID() == method.ID() {
+			return c.tested.Describe(execute.Seen{Command: event.Command})
+		}
+	}
+	return ""
+}

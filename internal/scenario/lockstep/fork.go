@@ -1,0 +1,71 @@
+package lockstep
+
+import (
+	"slices"
+
+	"github.com/conform/conform/internal/history"
+	"github.com/conform/conform/internal/wire"
+)
+
+// fork says why a correct broker could be in another state than the reference after the beat, or gives "".
+func (c *comparison) fork(y *yield) string {
+	for _, note := range y.notes {
+		if note.Kind == history.Choice {
+			return note.Reason
+		}
+	}
+	if !slices.Equal(c.reference.Coverage(), c.tested.Coverage()) {
+		return "a tag covers deliveries whose order is open"
+	}
+	if c.specOnly {
+		return forkInSpecification(y)
+	}
+	return c.forkInTime(y)
+}
+
+// forkInTime finds a dead letter that enters a bounded queue just as that queue's own timer makes room.
+func (c *comparison) forkInTime(y *yield) string {
+	if y.beat.Step.Wait == nil {
+		return ""
+	}
+	for _, arrival := range y.notes {
+		if arrival.Kind != history.DeadLettered || !c.orderMatters(arrival.Other) {
+			continue
+		}
+		if slices.ContainsFunc(y.notes, func(note history.Note) bool {
+			return note.Kind == history.Expired && note.Queue == arrival.Other && note.At == arrival.At && note.Message != arrival.Message
+		}) {
+			return "a dead letter and an expiry meet in one queue"
+		}
+	}
+	return ""
+}
+
+func (c *comparison) orderMatters(queue string) bool {
+	return slices.ContainsFunc(c.reference.Queue(queue).Arguments, func(field wire.Field) bool {
+		return field.Key == "x-max-length" || field.Key == "x-max-length-bytes" || field.Key == "x-max-priority"
+	})
+}
+
+// forkInSpecification finds what RabbitMQ decides and the specification does not.
+func forkInSpecification(y *yield) string {
+	deliveries := 0
+	for _, seen := range y.commands {
+		switch seen.Method.(type) {
+		case *wire.BasicDeliver:
+			deliveries++
+		case *wire.ChannelClose, *wire.ConnectionClose:
+			return "the specification leaves the choice of error open"
+		}
+	}
+	for i, queue := range y.queues {
+		requeued := slices.ContainsFunc(y.notes, func(note history.Note) bool { return note.Kind == history.Requeued && note.Queue == queue.Name })
+		switch count := y.counts[i]; {
+		case count.Consumers > 1 && deliveries > 0:
+			return "the specification leaves the choice of consumer open"
+		case requeued && count.Ready+deliveries > 1:
+			return "the specification leaves the place of a requeued message open"
+		}
+	}
+	return ""
+}

@@ -1,0 +1,186 @@
+package lockstep
+
+import (
+	"bytes"
+
+	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/scenario"
+	"github.com/conform/conform/internal/scenario/execute"
+	"github.com/conform/conform/internal/wire"
+)
+
+// stream is a sequence whose order is fixed. A broker may interleave streams as it likes.
+type stream struct {
+	actor    string
+	channel  uint16
+	kind     streamKind
+	consumer string
+	// confirm is the number of a publish: each verdict is a stream of its own.
+	confirm uint64
+}
+
+type streamKind uint8
+
+const (
+	replies streamKind = iota
+	deliveries
+	cancels
+	returns
+	confirms
+)
+
+func streamOf(seen execute.Seen) stream {
+	s := stream{actor: seen.Actor, channel: seen.Channel, consumer: seen.Consumer()}
+	switch method := seen.Method.(type) {
+	case *wire.BasicDeliver:
+		s.kind = deliveries
+	case *wire.BasicCancel:
+		s.kind = cancels
+	case *wire.BasicReturn:
+		s.kind = returns
+	case *wire.BasicAck:
+		s.kind, s.confirm = confirms, method.DeliveryTag
+	case *wire.BasicNack:
+		s.kind, s.confirm = confirms, method.DeliveryTag
+	}
+	return s
+}
+
+// matcher pairs what the target sends in one beat with what the reference sent.
+type matcher struct {
+	*comparison
+	yield *yield
+	// due holds, for each stream, what has not come yet.
+	due       map[stream][]execute.Seen
+	remaining int
+	// interleaved means that several streams take delivery tags in this beat, in an order that is open.
+	interleaved bool
+	// read is how much of what the target sent has been looked at.
+	read  int
+	found *difference
+}
+
+func (c *comparison) newMatcher(y *yield) *matcher {
+	m := &matcher{comparison: c, yield: y, due: map[stream][]execute.Seen{}}
+	for _, seen := range y.commands {
+		if !m.ignores(seen) {
+			key := streamOf(seen)
+			m.due[key] = append(m.due[key], seen)
+			m.remaining++
+		}
+	}
+	tagged := 0
+	for key, due := range m.due {
+		if key.kind != returns && due[0].Content != nil {
+			tagged++
+		}
+	}
+	m.interleaved = tagged > 1
+	return m
+}
+
+func (m *matcher) ignores(seen execute.Seen) bool {
+	switch seen.Method.(type) {
+	case *wire.BasicCancel:
+		return !m.features.Has(feature.CancelNotify)
+	case *wire.ConnectionBlocked, *wire.ConnectionUnblocked:
+		return true
+	}
+	return false
+}
+
+func (m *matcher) complete() bool { return m.remaining == 0 }
+
+// advance looks at what has come since the last call, and returns the first difference so far.
+func (m *matcher) advance() *difference {
+	for all := m.tested.Seen(); m.read < len(all) && m.found == nil; m.read++ {
+		got := all[m.read]
+		if m.ignores(got) {
+			continue
+		}
+		key := streamOf(got)
+		if due := m.due[key]; len(due) > 0 {
+			m.due[key] = due[1:]
+			m.remaining--
+			m.found = m.compare(due[0], got)
+		} else {
+			m.found = m.extra(got)
+		}
+	}
+	return m.found
+}
+
+// firstDue returns the first command that has not come.
+func (m *matcher) firstDue() (execute.Seen, bool) {
+	for _, seen := range m.yield.commands {
+		if due := m.due[streamOf(seen)]; len(due) > 0 {
+			return due[0], true
+		}
+	}
+	return execute.Seen{}, false
+}
+
+func (m *matcher) missing() *difference {
+	want, _ := m.firstDue()
+	return &difference{what: "missing-" + kindOf(want.Method), want: m.line(m.reference, want), got: "nothing"}
+}
+
+func (m *matcher) extra(got execute.Seen) *difference {
+	d := &difference{what: "extra-" + kindOf(got.Method), want: "nothing more", got: m.line(m.tested, got), event: got.Event}
+	if want, ok := m.firstDue(); ok {
+		d.want = m.line(m.reference, want)
+	}
+	if isClose(got.Method) {
+		d.what = kindOf(got.Method)
+	}
+	return d
+}
+
+func (m *matcher) line(side *execute.Machine, seen execute.Seen) string {
+	if seen.Actor == scenario.DefaultActor || seen.Actor == execute.Observer {
+		return side.Describe(seen)
+	}
+	return seen.Actor + " " + side.Describe(seen)
+}
+
+func (m *matcher) compare(want, got execute.Seen) *difference {
+	what, certain := m.differs(m.reference.Restore(want), m.tested.Restore(got))
+	if what == "" {
+		return nil
+	}
+	return &difference{what: what, certain: certain, want: m.line(m.reference, want), got: m.line(m.tested, got), event: got.Event}
+}
+
+// differs names what differs between two commands of one stream. It is certain if no race could have caused it.
+func (m *matcher) differs(want, got wire.Command) (what string, certain bool) {
+	switch {
+	case kindOf(want.Method) != kindOf(got.Method) && isClose(got.Method):
+		return kindOf(got.Method), false
+	case kindOf(want.Method) != kindOf(got.Method):
+		return kindOf(got.Method) + "-for-" + kindOf(want.Method), false
+	case want.Method == nil:
+		return "", false
+	case want.Content != nil && scenario.Identity(want.Content) != scenario.Identity(got.Content):
+		return "wrong-message", false
+	case want.Content != nil && !bytes.Equal(want.Content.Body, got.Content.Body):
+		return "body", true
+	}
+	if name := execute.DifferentArgument(want.Method, got.Method, true, m.openArguments(want.Method)...); name != "" {
+		return name, false
+	}
+	if want.Content == nil {
+		return "", false
+	}
+	return execute.DifferentProperty(&want.Content.Properties, &got.Content.Properties, true), false
+}
+
+// openArguments lists what the target may fill otherwise than the reference did.
+func (m *matcher) openArguments(want wire.Method) (names []string) {
+	if m.interleaved && (want.ID() == wire.IDBasicDeliver || want.ID() == wire.IDBasicGetOk) {
+		names = append(names, "delivery-tag")
+	}
+	if m.crashed && !execute.Redelivered(want) {
+		names = append(names, "redelivered")
+	}
+	return names
+}
