@@ -39,8 +39,10 @@ func dialAddress(listener net.Listener) string {
 	return address.String()
 }
 
+func isLoopback(listener net.Listener) bool { return listener.Addr().(*net.TCPAddr).IP.IsLoopback() }
+
 func addDefinitionsFlag(cmd *cobra.Command, path *string, usage string) {
-	cmd.Flags().StringVar(path, "definitions", "", usage+", a JSON `file`")
+	cmd.Flags().StringVar(path, "definitions", "", usage)
 	_ = cmd.MarkFlagFilename("definitions", "json")
 }
 

@@ -29,7 +29,7 @@ type serveFlags struct {
 	listen, control, clock, definitions, memoryLimit string
 	controlHosts                                     []string
 	certificate, key                                 string
-	profile                                          string
+	profile                                          profileFlag
 	latitude                                         bool
 	seed                                             uint64
 	diskSync                                         time.Duration
@@ -50,18 +50,18 @@ When ready it prints "listening URL", and with --control "control URL", on stand
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.serve(cmd) },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.listen, "listen", "127.0.0.1:5672", "`address` for AMQP; port 0 picks a free one")
-	flags.StringVar(&f.profile, "profile", profile.Default().Name, "profile")
-	addDefinitionsFlag(cmd, &f.definitions, "load this RabbitMQ definitions export")
-	flags.StringVar(&f.clock, "clock", "real", "`mode` of the clock for TTLs: real, or manual to move it through --control")
-	flags.StringVar(&f.control, "control", "", "`address` for the HTTP control API")
-	flags.StringSliceVar(&f.controlHosts, "control-host", nil, "a host `name` by which the control API may be called, besides localhost and IP addresses")
-	flags.StringVar(&f.certificate, "tls-cert", "", "serve amqps with the certificate in this PEM `file`")
-	flags.StringVar(&f.key, "tls-key", "", "PEM `file` with the certificate's key")
-	flags.StringVar(&f.memoryLimit, "memory-limit", "2GiB", "`size` of the messages held at which the memory alarm blocks publishers")
-	flags.DurationVar(&f.diskSync, "disk-sync", 0, "how long the simulated disk takes to make a persistent message safe")
+	flags.StringVar(&f.listen, "listen", "127.0.0.1:5672", "accept clients at `ADDR`; port 0 picks a free one")
+	addProfileFlag(cmd, &f.profile)
+	addDefinitionsFlag(cmd, &f.definitions, "load the RabbitMQ definitions export in `FILE`")
+	flags.StringVar(&f.clock, "clock", "real", "run TTLs on a clock of `MODE` real, or manual to move it through --control")
+	flags.StringVar(&f.control, "control", "", "serve the HTTP control API at `ADDR`")
+	flags.StringSliceVar(&f.controlHosts, "control-host", nil, "let the control API be called by each host `NAME,...`, besides localhost and IP addresses")
+	flags.StringVar(&f.certificate, "tls-cert", "", "serve amqps with the certificate in the PEM `FILE`")
+	flags.StringVar(&f.key, "tls-key", "", "read the certificate's key from the PEM `FILE`")
+	flags.StringVar(&f.memoryLimit, "memory-limit", "2GiB", "block publishers while the messages held exceed `SIZE`")
+	flags.DurationVar(&f.diskSync, "disk-sync", 0, "let the simulated disk take `D` to make a persistent message safe")
 	flags.BoolVar(&f.latitude, "latitude", false, "draw each choice that RabbitMQ leaves open, such as how confirms are batched, from --seed")
-	flags.Uint64Var(&f.seed, "seed", 1, "seed for --latitude and generated names")
+	flags.Uint64Var(&f.seed, "seed", 1, "draw the choices of --latitude, and generated names, from the seed `N`")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	_ = cmd.RegisterFlagCompletionFunc("clock", cobra.FixedCompletions(clockModes, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
@@ -82,13 +82,9 @@ func (f *serveFlags) config(cmd *cobra.Command) (server.Config, error) {
 	case f.diskSync < 0:
 		return server.Config{}, errors.New("--disk-sync cannot be negative")
 	}
-	chosen, err := profile.Named(f.profile)
-	if err != nil {
-		return server.Config{}, err
-	}
 	defined, err := readDefinitions(cmd, f.definitions)
 	return server.Config{
-		Profile: chosen, Topology: defined, Latitude: f.latitude, Seed: f.seed, ManualClock: clock == "manual",
+		Profile: f.profile.or(profile.Default()), Topology: defined, Latitude: f.latitude, Seed: f.seed, ManualClock: clock == "manual",
 		MemoryLimit: int64(limit), DiskSync: f.diskSync,
 		OnError: func(err error) { cmd.PrintErrln("conform:", text.Block(err.Error())) },
 	}, err
@@ -118,7 +114,7 @@ func (f *serveFlags) serve(cmd *cobra.Command) error {
 			return err
 		}
 		ready += "control http://" + dialAddress(controlListener) + "\n"
-		if !controlListener.Addr().(*net.TCPAddr).IP.IsLoopback() {
+		if !isLoopback(controlListener) {
 			cmd.PrintErrln("warning: the control API has no login, and other machines can reach it")
 		}
 		group.Go(func() error { return f.serveControl(ctx, controlListener, broker) })
