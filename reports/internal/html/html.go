@@ -30,6 +30,8 @@ type report struct {
 
 type runView struct {
 	*result.Run
+	// Seed hides the number, which a script would round.
+	Seed    string     `json:"seed"`
 	Label   string     `json:"label"`
 	Verdict string     `json:"verdict"`
 	Totals  string     `json:"totals"`
@@ -90,7 +92,7 @@ func Comparison(c result.Comparison) ([]byte, error) {
 func viewOf(run *result.Run, label string) runView {
 	verdict, _ := result.Judge(run)
 	return runView{
-		Run: run, Label: label, Verdict: phrase.Verdict(verdict), Totals: result.Total(run.Results).String(),
+		Run: run, Seed: fmt.Sprint(run.Seed), Label: label, Verdict: phrase.Verdict(verdict), Totals: result.Total(run.Results).String(),
 		Effort: phrase.Effort(run), Remarks: phrase.Remarks(run), Areas: areasOf(run.Results),
 	}
 }
