@@ -4,4 +4,26 @@
 //
 //	broker := brokertest.Start(t) // or GinkgoT()
 //	conn, err := amqp.Dial(broker.URL)
+//
+// [Simulate] runs the test in a testing/synctest bubble, with the broker behind a simulated network. The timers,
+// heartbeats and reconnects of the code under test are then on a virtual clock, and an hour costs milliseconds:
+//
+//	brokertest.Simulate(t, func(sim *brokertest.Simulation) {
+//		conn, err := amqp.DialConfig(sim.URL, amqp.Config{Dial: sim.Dial})
+//		...
+//	})
+//
+// [Explore] does that for many seeds of latency, broker latitude and faults. [CutEverywhere] does it once for each
+// frame, with the connection reset just before it.
+//
+// # What repeats
+//
+// A seed fixes the network's delays, the faults and the broker's choices. Between two network events all goroutines
+// run until they block, and what they wrote is passed on in order of connection and channel. A run therefore repeats
+// exactly unless the code under test itself depends on one of these, which stay Go's:
+//
+//   - the order of goroutines that are ready at one instant, when they use the same channel, open channels on the
+//     same connection, dial the same host, or share other state;
+//   - a select with several cases ready, and the order of a map;
+//   - the global random source, from which amqp091-go's automatic recovery draws its jitter.
 package brokertest

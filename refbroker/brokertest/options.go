@@ -3,7 +3,10 @@ package brokertest
 import (
 	"time"
 
+	"github.com/conform/conform/internal/bubble"
+	"github.com/conform/conform/internal/fault"
 	"github.com/conform/conform/refbroker"
+	"github.com/conform/conform/simnet"
 )
 
 // Option changes the broker that a test gets.
@@ -12,10 +15,19 @@ type Option func(*config)
 type config struct {
 	refbroker.Config
 	faults []refbroker.Fault
+
+	// The rest is for simulations. Explore draws what was not given.
+	shape                   simnet.Shape
+	givenNetwork, givenDisk bool
+	drawn                   []fault.Action
+	timeLimit, watchdog     time.Duration
 }
 
 func newConfig(options []Option) config {
-	var c config
+	c := config{
+		shape: simnet.Shape{Latency: time.Millisecond}, drawn: bubble.Survivable,
+		timeLimit: 24 * time.Hour, watchdog: 10 * time.Second,
+	}
 	for _, option := range options {
 		option(&c)
 	}
@@ -31,7 +43,7 @@ func WithDefinitions(json []byte) Option { return func(c *config) { c.Definition
 // WithLatitude lets the broker draw each choice that RabbitMQ leaves open from the seed.
 func WithLatitude() Option { return func(c *config) { c.Latitude = true } }
 
-// WithSeed sets the seed.
+// WithSeed sets the seed, or the first one that [Explore] tries.
 func WithSeed(seed uint64) Option { return func(c *config) { c.Seed = seed } }
 
 // WithFaults arms faults from the start. One that never fires fails the test.
@@ -40,10 +52,37 @@ func WithFaults(faults ...refbroker.Fault) Option {
 }
 
 // WithDiskSync sets how long the simulated disk takes to make a persistent message safe, and so to confirm it.
-func WithDiskSync(latency time.Duration) Option { return func(c *config) { c.DiskSync = latency } }
+func WithDiskSync(latency time.Duration) Option {
+	return func(c *config) { c.DiskSync, c.givenDisk = latency, true }
+}
 
 // WithMemoryLimit sets the bytes of messages at which the memory alarm blocks publishers.
 func WithMemoryLimit(bytes int64) Option { return func(c *config) { c.MemoryLimit = bytes } }
 
 // WithManualClock makes TTLs and other message timers wait for [Server.Advance].
 func WithManualClock() Option { return func(c *config) { c.ManualClock = true } }
+
+// WithNetwork sets the links of a simulation: the latency each way, the most that is added to it at random, and the
+// bytes per second, where zero is unlimited. The default is a latency of 1 ms.
+func WithNetwork(latency, jitter time.Duration, bandwidth int) Option {
+	return func(c *config) {
+		c.shape, c.givenNetwork = simnet.Shape{Latency: latency, Jitter: jitter, Bandwidth: bandwidth}, true
+	}
+}
+
+// WithRandomFaults names the actions from which [Explore] draws faults, as the Do of a [refbroker.Fault] does. With
+// none it draws no faults. The default is all but "cancel-consumer" and "close-channel".
+func WithRandomFaults(actions ...string) Option {
+	return func(c *config) {
+		c.drawn = nil
+		for _, action := range actions {
+			c.drawn = append(c.drawn, fault.Action(action))
+		}
+	}
+}
+
+// WithTimeLimit sets the virtual time after which a simulated test counts as deadlocked. The default is 24 hours.
+func WithTimeLimit(limit time.Duration) Option { return func(c *config) { c.timeLimit = limit } }
+
+// WithWatchdog sets for how long in real time a simulation's clock may stand still. The default is 10 seconds.
+func WithWatchdog(patience time.Duration) Option { return func(c *config) { c.watchdog = patience } }

@@ -20,8 +20,8 @@ import (
 // Product is what results call the simulated broker.
 const Product = "conform reference broker"
 
-// defaultPrefix has [target.PrefixLength] bytes. Sessions share no broker, so one prefix does for all.
-const defaultPrefix = "cf-simulate-"
+// Prefix is that of every session that is given none. Sessions share no broker, so one does for all.
+const Prefix = "cf-simulate-"
 
 // epoch is fixed, since x-death holds calendar times.
 var epoch = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
@@ -60,7 +60,7 @@ func (t *Target) Open(ctx context.Context, setup target.Setup) (target.Session, 
 	if setup.Notes != nil {
 		config.Observe = setup.Notes.AddNote
 	}
-	s := &Session{ctx: ctx, prefix: cmp.Or(setup.Prefix, defaultPrefix), server: Server{Broker: broker.New(config)}}
+	s := &Session{ctx: ctx, prefix: cmp.Or(setup.Prefix, Prefix), server: Server{Broker: broker.New(config)}}
 	if setup.Existing != nil {
 		if err := s.server.Broker.Load(*setup.Existing); err != nil {
 			return nil, err
