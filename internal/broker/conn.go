@@ -154,7 +154,7 @@ func (c *Conn) readFrame() bool {
 }
 
 func (c *Conn) loseFraming(frame wire.Frame, err error) {
-	fault := fmt.Sprintf("{frame_too_large,%d}", c.frames.Limit-wire.FrameOverhead)
+	fault := "frame_too_large"
 	if errors.Is(err, wire.ErrFrameEnd) {
 		fault = fmt.Sprintf("{invalid_frame_end_marker,%d}", frame.Raw[len(frame.Raw)-1])
 	}

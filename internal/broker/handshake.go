@@ -1,15 +1,17 @@
 package broker
 
 import (
+	"cmp"
 	"encoding/binary"
+	"math"
 	"strings"
 	"time"
 
 	"github.com/conform/conform/internal/wire"
 )
 
-// Product is the name that the broker gives in its server properties.
-const Product = "conform"
+// Clients switch features on by this product name. The property "profile" tells the broker from the real one.
+const product = "RabbitMQ"
 
 var capabilities = wire.NewTable(
 	"publisher_confirms", true, "exchange_exchange_bindings", true, "basic.nack", true, "consumer_cancel_notify", true,
@@ -37,10 +39,10 @@ func (c *Conn) greet(header string) {
 	}
 	c.state = starting
 	c.send(0, &wire.ConnectionStart{VersionMinor: 9, Mechanisms: mechanisms, Locales: "en_US", ServerProperties: wire.Table{
-		{Key: "capabilities", Value: capabilities}, {Key: "cluster_name", Value: Product},
+		{Key: "capabilities", Value: capabilities}, {Key: "cluster_name", Value: "conform"},
 		{Key: "copyright", Value: "The conform authors"},
-		{Key: "information", Value: "A reference broker for tests. It keeps its data in memory."},
-		{Key: "platform", Value: "Go"}, {Key: "product", Value: Product}, {Key: "profile", Value: p.Name},
+		{Key: "information", Value: "The reference broker of conform, not RabbitMQ itself. It keeps its data in memory."},
+		{Key: "platform", Value: "Go"}, {Key: "product", Value: product}, {Key: "profile", Value: p.Name},
 		{Key: "version", Value: p.Version},
 	}})
 }
@@ -113,14 +115,22 @@ func (c *Conn) credentials(mechanism, response string) (user, password string, u
 
 func (c *Conn) tune(m *wire.ConnectionTuneOk) {
 	p := c.broker.profile
-	if m.FrameMax < p.FrameMaxLeast || m.FrameMax > p.FrameMax || m.ChannelMax == 0 || m.ChannelMax > p.ChannelMax {
+	if !within(m.FrameMax, p.FrameMaxLeast, p.FrameMax) || !within(m.ChannelMax, 1, p.ChannelMax) {
 		c.ignore()
 		return
 	}
-	c.frameMax, c.channelMax, c.state = int(m.FrameMax), int(m.ChannelMax), opening
+	c.frameMax, c.channelMax, c.state = int(m.FrameMax), int(cmp.Or(m.ChannelMax, math.MaxUint16)), opening
 	// RabbitMQ tolerates a payload as large as the whole frame should be.
 	c.frames.Limit = c.frameMax
 	c.startHeartbeats(time.Duration(m.Heartbeat) * time.Second)
+}
+
+// within reports whether a client may answer an offered limit so. For both, 0 means no limit.
+func within[T uint16 | uint32](answer, least, offered T) bool {
+	if answer == 0 {
+		return offered == 0
+	}
+	return answer >= least && (offered == 0 || answer <= offered)
 }
 
 func (c *Conn) open(name string) *refusal {
