@@ -208,6 +208,7 @@ func (b *Broker) fire(clock *timer.Clock) {
 	}
 	clock.FireNext()
 	b.forwardLetters()
+	b.sendDueVerdicts()
 }
 
 func (b *Broker) beginRound() {

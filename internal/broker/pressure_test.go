@@ -33,11 +33,12 @@ var _ = Describe("under pressure, the broker", func() {
 		Expect(c.paused).To(BeTrue())
 		Expect(r.Memory()).To(BeNumerically("~", 10*megabyte, len(large)))
 
+		c.publish("q", "held")
 		r.connect().do(&wire.QueuePurge{Queue: "q"})
 		r.wait(0)
 		Expect(c.received()).To(Equal([]string{"connection.unblocked"}))
 		Expect(c.paused).To(BeFalse())
-		Expect(c.count("q")).To(Equal(1))
+		Expect(r.bodies("q")).To(Equal([]string{"held"}))
 	})
 
 	It("does not time out the heartbeats of a connection that it has blocked", func() {

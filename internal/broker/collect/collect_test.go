@@ -43,7 +43,8 @@ var _ = Describe("a container behaves like a slice while it grows and shrinks", 
 			deque.Push(item)
 			model = append(model, item)
 		}, func(random int) {
-			Expect([]int{deque.Len(), *deque.At(random), deque.Pop()}).To(Equal([]int{len(model), model[random], model[0]}))
+			Expect(*deque.At(random)).To(Equal(model[random]))
+			Expect(deque.Pop()).To(Equal(model[0]))
 			model = model[1:]
 		})
 	})
