@@ -1,0 +1,58 @@
+package property
+
+import (
+	"github.com/conform/conform/internal/scenario/property/bound"
+	"github.com/conform/conform/internal/scenario/property/dialogue"
+)
+
+var conversation = []Property{
+	{"requests-are-answered", spec, "A request that has a reply gets it, or a close.", requestsAreAnswered},
+	{
+		"replies-answer-requests", spec, "The broker sends no reply that nobody asked for, and nothing on a closed channel.",
+		strays(dialogue.StrayReply, "nothing", "the broker sent a method that answers no request"),
+	},
+	{
+		"delivery-tags-count-up", rabbit, "The deliveries of a channel are numbered 1, 2, 3.",
+		strays(dialogue.StrayTag, "the channel's next delivery tag", "a delivery tag is out of sequence"),
+	},
+	{
+		"delivers-only-to-consumers", spec, "A consumer gets deliveries only between its consume-ok and its cancel-ok.",
+		strays(dialogue.StrayDelivery, "nothing", "a delivery names a consumer that the channel does not have"),
+	},
+	{"connections-stay-up", spec, "A connection that no fault hits does not break.", connectionsStayUp},
+}
+
+func strays(kind dialogue.StrayKind, want, message string) func(*judge) {
+	return func(j *judge) {
+		for _, stray := range j.talk.Strays {
+			if stray.Kind == kind {
+				j.report(finding{event: stray.Event, want: want}, "%s", message)
+			}
+		}
+	}
+}
+
+// owed returns the quiet moment by which the broker had to have answered what the channel sent, if there is one.
+func (j *judge) owed(request *dialogue.Request) (bound.Moment, bool) {
+	quiet := j.talk.Settled(request.From)
+	return quiet, quiet != bound.Never && request.Channel.Open(quiet)
+}
+
+func requestsAreAnswered(j *judge) {
+	for _, request := range j.talk.Requests {
+		if !request.Answerable || request.Reply != nil {
+			continue
+		}
+		if _, owed := j.owed(request); owed {
+			j.report(finding{event: request.From.Event, want: "a reply", got: "nothing"}, "%s was never answered", request.Method.ID())
+		}
+	}
+}
+
+func connectionsStayUp(j *judge) {
+	for _, conn := range j.talk.Conns {
+		if conn.Dropped != 0 && !conn.Disturbed && !conn.Heartbeats {
+			j.report(finding{event: conn.Dropped, want: "an open connection, or connection.close"}, "a connection broke for no reason")
+		}
+	}
+}

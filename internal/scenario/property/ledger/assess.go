@@ -1,0 +1,183 @@
+package ledger
+
+import (
+	"sort"
+
+	"github.com/conform/conform/internal/scenario/property/bound"
+	"github.com/conform/conform/internal/scenario/property/dialogue"
+	"github.com/conform/conform/internal/scenario/property/layout"
+)
+
+// assess bounds the stays of a copy, given its arrival and what the other stays of its queue have shown.
+func (l *Ledger) assess(copy *Copy) {
+	copy.Deadline = bound.NotYet
+	if copy.TTL != layout.None {
+		copy.Deadline = l.layout.Due(copy.Arrival, copy.TTL)
+		if copy.TTL == 0 && !copy.Queue.Quorum {
+			copy.Deadline.By = bound.Min(copy.Deadline.By, l.talk.Settled(copy.Arrival.By))
+		}
+	}
+	for stay := copy.First; stay != nil; stay = stay.Next {
+		if stay.In = stay.entry; stay.After == nil {
+			stay.In = copy.Arrival
+		} else if delay := copy.Queue.RetryDelay; delay > 0 && stay.skipped != bound.Yes {
+			stay.In.By = l.layout.Due(stay.In, delay).By
+		}
+		kept := l.expose(stay)
+		if stay.Until != nil {
+			stay.Present, stay.Out.From = bound.Yes, bound.Max(stay.In.From, stay.Until.From)
+		} else {
+			l.findExits(copy, kept)
+			copy.decide()
+		}
+	}
+}
+
+// goneBy returns the first moment by which the stay is known to be over.
+func (l *Ledger) goneBy(stay *Stay) bound.Moment {
+	if stay.Until != nil {
+		return stay.Until.At
+	}
+	copy, queue := stay.Copy, stay.Copy.Queue
+	by := bound.Min(bound.Min(stay.expiredBy, stay.Dropped), queue.Deleted.By)
+	by = bound.Min(by, bound.Min(queue.EmptyBy(stay.Ready), queue.PurgedBy(stay.Ready)))
+	if copy.Proof != nil {
+		by = bound.Min(by, copy.Proof.At)
+	}
+	if stay.skipped == bound.Yes || stay.Exhausted() {
+		by = bound.Min(by, stay.In.By)
+	}
+	if !copy.Durable() && copy.Parent == nil && !l.layout.SpecOnly {
+		by = bound.Min(by, l.outageAfter(copy.Publish.From).By)
+	}
+	return by
+}
+
+// Exhausted reports whether the return that began the stay was one too many for the delivery limit.
+func (s *Stay) Exhausted() bool {
+	limit := s.Copy.Queue.DeliveryLimit
+	return limit != layout.None && s.After != nil && s.Failures.Least > limit && s.skipped != bound.Yes
+}
+
+// firstFrom returns the end of the first of the spans that began at or after the moment.
+func firstFrom(spans []bound.Span, m bound.Moment) bound.Moment {
+	if at := sort.Search(len(spans), func(i int) bool { return m.NotAfter(spans[i].From) }); at < len(spans) {
+		return spans[at].By
+	}
+	return bound.Never
+}
+
+// outageAfter returns the first outage that began after the moment.
+func (l *Ledger) outageAfter(m bound.Moment) bound.Span {
+	for _, outage := range l.talk.Outages {
+		if m.Before(outage.From) {
+			return outage.Span
+		}
+	}
+	return bound.NotYet
+}
+
+// findExits works out when the copy could first leave its final stay for each cause.
+func (l *Ledger) findExits(copy *Copy, kept bound.Moment) {
+	stay, queue, exits := copy.Final, copy.Queue, &copy.Exits
+	for cause := range exits {
+		exits[cause] = bound.Never
+	}
+	exits[Removed] = bound.Min(queue.Deleted.From, l.unsafeOutage(copy))
+	if stay.skipped != bound.Yes && !stay.Exhausted() {
+		exits[Expired] = bound.Max(copy.Deadline.From, stay.expiresFrom)
+		exits[Consumed] = kept
+		exits[Removed] = bound.Min(exits[Removed], firstPurge(queue.purges, stay.In.From))
+		if queue.Bounded() && !queue.Refuses {
+			exits[Overflowed] = stay.dropsFrom
+		}
+	}
+	if limit := queue.DeliveryLimit; limit != layout.None && stay.skipped != bound.Yes && stay.Failures.Most+stay.Unseen > limit {
+		exits[Exhausted] = stay.In.From
+	}
+	if stay.skipped != bound.No {
+		exits[stay.skip] = stay.In.From
+	}
+	for cause := range exits {
+		exits[cause] = bound.Max(exits[cause], stay.In.From)
+	}
+}
+
+// firstPurge returns the start of the first purge that may have come after the moment.
+func firstPurge(purges []bound.Span, m bound.Moment) bound.Moment {
+	const mostInFlight = 16
+	at := sort.Search(len(purges), func(i int) bool { return m.Before(purges[i].From) })
+	for i := max(at-mostInFlight, 0); i < len(purges); i++ {
+		if m.Before(purges[i].By) {
+			return purges[i].From
+		}
+	}
+	return bound.Never
+}
+
+// unsafeOutage returns the start of the first outage that the copy need not have survived.
+func (l *Ledger) unsafeOutage(copy *Copy) bound.Moment {
+	for _, outage := range l.talk.Outages {
+		safe := copy.Arrival.By
+		if outage.Crash {
+			safe = Vouched(copy)
+		}
+		if copy.Arrival.From.Before(outage.By) && (!copy.Durable() || outage.By.Before(safe) || !outage.Crash && outage.From.Before(safe)) {
+			return outage.From
+		}
+	}
+	return bound.Never
+}
+
+// Vouched returns when the broker took responsibility for the copy, by a confirm or a commit.
+func Vouched(copy *Copy) bound.Moment {
+	switch publish := copy.Publish; {
+	case copy.Parent != nil:
+	case publish.Verdict == dialogue.Acked:
+		return publish.Confirmed
+	case publish.Commit != nil && publish.Commit.Done == bound.Yes:
+		return publish.Commit.By
+	}
+	return bound.Never
+}
+
+// decide settles whether the final stay took place, when it can have ended, and why if only one cause is left.
+func (c *Copy) decide() {
+	stay := c.Final
+	if c.Proof == nil {
+		possible := 0
+		for cause := range causes {
+			if c.Possible(cause) {
+				c.Fate = cause
+				possible++
+			}
+		}
+		if possible != 1 || stay.Out.By == bound.Never {
+			c.Fate = Unknown
+		}
+	}
+	stay.Out.From = bound.Never
+	for cause := range causes {
+		if c.Proof == nil || cause == c.Fate {
+			stay.Out.From = bound.Min(stay.Out.From, c.Exits[cause])
+		}
+	}
+	skipped := stay.skipped
+	switch {
+	case stay.Exhausted():
+		skipped = bound.Yes
+	case c.Proof != nil && stay.skip != Unknown:
+		skipped = bound.Known(c.Fate == stay.skip)
+	}
+	stay.Present = min(c.Exists, skipped.Not())
+	if !stay.Out.From.Before(stay.Out.By) && stay.Out.By != bound.Never {
+		// The bounds contradict each other. That is reported once, and nothing more is built on this stay.
+		stay.Present, stay.Out.From = min(stay.Present, bound.Maybe), stay.In.From
+	}
+}
+
+// PurgedBy returns when the first purge sent after the moment was over, or Never.
+func (q *Queue) PurgedBy(after bound.Moment) bound.Moment { return firstFrom(q.purges, after) }
+
+// EmptyBy returns when the first get sent after the moment found the queue empty, or Never.
+func (q *Queue) EmptyBy(after bound.Moment) bound.Moment { return firstFrom(q.empties, after) }

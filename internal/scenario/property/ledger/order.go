@@ -1,0 +1,136 @@
+package ledger
+
+import (
+	"github.com/conform/conform/internal/profile"
+	"github.com/conform/conform/internal/scenario/property/bound"
+	"github.com/conform/conform/internal/scenario/property/dialogue"
+	"github.com/conform/conform/internal/scenario/property/layout"
+)
+
+// Outranks reports whether a has the higher priority in their queue.
+func (s *Stay) Outranks(other *Stay) bool { return s.level > other.level }
+
+// Ahead reports whether a is nearer the head than b while both are ready in their queue.
+func (l *Ledger) Ahead(a, b *Stay) bound.Truth {
+	switch {
+	case l.layout.SpecOnly && (a.After != nil || b.After != nil || a.Unseen+b.Unseen > 0 ||
+		a.Copy.Publish.Content.Priority != b.Copy.Publish.Content.Priority):
+		return bound.Maybe
+	case a.Copy.Queue.Quorum:
+		return l.aheadInQuorum(a, b)
+	case a.level != b.level:
+		return bound.Known(a.level > b.level)
+	}
+	return l.arrivedFirst(a.Copy, b.Copy)
+}
+
+func (l *Ledger) aheadInQuorum(a, b *Stay) bound.Truth {
+	aFront, bFront := l.atFront(a), l.atFront(b)
+	switch {
+	case aFront == bound.Maybe || bFront == bound.Maybe:
+		return bound.Maybe
+	case aFront != bFront:
+		return aFront
+	case a.After != nil || b.After != nil:
+		return returnedFirst(a, b, aFront == bound.Yes)
+	case a.level == b.level:
+		return l.arrivedFirst(a.Copy, b.Copy)
+	case l.layout.Profile.Quorum.Priority == profile.PriorityStrict:
+		return bound.Known(a.level > b.level)
+	}
+	// Of two levels, the lower gets its turns too, but never before an older message of the higher.
+	if first := l.arrivedFirst(a.Copy, b.Copy); first == bound.Known(a.level > b.level) {
+		return first
+	}
+	return bound.Maybe
+}
+
+// atFront reports whether a stay in a quorum queue is among the returned messages that go before all others.
+func (l *Ledger) atFront(stay *Stay) bound.Truth {
+	switch {
+	case stay.Unseen > 0:
+		return bound.Maybe
+	case stay.After == nil:
+		return bound.No
+	case stay.After.Outcome == dialogue.Requeued && stay.Copy.Queue.DeliveryLimit == layout.None && l.layout.Profile.Quorum.UnlimitedRequeuesToBack:
+		return l.settled(stay.After).Not()
+	}
+	return bound.Yes
+}
+
+// returnedFirst orders two stays in a quorum queue of which at least one began with a return.
+func returnedFirst(a, b *Stay, front bool) bound.Truth {
+	switch {
+	case !front && a.level+b.level > 0:
+		return bound.Maybe
+	case a.In.Precedes(b.In):
+		return bound.Yes
+	case b.In.Precedes(a.In):
+		return bound.No
+	case front && a.Copy.Queue.RetryDelay == 0 && a.After.Consumer != nil && a.After.Consumer == b.After.Consumer &&
+		a.After.Outcome == dialogue.Held && b.After.Outcome == dialogue.Held:
+		return bound.Known(a.After.Index < b.After.Index)
+	}
+	return bound.Maybe
+}
+
+// arrivedFirst reports whether a reached their queue before b.
+func (l *Ledger) arrivedFirst(a, b *Copy) bound.Truth {
+	switch {
+	case a.Parent == nil && b.Parent == nil && a.Publish.Channel == b.Publish.Channel:
+		return bound.Known(a.Publish.From.Before(b.Publish.From))
+	case a.Arrival.Precedes(b.Arrival):
+		return bound.Yes
+	case b.Arrival.Precedes(a.Arrival):
+		return bound.No
+	case a.Parent == nil || b.Parent == nil || a.Parent.Queue != b.Parent.Queue || a.Origin != b.Origin:
+		return bound.Maybe
+	case l.diedFirst(a.Parent.Final, b.Parent.Final, a.Origin):
+		return bound.Yes
+	case l.diedFirst(b.Parent.Final, a.Parent.Final, a.Origin):
+		return bound.No
+	}
+	return bound.Maybe
+}
+
+// diedFirst reports whether a surely died before b, given that both died of the cause in one queue.
+func (l *Ledger) diedFirst(a, b *Stay, cause Cause) bool {
+	switch queue := a.Copy.Queue; {
+	case a == b || cause == Exhausted:
+		return false
+	case cause == Rejected:
+		return !queue.Quorum && a.After.Source.Channel == b.After.Source.Channel && a.After.Settle.From.Before(b.After.Settle.From)
+	case cause == Overflowed && queue.Refuses:
+		return l.arrivedFirst(a.Copy, b.Copy) == bound.Yes
+	}
+	return l.BeganFirst(a, b) && l.blocks(a, b, cause)
+}
+
+// blocks reports whether b cannot leave for the cause while a is ready.
+func (l *Ledger) blocks(a, b *Stay, cause Cause) bool {
+	ownHead := cause == Expired && a.Copy.Queue.Quorum && l.layout.Profile.Quorum.ExpiresEveryLevel
+	if ownHead && ((a.After == nil) != (b.After == nil) || a.After == nil && a.level != b.level) {
+		return false
+	}
+	return l.Ahead(a, b) == bound.Yes
+}
+
+// BeganFirst reports whether a was ready, and stayed so, from before b began.
+func (l *Ledger) BeganFirst(a, b *Stay) bool {
+	return a.Ready.NotAfter(b.In.From) || a.After == nil && a.Unseen == 0 && l.arrivedFirst(a.Copy, b.Copy) == bound.Yes
+}
+
+// The stays of a queue are compared pair by pair. In a queue that has had more than mostStays, each is compared
+// only with those that began around it, which keeps the work linear and can only make the bounds wider.
+const (
+	mostStays  = 160
+	neighbours = 24
+)
+
+// Around returns the stays to compare with the one at the index, and whether those are all that the queue had.
+func (q *Queue) Around(index int) (stays []*Stay, all bool) {
+	if len(q.Stays) <= mostStays {
+		return q.Stays, true
+	}
+	return q.Stays[max(index-neighbours, 0):min(index+neighbours, len(q.Stays))], false
+}

@@ -1,0 +1,273 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/conform/conform/internal/scenario/property/bound"
+	"github.com/conform/conform/internal/scenario/property/dialogue"
+	"github.com/conform/conform/internal/scenario/property/layout"
+	"github.com/conform/conform/internal/wire"
+)
+
+// Misfit is a delivery that no copy of its message explains.
+type Misfit struct {
+	Delivery *dialogue.Delivery
+	Queue    *layout.Queue
+	// Earlier is set if it is one delivery too many: it is the one that should have been the copy's last, or still held.
+	Earlier *dialogue.Delivery
+	// Expected is a copy that may have been in the queue and was never seen, or nil.
+	Expected *Copy
+	// Died means that the message can have died as the latest entry of the delivery's x-death says.
+	Died bool
+}
+
+// sighting is a delivery of the message being traced.
+type sighting struct {
+	lineage  uint64
+	delivery *dialogue.Delivery
+	claimed  bool
+}
+
+// tracing is the work on one message.
+type tracing struct {
+	*Ledger
+	publish *dialogue.Publish
+	// limit is the length of Copies at which the message has begotten too many to follow.
+	limit  int
+	failed bool
+}
+
+// trace enters the copies of a message, or none if they cannot be told apart.
+func (l *Ledger) trace(publish *dialogue.Publish) {
+	envelope, arrival, route := l.route(publish)
+	start, misfits := len(l.Copies), len(l.Misfits)
+	t := tracing{Ledger: l, publish: publish}
+	t.gather()
+	t.limit = start + 64 + 8*len(l.sightings)
+	for _, target := range route.Targets {
+		if t.failed || publish.Sent() == bound.No {
+			break
+		}
+		copy := l.newCopy(publish, target, envelope)
+		copy.Exists, copy.Arrival = min(publish.Sent(), target.Reached), arrival
+		// A quorum queue may drop what a channel had in flight when it ended.
+		inFlight := publish.Verdict != dialogue.Acked && publish.Commit == nil && !publish.Channel.Open(arrival.By)
+		if copy.Queue.Quorum && inFlight || publish.Verdict == dialogue.Rejected && !refusedByAny(route) {
+			copy.Exists = min(copy.Exists, bound.Maybe)
+		}
+		t.grow(copy, len(route.Targets) == 1 && !route.Elsewhere)
+	}
+	if t.failed {
+		l.Misfits = l.Misfits[:misfits]
+		l.Untraced++
+	} else if len(l.Misfits) == misfits {
+		t.findMisfits(l.Copies[start:])
+	}
+	if t.failed || len(l.Misfits) > misfits {
+		l.Copies = l.Copies[:start]
+		t.abandon(route)
+		return
+	}
+	// What is known of a copy is complete only once its descendants have been looked for.
+	for _, copy := range l.Copies[start:] {
+		l.inherit(copy)
+		l.assess(copy)
+	}
+}
+
+func refusedByAny(route layout.Route) bool {
+	return slices.ContainsFunc(route.Targets, func(target layout.Target) bool { return target.Queue.Refuses })
+}
+
+func (l *Ledger) route(publish *dialogue.Publish) (layout.Envelope, bound.Span, layout.Route) {
+	headers := publish.Content.Headers
+	envelope := layout.Envelope{Exchange: publish.Exchange, Keys: []string{publish.RoutingKey}, Headers: headers}
+	if len(headers) > 0 && !l.layout.SpecOnly {
+		envelope.Keys = slices.Concat(envelope.Keys, SenderKeys(headers, "CC"), SenderKeys(headers, "BCC"))
+	}
+	routing, arrival := &publish.Action, l.talk.Effect(publish.Request)
+	if commit := publish.Commit; commit != nil {
+		// A broker may route at the publish or at the commit.
+		routing, arrival = &dialogue.Action{Span: bound.Span{From: publish.From, By: commit.By}}, l.talk.Effect(commit)
+		if commit.Done == bound.Yes && !l.layout.SpecOnly {
+			arrival.By = commit.By
+		}
+	} else if publish.Verdict == dialogue.Acked {
+		arrival.By = bound.Min(arrival.By, publish.Confirmed)
+	}
+	start := len(l.targets)
+	route := l.layout.Route(l.targets, envelope, routing)
+	l.targets, route.Targets = route.Targets, route.Targets[start:]
+	l.Routes = append(l.Routes, route)
+	return envelope, arrival, route
+}
+
+// gather sorts the message's deliveries by the copy that each shows.
+func (t *tracing) gather() {
+	t.sightings = t.sightings[:0]
+	t.failed = t.publish.Twin || slices.ContainsFunc(t.publish.Content.Headers, func(f wire.Field) bool { return layout.WrittenByBroker(f.Key) })
+	var buffer [8]Death
+	for delivery := t.publish.First; delivery != nil && !t.failed; delivery = delivery.Next {
+		queue := t.layout.Source(delivery)
+		if t.failed = queue == nil; !t.failed {
+			t.sightings = append(t.sightings, sighting{lineage: lineage(queue, AppendDeaths(buffer[:0], delivery.Content.Headers)), delivery: delivery})
+		}
+	}
+	if len(t.sightings) > 1 {
+		slices.SortStableFunc(t.sightings, func(a, b sighting) int { return cmp.Compare(a.lineage, b.lineage) })
+	}
+}
+
+// claim returns the deliveries of a copy.
+func (t *tracing) claim(copy *Copy) []sighting {
+	wanted := lineage(copy.Queue.Queue, copy.Deaths)
+	start, _ := slices.BinarySearchFunc(t.sightings, wanted, func(s sighting, wanted uint64) int { return cmp.Compare(s.lineage, wanted) })
+	end := start
+	for ; end < len(t.sightings) && t.sightings[end].lineage == wanted; end++ {
+		// Two ways can leave the same x-death.
+		t.failed = t.failed || t.sightings[end].claimed
+		t.sightings[end].claimed = true
+	}
+	return t.sightings[start:end]
+}
+
+func (l *Ledger) newCopy(publish *dialogue.Publish, target layout.Target, envelope layout.Envelope) *Copy {
+	copy := l.copies.New()
+	copy.Publish, copy.Queue, copy.Envelope, copy.routed = publish, l.Queues[target.Queue.Index], envelope, target.Reached
+	l.Copies = append(l.Copies, copy)
+	return copy
+}
+
+// grow gives a copy its stays, and enters every dead letter that may have come from it.
+func (t *tracing) grow(copy *Copy, onlyTarget bool) {
+	copy.TTL = copy.Queue.TTL
+	if expiration := t.publish.Content.Expiration; expiration != "" && copy.Parent == nil {
+		n, err := strconv.ParseInt(expiration, 10, 64)
+		if ttl := layout.Milliseconds(n); copy.TTL == layout.None || ttl < copy.TTL {
+			copy.TTL = ttl
+		}
+		t.failed = t.failed || err != nil || n < 0
+	}
+	t.addStays(copy, t.claim(copy), onlyTarget)
+	if t.failed = t.failed || len(t.Copies) > t.limit; t.failed {
+		return
+	}
+	t.assess(copy)
+	if copy.Final == nil || copy.Queue.DeadLetter == nil {
+		return
+	}
+	for cause := Expired; cause <= Exhausted && !t.failed; cause++ {
+		refused := cause == Overflowed && copy.Queue.Refuses && !copy.Queue.BuriesRefused
+		if copy.Exits[cause] != bound.Never && !refused {
+			t.bury(copy, cause)
+		}
+	}
+}
+
+// bury enters the dead letters that the copy leaves if it dies of the cause.
+func (t *tracing) bury(parent *Copy, cause Cause) {
+	// Dead-lettering is not safe across an outage: it may happen twice, or by half.
+	if outages := t.talk.Outages; len(outages) > 0 && parent.Exits[cause].Before(outages[len(outages)-1].By) {
+		t.failed = true
+		return
+	}
+	envelope, deaths := parent.deadLetterEnvelope(), parent.died(cause)
+	// Nothing here may rest on when the copy had to be gone, or a dead letter that came late would look misrouted.
+	action := dialogue.Action{Span: bound.Span{From: parent.Exits[cause], By: bound.Never}}
+	var buffer [4]layout.Target
+	for _, target := range t.layout.Route(buffer[:0], envelope, &action).Targets {
+		if Loops(deaths, target.Queue.Name) {
+			parent.Looped[cause] = true
+			continue
+		}
+		child := t.newCopy(t.publish, target, envelope)
+		child.Parent, child.Origin, child.Deaths, child.Exists, child.Arrival = parent, cause, deaths, bound.Maybe, action.Span
+		child.Eldest = cmp.Or(parent.Eldest, child)
+		child.counted = parent.counted || parent.Queue.Quorum && t.layout.Profile.Quorum.CarriesDeliveryCount
+		if t.grow(child, false); t.failed {
+			return
+		}
+		if child.seen != nil {
+			t.prove(parent, cause, child.seen)
+		}
+	}
+}
+
+// prove notes a delivery that shows what the copy died of.
+func (t *tracing) prove(copy *Copy, cause Cause, proof *dialogue.Delivery) {
+	if copy.Proof != nil && copy.Fate != cause {
+		t.Misfits = append(t.Misfits, Misfit{Delivery: proof, Queue: t.layout.Source(proof), Earlier: copy.Proof})
+	}
+	if copy.Proof == nil || proof.At.Before(copy.Proof.At) {
+		copy.Fate, copy.Proof = cause, proof
+	}
+	if copy.seen == nil || proof.At.Before(copy.seen.At) {
+		copy.seen = proof
+	}
+}
+
+func (t *tracing) findMisfits(copies []*Copy) {
+	var first *dialogue.Delivery
+	for _, s := range t.sightings {
+		if !s.claimed && (first == nil || s.delivery.At.Before(first.At)) {
+			first = s.delivery
+		}
+	}
+	if first == nil {
+		return
+	}
+	misfit := Misfit{Delivery: first, Queue: t.layout.Source(first)}
+	deaths := AppendDeaths(nil, first.Content.Headers)
+	for _, copy := range copies {
+		t.inherit(copy)
+		t.assess(copy)
+		likelier := misfit.Expected == nil || copy.Exists > misfit.Expected.Exists
+		if copy.Queue.Queue == misfit.Queue && copy.Deliveries == 0 && copy.Arrival.From.Before(first.At) && likelier {
+			misfit.Expected = copy
+		}
+		for cause := Expired; cause <= Exhausted && len(deaths) > 0 && copy.Final != nil; cause++ {
+			misfit.Died = misfit.Died || copy.Queue.Name == deaths[0].Queue && cause.Reason() == deaths[0].Reason && copy.Exits[cause].Before(first.At)
+		}
+	}
+	t.Misfits = append(t.Misfits, misfit)
+}
+
+// abandon notes where a message that has no copies in the ledger may be.
+func (t *tracing) abandon(route layout.Route) {
+	for _, target := range route.Targets {
+		t.loseTrack(t.Queues[target.Queue.Index], t.publish.From)
+	}
+	for _, s := range t.sightings {
+		t.loseTrack(t.Queues[t.layout.Source(s.delivery).Index], t.publish.From)
+	}
+}
+
+// inherit narrows whether and when a copy arrived, from what is known of its parent and its deliveries.
+func (l *Ledger) inherit(copy *Copy) {
+	if parent := copy.Parent; parent != nil {
+		was := copy.Arrival
+		copy.Arrival = bound.Span{From: parent.Exits[copy.Origin], By: l.talk.Settled(parent.Final.Out.By)}
+		if copy.Origin == Expired {
+			// Timers fire between quiet moments too.
+			copy.Arrival.By = bound.Min(copy.Arrival.By, parent.Final.Out.By.Latest(l.layout.Late))
+		}
+		died := bound.Maybe
+		if parent.Fate != Unknown || !parent.Possible(copy.Origin) {
+			died = bound.Known(parent.Fate == copy.Origin)
+		}
+		if copy.Exists = min(parent.Exists, died); copy.routed == bound.Maybe && copy.Exists != bound.No && copy.Arrival != was {
+			route := l.layout.Route(l.scratch[:0], copy.Envelope, &dialogue.Action{Span: copy.Arrival})
+			l.scratch, copy.routed = route.Targets, route.Reaches(copy.Queue.Queue)
+		}
+		copy.Exists = min(copy.Exists, copy.routed)
+	}
+	if copy.seen != nil {
+		copy.Exists, copy.Arrival.By = bound.Yes, bound.Min(copy.Arrival.By, copy.seen.At)
+		if copy.Parent != nil && !copy.Arrival.From.Before(copy.Arrival.By) {
+			// The parent's death is at fault, and is reported. Its dead letter is judged no further on that.
+			copy.Arrival.From = copy.Parent.Arrival.From
+		}
+	}
+}

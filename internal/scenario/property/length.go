@@ -1,0 +1,58 @@
+package property
+
+import (
+	"fmt"
+
+	"github.com/conform/conform/internal/scenario/property/bound"
+	"github.com/conform/conform/internal/scenario/property/layout"
+	"github.com/conform/conform/internal/scenario/property/ledger"
+)
+
+var lengthLimits = []Property{
+	{"length-limit-holds", rabbit, "A queue that drops its head never holds more than its limit.", lengthLimitHolds},
+	{"full-queue-refuses", rabbit, "A full queue that rejects publishes takes no more, and nacks them.", fullQueueRefuses},
+	{"drops-only-the-head-when-full", rabbit, "A message is dead-lettered as maxlen only from the head of a queue that is over its limit, or at its door.", dropsOnlyWhenFull},
+}
+
+func lengthLimitHolds(j *judge) {
+	j.eachDelivered(func(stay *ledger.Stay) {
+		if stay.Dropped.NotAfter(stay.Out.From) {
+			j.report(delivered(stay, "no delivery", ""), "%s was delivered, though the length limit of queue %q had pushed it out",
+				labelOf(stay.Copy), stay.Copy.Queue.Name)
+		}
+	})
+	for _, queue := range j.ledger.Queues {
+		if queue.MaxLength == layout.None || queue.Refuses {
+			continue
+		}
+		for _, use := range queue.Uses {
+			if count, _, _ := shownCount(use.Reply); count > queue.MaxLength {
+				j.report(finding{event: use.By.Event, queue: queue.Queue, want: fmt.Sprint("a message count of at most ", queue.MaxLength)},
+					"queue %q held %d messages", queue.Name, count)
+			}
+		}
+	}
+}
+
+func fullQueueRefuses(j *judge) {
+	for _, copy := range j.ledger.Copies {
+		if copy.Refusal != bound.Yes || copy.Exists != bound.Yes {
+			continue
+		}
+		at := finding{queue: copy.Queue.Queue, want: "basic.nack, or a failed commit"}
+		if vouched := ledger.Vouched(copy); copy.Deliveries > 0 {
+			at.event, at.want = copy.First.Until.At.Event, "no delivery"
+		} else if vouched != bound.Never {
+			at.event = vouched.Event
+		} else {
+			continue
+		}
+		j.report(at, "queue %q was full, and did not refuse %s", copy.Queue.Name, labelOf(copy))
+	}
+}
+
+func dropsOnlyWhenFull(j *judge) {
+	j.eachUnexplainedDeath(ledger.Overflowed, func(at finding, message label, queue *layout.Queue) {
+		j.report(at, "%s was dead-lettered from queue %q for a length limit that did not call for it", message, queue.Name)
+	})
+}

@@ -1,0 +1,95 @@
+package property
+
+import (
+	"fmt"
+
+	"github.com/conform/conform/internal/scenario/property/layout"
+	"github.com/conform/conform/internal/scenario/property/ledger"
+	"github.com/conform/conform/internal/wire"
+)
+
+var redelivery = []Property{
+	{"redelivery-is-flagged", spec, "Each delivery of a copy after its first has redelivered set.", redeliveryIsFlagged},
+	{"first-delivery-is-not-flagged", rabbit, "The first has not, unless an earlier one may have been lost on the way.", firstIsNotFlagged},
+	{"delivery-count-is-right", rabbit, "A quorum queue counts returns in x-delivery-count, and a classic queue does not.", deliveryCountIsRight},
+	{"delivery-limit-holds", rabbit, "A message that has used up its delivery limit is not delivered again.", deliveryLimitHolds},
+	{"delivery-limit-is-not-early", rabbit, "Nor is it dead-lettered before that.", deliveryLimitIsNotEarly},
+}
+
+func redeliveryIsFlagged(j *judge) {
+	j.eachDelivered(func(stay *ledger.Stay) {
+		if stay.After != nil && !stay.Until.Redelivered {
+			j.report(delivered(stay, "redelivered=true", ""), "%s came from queue %q again without the flag", labelOf(stay.Copy), stay.Copy.Queue.Name)
+		}
+	})
+}
+
+func firstIsNotFlagged(j *judge) {
+	j.eachDelivered(func(stay *ledger.Stay) {
+		copy := stay.Copy
+		if stay.After == nil && stay.Until.Redelivered && stay.Unseen == 0 && !(copy.Counted() && copy.Queue.Quorum) {
+			j.report(delivered(stay, "redelivered=false", ""), "%s came from queue %q for the first time with the flag", labelOf(copy), copy.Queue.Name)
+		}
+	})
+}
+
+func deliveryCountIsRight(j *judge) {
+	for _, copy := range j.ledger.Copies {
+		// A dead letter keeps the headers that an earlier quorum queue gave it.
+		inherited := copy.Counted()
+		returns := ledger.Range{}
+		for stay := copy.First; stay != nil && stay.Until != nil; stay = stay.Next {
+			if inherited && (stay.After == nil || !copy.Queue.Quorum) {
+				continue
+			}
+			want := ledger.Range{}
+			if copy.Queue.Quorum {
+				want = ledger.Range{Least: stay.Failures.Least, Most: stay.Failures.Most + stay.Unseen}
+			}
+			j.checkCount(stay, "x-delivery-count", want)
+			if copy.Queue.Quorum && j.Profile.Quorum.CountsFailuresOnly && !inherited && len(j.talk.Outages) == 0 {
+				returns.Most += stay.Unseen
+				j.checkCount(stay, "x-acquired-count", returns)
+				returns = ledger.Range{Least: returns.Least + 1, Most: returns.Most + 1}
+			}
+		}
+	}
+}
+
+func (j *judge) checkCount(stay *ledger.Stay, header string, want ledger.Range) {
+	value, present := stay.Until.Content.Headers.Get(header)
+	count, isLong := value.(int64)
+	if want.Has(int(count)) && present == (isLong && count > 0) {
+		return
+	}
+	wanted, got := "no "+header, "none"
+	if want.Most > 0 {
+		wanted = fmt.Sprintf("%s %s, as a 64-bit integer", header, formatRange(want))
+	}
+	if present {
+		got = wire.FormatValue(value)
+	}
+	j.report(delivered(stay, wanted, got), "%s came from queue %q with the wrong %s", labelOf(stay.Copy), stay.Copy.Queue.Name, header)
+}
+
+func formatRange(r ledger.Range) string {
+	if r.Least == r.Most {
+		return fmt.Sprint(r.Least)
+	}
+	return fmt.Sprintf("%d to %d", r.Least, r.Most)
+}
+
+func deliveryLimitHolds(j *judge) {
+	j.eachDelivered(func(stay *ledger.Stay) {
+		if queue := stay.Copy.Queue; stay.Exhausted() {
+			j.report(delivered(stay, "no delivery", ""), "%s came back to queue %q %d times, with a delivery limit of %d, and was delivered again",
+				labelOf(stay.Copy), queue.Name, stay.Failures.Least, queue.DeliveryLimit)
+		}
+	})
+}
+
+func deliveryLimitIsNotEarly(j *judge) {
+	j.eachUnexplainedDeath(ledger.Exhausted, func(at finding, message label, queue *layout.Queue) {
+		j.report(at, "%s was dead-lettered from queue %q for a delivery limit that it had not used up", message, queue.Name)
+	})
+}

@@ -1,0 +1,82 @@
+package property
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/conform/conform/internal/scenario"
+	"github.com/conform/conform/internal/scenario/property/bound"
+	"github.com/conform/conform/internal/scenario/property/layout"
+	"github.com/conform/conform/internal/scenario/property/ledger"
+	"github.com/conform/conform/internal/wire"
+)
+
+// finding is a violation of the property being checked. Got is the offending event unless it is given.
+type finding struct {
+	event     int
+	queue     *layout.Queue
+	want, got string
+}
+
+// report keeps the first finding of each check.
+func (j *judge) report(f finding, format string, arguments ...any) {
+	name := j.rule.Name
+	if f.queue != nil && f.queue.Quorum {
+		name += "/quorum"
+	}
+	if slices.ContainsFunc(j.violations, func(v Violation) bool { return v.Check == name }) {
+		return
+	}
+	if f.got == "" {
+		f.got = j.describe(f.event)
+	}
+	j.violations = append(j.violations, Violation{
+		Check: name, Message: fmt.Sprintf(format, arguments...), Want: f.want, Got: f.got, Event: f.event,
+	})
+}
+
+func (j *judge) describe(event int) string {
+	if e := &j.Events[event]; e.Method != nil {
+		return e.Command.String()
+	}
+	return j.Events[event].String()
+}
+
+// eventAt returns the event of a moment, or for that of a timer the first one after it.
+func (j *judge) eventAt(m bound.Moment) int {
+	events := j.talk.Events
+	if m.Event >= 0 && m.Event < len(events) {
+		return m.Event
+	}
+	for i := range events {
+		if events[i].At > m.At {
+			return i
+		}
+	}
+	return len(events) - 1
+}
+
+// label names a message in a sentence.
+type label struct{ *wire.Content }
+
+func (l label) String() string { return wire.FormatBody([]byte(scenario.Identity(l.Content))) }
+
+func labelOf(copy *ledger.Copy) label { return label{copy.Publish.Content} }
+
+// eachDelivered calls visit for every stay that a delivery ended.
+func (j *judge) eachDelivered(visit func(*ledger.Stay)) {
+	for _, copy := range j.ledger.Copies {
+		for stay := copy.First; stay != nil && stay.Until != nil; stay = stay.Next {
+			visit(stay)
+		}
+	}
+}
+
+// delivered is a finding about the delivery that ended a stay.
+func delivered(stay *ledger.Stay, want, got string) finding {
+	return finding{stay.Until.At.Event, stay.Copy.Queue.Queue, want, got}
+}
+
+func (j *judge) momentOf(event int) bound.Moment {
+	return bound.Moment{At: j.Events[event].At, Event: event}
+}
