@@ -122,6 +122,8 @@ const (
 	ServerNack = "nack"
 	// ServerPublish puts a message in Queue, as another client would.
 	ServerPublish = "publish"
+	// ServerHeartbeat sends a heartbeat at once, ahead of whatever is held.
+	ServerHeartbeat = "heartbeat"
 	// ServerMute sends nothing more, not even heartbeats, and waits for the client to notice.
 	ServerMute = "mute"
 )
@@ -148,7 +150,7 @@ type Server struct {
 func (s *Server) Validate() error {
 	actions := []string{
 		ServerHold, ServerRelease, ServerCut, ServerReset, ServerForget, ServerClose, ServerRefuse,
-		ServerCancel, ServerBlock, ServerUnblock, ServerAck, ServerNack, ServerPublish, ServerMute,
+		ServerCancel, ServerBlock, ServerUnblock, ServerAck, ServerNack, ServerPublish, ServerHeartbeat, ServerMute,
 	}
 	_, knownMethod := wire.MethodNamed(s.Method)
 	switch {

@@ -112,6 +112,9 @@ func (j *Judge) Ended(at time.Duration, byClient bool) {
 	j.ended = true
 }
 
+// Abandon notes that the server has broken off, so that the client owes nothing more.
+func (j *Judge) Abandon() { j.ended = true }
+
 func (j *Judge) takeHeader() bool {
 	header, ok := j.client.Take(len(wire.ProtocolHeader))
 	if ok && string(header) != wire.ProtocolHeader {

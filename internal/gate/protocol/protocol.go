@@ -25,7 +25,8 @@ const (
 	// Ping is the call that a driver answers without involving a handle.
 	Ping = "ping"
 
-	maxStyles = 16
+	maxStyles   = 16
+	maxPatience = 60
 )
 
 // The features that a style can declare.
@@ -74,6 +75,8 @@ type Hello struct {
 	Library  string  `json:"library"`
 	Version  string  `json:"version"`
 	Styles   []Style `json:"styles"`
+	// Patience is how many seconds the library may sit idle before it does what it owes. Zero means 1.
+	Patience float64 `json:"patience"`
 }
 
 // Style is one interface of a library, such as its promises or its callbacks.
@@ -103,6 +106,8 @@ func ParseHello(line []byte) (Hello, error) {
 		return Hello{}, fmt.Errorf("the hello names protocol %d, and this program speaks protocol %d", hello.Protocol, Version)
 	case hello.Library == "":
 		return Hello{}, errors.New(`the hello lacks "library"`)
+	case hello.Patience < 0 || hello.Patience > maxPatience:
+		return Hello{}, fmt.Errorf(`"patience" must be from 0 to %d seconds`, maxPatience)
 	case len(hello.Styles) == 0 || len(hello.Styles) > maxStyles:
 		return Hello{}, fmt.Errorf(`the hello needs 1 to %d "styles"`, maxStyles)
 	}

@@ -1,0 +1,158 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+	"github.com/spf13/cobra"
+
+	"github.com/conform/conform/internal/catalogue"
+	"github.com/conform/conform/internal/check"
+	"github.com/conform/conform/internal/gate/cases"
+	"github.com/conform/conform/internal/gate/driver"
+	"github.com/conform/conform/internal/gate/drivers"
+	"github.com/conform/conform/internal/gate/exam"
+	"github.com/conform/conform/internal/profile"
+	"github.com/conform/conform/internal/result"
+	"github.com/conform/conform/internal/scenario"
+)
+
+// The defaults of a gate. Its cases mostly wait, and each job keeps a driver process.
+const (
+	gateCases = 30
+	gateJobs  = 12
+)
+
+func init() { subcommands = append(subcommands, newGateCommand) }
+
+func gateChecks() []check.Check { return cases.Checks(nil) }
+
+func newGateCommand() *cobra.Command {
+	var (
+		client  driverFlags
+		command commandFlags
+		flags   runFlags
+	)
+	cmd := &cobra.Command{
+		Use:   "gate [PATTERN...] (--driver NAME | --driver-cmd CMD)\n  conform gate [--env NAME] -- COMMAND...",
+		Short: "Test a client library against the reference broker",
+		Long: `Test a client library, with the reference broker as its examiner.
+
+With a driver, conform calls the library itself, while the server holds, reorders and cuts its frames, and compares
+what the application saw with the wire. A built-in driver tests the version that the current directory resolves.
+A pattern is a prefix of ids, or a glob; see conform list gate/.
+
+With a command, conform runs any test suite against a fresh broker, and judges the client by its bytes alone.`,
+		Example: `  conform gate --driver amqplib
+  conform gate gate/confirm --driver amqp091-go
+  conform gate --driver pika --write-known known.txt
+  conform gate --driver-cmd 'ruby driver.rb' --known known.txt
+  conform gate -- go test -tags integration ./...
+  conform gate --env URL -- npm test`,
+		ValidArgsFunction: completeIDs(gateChecks),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.ArgsLenAtDash() >= 0 {
+				return command.gate(cmd, &flags, args)
+			}
+			if name := firstChanged(cmd, "env", "listen", "definitions"); name != "" {
+				return fmt.Errorf("--%s goes with a command after --, not with a driver", name)
+			}
+			return gateDriver(cmd, &client, &flags, args)
+		},
+	}
+	client.add(cmd)
+	command.add(cmd)
+	flags.add(cmd)
+	return cmd
+}
+
+func firstChanged(cmd *cobra.Command, names ...string) string {
+	for _, name := range names {
+		if cmd.Flags().Changed(name) {
+			return name
+		}
+	}
+	return ""
+}
+
+func gateDriver(cmd *cobra.Command, client *driverFlags, flags *runFlags, patterns []string) error {
+	if !client.given(cmd) {
+		return fmt.Errorf("give --driver (%s), --driver-cmd, or a test command after --", strings.Join(drivers.Names(), ", "))
+	}
+	examiner := new(exam.Examiner)
+	all := cases.Checks(examiner)
+	checks, err := catalogue.Select(all, patterns)
+	if err != nil {
+		return err
+	}
+	return client.with(cmd, examiner, max(flags.jobs, gateJobs), func(p plan) error {
+		p.checks, p.patterns, p.catalogue = checks, patterns, catalogue.IDs(all)
+		p.env.Profile, p.jobs, p.cases = flags.profile.or(profile.Default()), gateJobs, gateCases
+		return flags.execute(cmd, p)
+	})
+}
+
+// driverFlags choose the client library under test.
+type driverFlags struct{ name, command string }
+
+func (f *driverFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.name, "driver", "", "test the library `NAME`: "+strings.Join(drivers.Names(), ", "))
+	cmd.Flags().StringVar(&f.command, "driver-cmd", "", "test the library behind the driver that `CMD` starts")
+	_ = cmd.RegisterFlagCompletionFunc("driver", cobra.FixedCompletions(drivers.Names(), cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (f *driverFlags) given(cmd *cobra.Command) bool {
+	return firstChanged(cmd, "driver", "driver-cmd") != ""
+}
+
+// with gives the examiner its drivers for as long as run takes. The plan describes the library.
+func (f *driverFlags) with(cmd *cobra.Command, examiner *exam.Examiner, processes int, run func(plan) error) error {
+	scratch, err := os.MkdirTemp("", "conform-driver-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	command, named, err := f.resolve(cmd, scratch)
+	if err != nil {
+		return err
+	}
+	if examiner.Drivers, err = driver.NewPool(cmd.Context(), command, processes); err != nil {
+		return err
+	}
+	defer examiner.Drivers.Close()
+	hello := examiner.Drivers.Hello
+	return run(plan{target: result.Target{Product: hello.Library, Version: hello.Version, Client: true}, flags: named})
+}
+
+// resolve also returns the flags that name the driver in a command to paste.
+func (f *driverFlags) resolve(cmd *cobra.Command, scratch string) (driver.Command, []string, error) {
+	if !cmd.Flags().Changed("driver-cmd") {
+		command, err := drivers.Prepare(cmd.Context(), strings.TrimSpace(f.name), "", scratch)
+		return command, []string{"--driver", f.name}, err
+	}
+	words, err := shellquote.Split(f.command)
+	switch {
+	case cmd.Flags().Changed("driver"):
+		err = errors.New("give --driver or --driver-cmd, not both")
+	case err != nil:
+		err = fmt.Errorf("--driver-cmd: %w", err)
+	case len(words) == 0:
+		err = errors.New("--driver-cmd is empty; give the command that starts the driver")
+	}
+	return driver.Command{Args: words}, []string{"--driver-cmd", f.command}, err
+}
+
+// replay hands finish a plan for the library, and the function that runs the scenario on it.
+func (f *driverFlags) replay(cmd *cobra.Command, s *scenario.Scenario, finish func(plan, func(context.Context, check.Env) check.Outcome) error) error {
+	examiner := new(exam.Examiner)
+	return f.with(cmd, examiner, gateJobs, func(p plan) error {
+		if err := examiner.Validate(s); err != nil {
+			return err
+		}
+		return finish(p, func(ctx context.Context, env check.Env) check.Outcome { return examiner.Run(ctx, env, s) })
+	})
+}
