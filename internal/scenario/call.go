@@ -12,6 +12,9 @@ import (
 // GateBodyMax is the largest body that a call or server step may ask for.
 const GateBodyMax = 8 << 20
 
+// ServerNamedQueue, as a call's queue, stands for the last name that the server gave the application.
+const ServerNamedQueue = "amq.gen-*"
+
 // Gate sets up a scenario whose steps are calls to a client library.
 type Gate struct {
 	// Style is one of the library's interfaces, as its driver names them. Empty means each in turn.

@@ -84,7 +84,7 @@ func recoveryCases() []fixed {
 		recovering("consumer-prefetch", consumers, "Each consumer has the prefetch limit that it began with.",
 			join(prefetch(ch, 1), consume(ch, queue, "c"), prefetch(ch, 50), consume(ch, queue, "d"), cut())),
 		recovering("server-named-queue", topology, "A server-named queue comes back under a new name, with its bindings and consumers.",
-			join(exclusive(ch, ""), bind(ch, "", "amq.topic", "#"), consume(ch, "", "c"), cut(), cut())),
+			join(exclusive(ch, ""), bind(ch, scenario.ServerNamedQueue, "amq.topic", "#"), consume(ch, scenario.ServerNamedQueue, "c"), cut(), cut())),
 		recovering("declared-on-closed-channel", topology, "A queue comes back although the channel that declared it has been closed.",
 			join(open(other), exclusive(other, "mine"), call("channel.close", other), cut())),
 		recovering("undone", channels, "What the application deleted, unbound, cancelled or closed does not come back.",

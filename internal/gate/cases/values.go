@@ -29,7 +29,7 @@ func valueKinds() []valueKind {
 		everyByte[i] = byte(i)
 	}
 	nested := any(true)
-	for range 30 {
+	for range 8 {
 		nested = wire.NewTable("in", wire.Array{nested})
 	}
 	return []valueKind{

@@ -141,6 +141,8 @@ func (st *stage) perform() (outcome check.Outcome, suspect bool) {
 }
 
 func (st *stage) step(step scenario.Step) {
+	endings := []string{scenario.ServerCut, scenario.ServerReset, scenario.ServerForget, scenario.ServerClose}
+	st.ledger.Checkpoint(step.Server != nil && slices.Contains(endings, step.Server.Do))
 	switch {
 	case step.Call != nil:
 		st.call(step.Call)

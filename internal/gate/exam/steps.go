@@ -18,6 +18,9 @@ func (st *stage) mark(name string) { st.marks = append(st.marks, name) }
 // call makes a step's call, unless an application could not: so any subsequence of a scenario is one too.
 func (st *stage) call(step *scenario.Call) {
 	args, _ := completeArguments(step) // checked by Validate
+	if queue, _ := args.Get("queue"); queue == scenario.ServerNamedQueue {
+		args = args.With("queue", st.ledger.ServerNamedQueue)
+	}
 	request := protocol.Request{Call: step.Name, On: step.On, As: step.As, Args: args}
 	var settles ledger.Delivery
 	on := st.ledger.Handle(step.On)

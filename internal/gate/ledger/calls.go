@@ -212,6 +212,9 @@ func (l *Ledger) judgeResult(c *call, data wire.Table, outcome string) {
 
 func (l *Ledger) compareResult(c *call, data wire.Table) {
 	want := protocol.Fields(*c.reply).Without("consumer-tag")
+	if name, _ := c.Args.Get("queue"); c.Call == "queue.declare" && name == "" {
+		l.ServerNamedQueue, _ = wire.Lookup[string](data, "queue")
+	}
 	if c.Call == "basic.get" {
 		want = want.With("empty", c.reply.Content == nil)
 		if c.reply.Content != nil && !c.flag("no-ack") {

@@ -53,6 +53,8 @@ func checkName(parts ...string) string { return strings.Join(parts, "/") }
 type Ledger struct {
 	// Topology describes the broker's exchanges, queues and bindings, one to a line.
 	Topology func() []string
+	// ServerNamedQueue is the last name that the application got for a queue that it declared without one.
+	ServerNamedQueue string
 
 	style  protocol.Style
 	report func(Finding)

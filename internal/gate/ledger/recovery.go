@@ -41,16 +41,22 @@ func (h *Handle) mayRecover() bool {
 	return h.Restores(protocol.RestoresChannels) && !h.closing && !h.Connection.closing
 }
 
-// connectionDying is called while the socket still counts as alive.
-func (l *Ledger) connectionDying(s *Socket) {
+// Checkpoint is called before each step. Only a step that ends a connection at rest has a state to compare with.
+func (l *Ledger) Checkpoint(ending bool) {
+	for _, h := range l.handles {
+		if r := h.recovery; r != nil && !r.lost {
+			if r.before = nil; ending && l.AllSettled() && !h.Withholding {
+				r.before = l.state(h)
+			}
+		}
+	}
+}
+
+// dying is called when a socket stops being alive.
+func (s *Socket) dying() {
 	r := s.handle.recovery
 	if r == nil || !s.handle.Made || s != s.handle.socket {
 		return
-	}
-	if !r.lost {
-		if r.before = nil; l.AllSettled() && !s.handle.Withholding {
-			r.before = l.state(s.handle)
-		}
 	}
 	r.lost, r.announced = true, false
 }

@@ -64,7 +64,7 @@ func (s *Socket) dead() bool { return s.ended || s.closed || s.closedWith != nil
 
 // Silence records that the server will send nothing more, so that the client may give up.
 func (s *Socket) Silence() {
-	s.ledger.connectionDying(s)
+	s.dying()
 	s.cut, s.closed = true, true
 }
 
@@ -77,7 +77,7 @@ func (s *Socket) Cut() {
 // Ended records the end of the socket.
 func (s *Socket) Ended() {
 	if !s.dead() {
-		s.ledger.connectionDying(s)
+		s.dying()
 	}
 	s.ended = true
 }
@@ -265,7 +265,7 @@ func (s *Socket) ServerSent(command wire.Command) {
 	case *wire.ConnectionTune:
 		ch.requests = nil
 	case *wire.ConnectionClose:
-		s.ledger.connectionDying(s)
+		s.dying()
 		s.closedWith = m
 		ch.refuse(m)
 	case *wire.ChannelClose:
