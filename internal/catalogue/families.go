@@ -1,5 +1,8 @@
 package catalogue
 
-import "github.com/conform/conform/internal/check"
+import (
+	"github.com/conform/conform/internal/check"
+	"github.com/conform/conform/internal/scenario/family"
+)
 
-func families() []check.Check { return nil }
+func families() []check.Check { return family.Checks() }

@@ -1,6 +1,7 @@
 package execute
 
 import (
+	"iter"
 	"time"
 
 	"github.com/conform/conform/internal/check"
@@ -57,14 +58,21 @@ func (a *actor) configure(connect *scenario.Connect) {
 	}
 }
 
-// Connected lists the scenario's actors that have a connection.
-func (m *Machine) Connected() (names []string) {
-	for _, a := range m.roster {
-		if a.state == up && a.name != Observer {
-			names = append(names, a.name)
+// Connected yields each of the scenario's actors that has a connection, with those of its channels that have consumed or hold something.
+func (m *Machine) Connected() iter.Seq2[string, []uint16] {
+	return func(yield func(string, []uint16) bool) {
+		for _, a := range m.roster {
+			var busy []uint16
+			for _, ch := range a.channels {
+				if len(ch.consumers)+len(ch.held.deliveries)+len(ch.held.uncommitted) > 0 {
+					busy = append(busy, ch.number)
+				}
+			}
+			if a.state == up && a.name != Observer && !yield(a.name, busy) {
+				return
+			}
 		}
 	}
-	return names
 }
 
 // connect makes sure that the actor has a connection. In a disturbed run it keeps trying for a while.

@@ -25,8 +25,11 @@ import (
 	"github.com/conform/conform/internal/target"
 )
 
-// ErrNeedsDriver is the error for a scenario of the client gate.
-var ErrNeedsDriver = errors.New("the scenario calls a client library, so it needs --driver or --driver-cmd")
+// The reasons for which a scenario cannot run on a target.
+var (
+	ErrNeedsDriver  = errors.New("the scenario calls a client library, so it needs --driver or --driver-cmd")
+	ErrNeedsControl = errors.New("the scenario crashes, restarts or blocks the broker, and no command was given for that")
+)
 
 // Options adjust a run. The zero value is a first attempt.
 type Options struct {
@@ -141,7 +144,7 @@ func Start(ctx context.Context, on target.Target, s *scenario.Scenario, options 
 		m.history = new(history.History)
 	}
 	if s.Controls()&^m.info.Controls != 0 {
-		return nil, errors.New("the scenario crashes, restarts or blocks the broker, and no command was given for that")
+		return nil, ErrNeedsControl
 	}
 	var err error
 	if m.Session, err = on.Open(ctx, m.setup()); err != nil {

@@ -23,11 +23,17 @@ type script struct {
 	horizon time.Duration
 }
 
+// longestRealHorizon keeps a TTL of hours from holding up a script that waits for something else.
+const longestRealHorizon = time.Minute
+
 // play runs the steps in order. A close that no step expects is a failure, and so is a fault that never fires.
 func (m *Machine) play() {
 	m.script = &script{
-		mark: m.began, publishedAt: map[string]time.Duration{}, horizon: m.scaled(Horizon(m.scenario)),
+		mark: m.began, publishedAt: map[string]time.Duration{}, horizon: m.scaled(horizon(m.scenario)),
 		counting: m.scenario.Has(func(step *scenario.Step) bool { return step.Await != nil || step.Measure != nil }),
+	}
+	if !m.info.Simulated {
+		m.script.horizon = min(m.script.horizon, longestRealHorizon)
 	}
 	m.inOrder(firstBeats(m.scenario))
 	m.join()
@@ -69,14 +75,14 @@ func (m *Machine) Describe(seen Seen) string {
 	return m.Restore(seen).String()
 }
 
-// Horizon is the sum of the distinct TTLs in a scenario, and so about the longest that they can hold a message.
-func Horizon(s *scenario.Scenario) (horizon time.Duration) {
+// horizon is the sum of the distinct TTLs in a scenario, and so about the longest that they can hold a message.
+func horizon(s *scenario.Scenario) (sum time.Duration) {
 	const longest = int64(scenario.MaxTime / time.Millisecond)
 	counted := map[int64]bool{}
 	add := func(milliseconds int64) {
 		if milliseconds > 0 && milliseconds <= longest && !counted[milliseconds] {
 			counted[milliseconds] = true
-			horizon = min(horizon+time.Duration(milliseconds)*time.Millisecond, scenario.MaxTime)
+			sum = min(sum+time.Duration(milliseconds)*time.Millisecond, scenario.MaxTime)
 		}
 	}
 	addArguments := func(arguments wire.Table) {
@@ -99,7 +105,7 @@ func Horizon(s *scenario.Scenario) (horizon time.Duration) {
 			add(n)
 		}
 	}
-	return horizon
+	return sum
 }
 
 func timesOf(step *scenario.Step) (arguments wire.Table, expiration string) {

@@ -18,23 +18,20 @@ const SmallFrameMax = 8192
 // Channel draws a channel number: mostly a low one, and at times one that needs both bytes.
 func (b *Builder) Channel() uint16 { return Pick[uint16](b, 1, 1, 1, 2, 2, 3, 3, 7, 256, 2047) }
 
-// Name returns base, or at times an awkward name that starts with it: long, multi-byte or both.
+// Name returns base, or at times an odd name that starts with it: long, or multi-byte, but not both.
 func (b *Builder) Name(base string) string {
 	if b.Percent(85) {
 		return base
 	}
-	return b.AwkwardName(base)
-}
-
-// AwkwardName draws a name that starts with base. Long ones overflow a reply text at any byte of a character.
-func (b *Builder) AwkwardName(base string) string {
 	// The specification allows only letters, digits and a few marks, up to 127 bytes.
 	if b.Level == feature.LevelSpec {
 		return base + Pick(b, "_A", ":b", "-C", strings.Repeat("x", math.MaxInt8-target.PrefixLength-len(base)))
 	}
-	if b.Percent(40) {
-		return base + Pick(b, "é", " with spaces", "/語", "_A", ":%s~p", "'\"")
-	}
+	return base + Pick(b, "é", " with spaces", "/語", "_A", ":%s~p", "'\"", strings.Repeat("x", LongestName-len(base)))
+}
+
+// LongName draws a name that starts with base, and that overflows a reply text at any byte of a character.
+func (b *Builder) LongName(base string) string {
 	base += strings.Repeat("_", b.Below(4))
 	character := Pick(b, "x", "é", "語", "語", "😀")
 	return base + strings.Repeat(character, (LongestName-len(base)-Pick(b, 0, 0, 0, 1, 20))/len(character))

@@ -10,7 +10,11 @@ import (
 // drain compares what is left: first what is ready, then what the actors give back when they leave.
 func (c *comparison) drain() {
 	c.emptyQueues()
-	for _, name := range c.reference.Connected() {
+	for name, channels := range c.reference.Connected() {
+		// A connection that closes ends its channels in any order.
+		for _, number := range channels[min(1, len(channels)):] {
+			c.add(scenario.Step{CloseChannel: &scenario.Plain{}, By: name, Channel: number})
+		}
 		c.add(scenario.Step{Disconnect: &scenario.Disconnect{}, By: name})
 	}
 	c.emptyQueues()

@@ -9,6 +9,9 @@ import (
 
 // fork says why a correct broker could be in another state than the reference after the beat, or gives "".
 func (c *comparison) fork(y *yield) string {
+	if y.beat.Step.Crash != nil {
+		return "a crash may undo acks and mark messages as redelivered"
+	}
 	for _, note := range y.notes {
 		if note.Kind == history.Choice {
 			return note.Reason
@@ -20,31 +23,7 @@ func (c *comparison) fork(y *yield) string {
 	if c.specOnly {
 		return forkInSpecification(y)
 	}
-	return c.forkInTime(y)
-}
-
-// forkInTime finds a dead letter that enters a bounded queue just as that queue's own timer makes room.
-func (c *comparison) forkInTime(y *yield) string {
-	if y.beat.Step.Wait == nil {
-		return ""
-	}
-	for _, arrival := range y.notes {
-		if arrival.Kind != history.DeadLettered || !c.orderMatters(arrival.Other) {
-			continue
-		}
-		if slices.ContainsFunc(y.notes, func(note history.Note) bool {
-			return note.Kind == history.Expired && note.Queue == arrival.Other && note.At == arrival.At && note.Message != arrival.Message
-		}) {
-			return "a dead letter and an expiry meet in one queue"
-		}
-	}
 	return ""
-}
-
-func (c *comparison) orderMatters(queue string) bool {
-	return slices.ContainsFunc(c.reference.Queue(queue).Arguments, func(field wire.Field) bool {
-		return field.Key == "x-max-length" || field.Key == "x-max-length-bytes" || field.Key == "x-max-priority"
-	})
 }
 
 // forkInSpecification finds what RabbitMQ decides and the specification does not.

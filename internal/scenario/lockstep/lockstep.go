@@ -89,9 +89,7 @@ type comparison struct {
 	// depths holds the reference's latest counts of each queue that it has.
 	depths map[string]history.Note
 	clock  clock
-	// crashed means that the broker may have forgotten which messages it never delivered.
-	crashed bool
-	result  Result
+	result Result
 }
 
 // yield is what one beat did on the reference.
@@ -140,8 +138,7 @@ func (c *comparison) learn(beat execute.Beat) *yield {
 			c.note(y, *event.Note)
 		}
 	}
-	if reboots(beat.Step) {
-		c.crashed = c.crashed || beat.Step.Crash != nil
+	if beat.Step.Restart != nil {
 		y.commands, y.queues = nil, reference.Queues()
 	}
 	c.count(y)
@@ -180,8 +177,6 @@ func (c *comparison) count(y *yield) {
 	}
 }
 
-func reboots(step *scenario.Step) bool { return step.Crash != nil || step.Restart != nil }
-
 func queueOf(step *scenario.Step) string {
 	switch {
 	case step.DeclareQueue != nil:
@@ -200,7 +195,7 @@ func queueOf(step *scenario.Step) string {
 
 // follow waits for the target to get where the reference is, and fails the run if it goes elsewhere or nowhere.
 func (c *comparison) follow(y *yield) {
-	if reboots(y.beat.Step) {
+	if y.beat.Step.Restart != nil {
 		c.tested.Forget()
 	}
 	m := c.newMatcher(y)
@@ -247,7 +242,7 @@ func (c *comparison) awaitCount(y *yield, i int, m *matcher) *difference {
 func (c *comparison) patience(y *yield) time.Duration {
 	const unit, recovery = 300 * time.Millisecond, 15 * time.Second
 	patience := time.Duration(c.options.Patience) * unit
-	if reboots(y.beat.Step) && !c.virtual {
+	if y.beat.Step.Restart != nil && !c.virtual {
 		return recovery
 	}
 	return c.clock.limit(c.tested.Now(), patience)

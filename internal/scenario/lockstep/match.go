@@ -165,22 +165,15 @@ func (m *matcher) differs(want, got wire.Command) (what string, certain bool) {
 	case want.Content != nil && !bytes.Equal(want.Content.Body, got.Content.Body):
 		return "body", true
 	}
-	if name := execute.DifferentArgument(want.Method, got.Method, true, m.openArguments(want.Method)...); name != "" {
+	var open []string
+	if m.interleaved && want.Content != nil {
+		open = []string{"delivery-tag"}
+	}
+	if name := execute.DifferentArgument(want.Method, got.Method, true, open...); name != "" {
 		return name, false
 	}
 	if want.Content == nil {
 		return "", false
 	}
 	return execute.DifferentProperty(&want.Content.Properties, &got.Content.Properties, true), false
-}
-
-// openArguments lists what the target may fill otherwise than the reference did.
-func (m *matcher) openArguments(want wire.Method) (names []string) {
-	if m.interleaved && (want.ID() == wire.IDBasicDeliver || want.ID() == wire.IDBasicGetOk) {
-		names = append(names, "delivery-tag")
-	}
-	if m.crashed && !execute.Redelivered(want) {
-		names = append(names, "redelivered")
-	}
-	return names
 }

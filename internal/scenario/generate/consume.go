@@ -1,0 +1,274 @@
+package generate
+
+import (
+	"slices"
+
+	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/scenario"
+)
+
+var consumerTags = []string{"c1", "c2", "c3"}
+
+func (w *world) setPrefetch(ch *channel, prefetch int) {
+	if w.Has(feature.Prefetch) {
+		w.add(ch, scenario.Step{Qos: &scenario.Qos{Prefetch: uint16(prefetch)}})
+		ch.prefetch = prefetch
+	}
+}
+
+func (w *world) smallPrefetch() int { return Pick(w.Builder, 0, 1, 1, 1, 2, 2, 3, 5) }
+
+// qos changes a prefetch under the feet of a channel's consumers.
+func (w *world) qos() {
+	ch := w.anyChannel()
+	hasQuorum := slices.ContainsFunc(w.queues, func(q *queue) bool { return q.quorum })
+	switch {
+	case w.strict:
+	case !hasQuorum && w.Maybe(feature.Prefetch, 40):
+		w.add(ch, scenario.Step{Qos: &scenario.Qos{Prefetch: uint16(w.smallPrefetch()), Global: true}})
+		ch.sharedPrefetch = true
+	default:
+		w.setPrefetch(ch, w.smallPrefetch())
+	}
+}
+
+func (ch *channel) uses(tag string) bool {
+	return slices.ContainsFunc(ch.consumers, func(c *consumer) bool { return c.active && c.tag == tag })
+}
+
+func (ch *channel) busy() bool {
+	return slices.ContainsFunc(ch.consumers, func(c *consumer) bool { return c.active || c.held > 0 })
+}
+
+// subscribe adds a consumer with the channel's prefetch. It gives nil if that would be an error or a fork.
+func (w *world) subscribe(ch *channel, q *queue, tag string, noAck bool) *consumer {
+	competes := ch.busy() || len(q.consumers) > 0
+	if ch.uses(tag) || q.gone || w.strict && competes || ch.sharedPrefetch && (q.quorum || ch.busy() && w.Percent(60)) {
+		return nil
+	}
+	consume := &scenario.Consume{Queue: q.name(), Consumer: tag, NoAck: noAck, NoWait: w.Percent(5), ServerNamed: w.Percent(5)}
+	consume.Exclusive = len(q.consumers) == 0 && !q.singleActive && w.Percent(w.exclusive/2)
+	if w.chance(feature.ConsumerPriority, w.consumerPriorities) {
+		argument(&consume.Args, "x-priority", w.Integer(Pick(w.Builder, -1, 0, 1, 1, 5, 10)))
+	}
+	w.add(ch, scenario.Step{Consume: consume})
+	c := &consumer{channel: ch, queue: q, tag: tag, prefetch: ch.prefetch, noAck: noAck, active: true}
+	ch.consumers, q.consumers = append(ch.consumers, c), append(q.consumers, c)
+	q.dispatch()
+	return c
+}
+
+// consumeFrom adds a consumer that acks, on any channel, after setting the prefetch unless that is negative.
+func (w *world) consumeFrom(q *queue, prefetch int) *consumer {
+	ch := w.channelFor(q)
+	if w.strict && (ch.busy() || len(q.consumers) > 0) {
+		return nil
+	}
+	if prefetch >= 0 && prefetch != ch.prefetch {
+		w.setPrefetch(ch, prefetch)
+	}
+	first := w.Below(len(consumerTags))
+	for i := range consumerTags {
+		if tag := consumerTags[(first+i)%len(consumerTags)]; !ch.uses(tag) {
+			return w.subscribe(ch, q, tag, false)
+		}
+	}
+	return nil
+}
+
+func (w *world) consume() {
+	q := w.liveQueue()
+	switch w.Weighted(1, 2, 5) {
+	case 0:
+		w.subscribe(w.channelFor(q), q, Pick(w.Builder, consumerTags...), true)
+	case 1:
+		w.consumeFrom(q, -1)
+	default:
+		w.consumeFrom(q, w.smallPrefetch())
+	}
+}
+
+func (w *world) cancelConsumer(c *consumer) {
+	w.add(c.channel, scenario.Step{Cancel: &scenario.Cancel{Consumer: c.tag, NoWait: w.Percent(6)}})
+	c.leave()
+}
+
+func (w *world) cancel() {
+	if c := w.activeConsumer(); c != nil {
+		w.cancelConsumer(c)
+	} else if !w.strict {
+		w.add(w.anyChannel(), scenario.Step{Cancel: &scenario.Cancel{Consumer: Pick(w.Builder, consumerTags...)}})
+	}
+}
+
+// getFrom adds a get, and returns who then holds the message, if anyone.
+func (w *world) getFrom(q *queue, noAck bool) *consumer {
+	ch := w.channelFor(q)
+	if q.quorum && q.singleActive || w.strict && !noAck && (ch.prefetch > 0 || ch.busy()) {
+		return nil
+	}
+	w.add(ch, scenario.Step{Get: &scenario.Get{Queue: q.name(), NoAck: noAck}})
+	if q.ready == 0 {
+		return nil
+	}
+	if q.ready--; noAck {
+		return nil
+	}
+	c := &consumer{channel: ch, queue: q, held: 1}
+	ch.consumers = append(ch.consumers, c)
+	return c
+}
+
+func (w *world) get() {
+	q := pickWhere(w, w.queues, func(q *queue) bool { return q.ready > 0 })
+	if q == nil || w.Percent(25) {
+		q = w.liveQueue()
+	}
+	w.getFrom(q, w.Percent(35))
+}
+
+// someHolder draws a consumer that holds a message, and brings one about if there is none.
+func (w *world) someHolder() *consumer {
+	if c := w.holder(); c != nil {
+		return c
+	}
+	q := w.liveQueue()
+	if q.ready == 0 {
+		w.fill(q, w.Between(1, 3))
+	}
+	if c := w.holder(); c != nil {
+		return c
+	}
+	if w.Percent(50) {
+		return w.getFrom(q, false)
+	}
+	return w.consumeFrom(q, w.smallPrefetch())
+}
+
+// position draws which of a consumer's deliveries to settle, and gives how many that covers.
+func (w *world) position(c *consumer, multiple bool) (*scenario.Settle, int) {
+	settle := &scenario.Settle{Consumer: c.tag, Multiple: multiple}
+	switch w.Weighted(4, 3, 2) {
+	case 1:
+		settle.Skip = w.Below(max(c.held, 1))
+	case 2:
+		settle.Newest = true
+	}
+	switch {
+	case !multiple:
+		return settle, 1
+	case w.Percent(15):
+		return &scenario.Settle{All: true}, c.held
+	case settle.Newest:
+		return settle, c.held
+	}
+	return settle, settle.Skip + 1
+}
+
+func (w *world) settled(c *consumer, step scenario.Step) {
+	w.add(c.channel, step)
+	if c.channel.transactional && w.Percent(60) {
+		w.add(c.channel, scenario.Step{Commit: plain})
+	}
+}
+
+func (w *world) ackBy(c *consumer) {
+	settle, count := w.position(c, w.Percent(30))
+	w.settled(c, scenario.Step{Ack: settle})
+	c.release(count, false, false)
+}
+
+// refuseBy adds a nack or a reject.
+func (w *world) refuseBy(c *consumer, requeue bool) {
+	if w.strict && c.queue.ready+c.held > 1 {
+		requeue = false
+	}
+	nack := w.Maybe(feature.Nack, 60)
+	settle, count := w.position(c, nack && w.Percent(40))
+	if settle.Requeue = requeue; nack {
+		w.settled(c, scenario.Step{Nack: settle})
+	} else {
+		w.settled(c, scenario.Step{Reject: settle})
+	}
+	c.release(count, requeue, true)
+}
+
+func (w *world) ack() {
+	if c := w.someHolder(); c != nil {
+		w.ackBy(c)
+	}
+}
+
+func (w *world) requeue() {
+	if c := w.someHolder(); c != nil {
+		w.refuseBy(c, true)
+	}
+}
+
+func (w *world) discard() {
+	if c := w.someHolder(); c != nil {
+		w.refuseBy(c, false)
+	}
+}
+
+// mayGiveBack reports whether the channel's deliveries can all return without a fork.
+func (w *world) mayGiveBack(ch *channel) bool {
+	return !w.strict || ch.held() == 0 ||
+		ch.held() == 1 && !slices.ContainsFunc(ch.consumers, func(c *consumer) bool { return c.held > 0 && c.queue.ready > 0 })
+}
+
+// holdingChannel prefers a channel that has something to lose.
+func (w *world) holdingChannel() *channel {
+	if c := w.holder(); c != nil && w.Percent(80) {
+		return c.channel
+	}
+	return w.anyChannel()
+}
+
+func (w *world) recoverOn(ch *channel) {
+	if w.Has(feature.Recover) && w.mayGiveBack(ch) {
+		w.add(ch, scenario.Step{Recover: plain})
+		ch.giveBack()
+	}
+}
+
+func (w *world) recover() { w.recoverOn(w.holdingChannel()) }
+
+func (w *world) close(ch *channel) {
+	if w.mayGiveBack(ch) {
+		w.add(ch, scenario.Step{CloseChannel: plain})
+		ch.reset()
+	}
+}
+
+func (w *world) closeChannel() { w.close(w.holdingChannel()) }
+
+func (w *world) disconnect() { w.disconnectThrough(w.holdingChannel()) }
+
+// disconnectThrough ends a channel's connection. It closes the other busy channels first, since their order would be open.
+func (w *world) disconnectThrough(last *channel) {
+	if slices.ContainsFunc(w.channels, func(ch *channel) bool { return ch.Actor == last.Actor && !w.mayGiveBack(ch) }) {
+		return
+	}
+	for _, ch := range w.channels {
+		if ch.Actor == last.Actor && ch != last && len(ch.consumers) > 0 {
+			w.close(ch)
+		}
+	}
+	w.Add(Place{Actor: last.Actor}, scenario.Step{Disconnect: &scenario.Disconnect{Abrupt: w.Percent(50)}})
+	w.lose(last.Actor)
+}
+
+// lose pictures the end of an actor's connection.
+func (w *world) lose(actor string) {
+	for _, ch := range w.channels {
+		if ch.Actor == actor {
+			ch.reset()
+		}
+	}
+	for _, q := range w.queues {
+		if q.declare.Exclusive && q.owner == actor {
+			q.vanish()
+		}
+	}
+}

@@ -1,0 +1,216 @@
+package generate
+
+import (
+	"slices"
+
+	"github.com/conform/conform/internal/scenario"
+	"github.com/conform/conform/internal/target"
+)
+
+// A motif is a few steps that belong together. They reach states that single random steps would rarely line up for.
+
+// laps sends messages back again and again, by varying means, at times past any delivery limit.
+func (w *world) laps() {
+	const pastDefaultLimit = 22
+	c := w.someHolder()
+	if c == nil {
+		return
+	}
+	count, q := w.Between(2, 5), c.queue
+	if q.quorum && c.active && w.Percent(8) {
+		for range pastDefaultLimit {
+			w.settled(c, scenario.Step{Reject: &scenario.Settle{Consumer: c.tag, Newest: true, Requeue: true}})
+		}
+		return
+	}
+	for ; count > 0 && c != nil && !q.gone; count-- {
+		switch w.Weighted(7, 1, 1) {
+		case 0:
+			w.refuseBy(c, true)
+		case 1:
+			w.recoverOn(c.channel)
+		default:
+			w.close(c.channel)
+		}
+		c = w.takeFrom(q)
+	}
+}
+
+// takeFrom returns a consumer that holds one of the queue's messages, after a get or consume if need be.
+func (w *world) takeFrom(q *queue) *consumer {
+	if c := w.pickConsumer(func(c *consumer) bool { return c.queue == q && c.held > 0 }); c != nil || q.gone {
+		return c
+	}
+	if w.Percent(60) {
+		return w.getFrom(q, false)
+	}
+	return w.consumeFrom(q, w.smallPrefetch())
+}
+
+// ladder rejects messages along the dead-letter graph, and waits wherever a TTL has to move them on.
+func (w *world) ladder() {
+	q := pickWhere(w, w.queues, func(q *queue) bool { return !q.gone && q.deadLettersTo != nil })
+	if q == nil {
+		w.discard()
+		return
+	}
+	if q.ready == 0 {
+		w.fill(q, w.Between(1, 2))
+	}
+	for rungs := w.Between(2, 6); rungs > 0 && q != nil; rungs, q = rungs-1, q.deadLettersTo {
+		if q.expires && w.ticksLeft > 0 && len(q.consumers) == 0 {
+			w.wait()
+		} else if c := w.takeFrom(q); c != nil {
+			w.refuseBy(c, false)
+		}
+	}
+}
+
+// resubscribe reuses a tag whose deliveries are still outstanding.
+func (w *world) resubscribe() {
+	c := w.pickConsumer(func(c *consumer) bool { return c.active && c.held > 0 })
+	if c == nil {
+		q := w.liveQueue()
+		if c = w.consumeFrom(q, Pick(w.Builder, 0, 1, 2, 5)); c == nil {
+			return
+		}
+		w.fill(q, w.Between(1, 2))
+	}
+	q := c.queue
+	if w.cancelConsumer(c); w.Percent(20) {
+		q = w.liveQueue()
+	}
+	if q.declare.Exclusive && q.owner != c.channel.Actor {
+		return
+	}
+	if w.Percent(30) && !w.strict {
+		w.setPrefetch(c.channel, c.held+w.Below(3))
+	}
+	if next := w.subscribe(c.channel, q, c.tag, w.Percent(10)); next != nil {
+		w.fill(q, w.Between(1, 2))
+	}
+}
+
+// handover takes away a consumer that has work in hand, while another stands by and more work waits.
+func (w *world) handover() {
+	q := pickWhere(w, w.queues, func(q *queue) bool { return !q.gone && q.singleActive })
+	if q == nil || w.Percent(25) {
+		q = w.liveQueue()
+	}
+	for range 2 - min(len(q.consumers), 2) {
+		w.consumeFrom(q, w.Between(1, 2))
+	}
+	if len(q.consumers) == 0 {
+		return
+	}
+	first := q.consumers[0]
+	w.fill(q, w.Between(3, 6))
+	switch w.Weighted(5, 2, 1) {
+	case 0:
+		w.cancelConsumer(first)
+	case 1:
+		w.close(first.channel)
+	default:
+		w.disconnectThrough(first.channel)
+	}
+	if !q.gone && w.Percent(50) {
+		w.fill(q, 1)
+	}
+}
+
+// deepPrefetch sends just more messages than a large prefetch lets through, and settles them in bulk.
+func (w *world) deepPrefetch() {
+	q := pickWhere(w, w.queues, func(q *queue) bool {
+		return !q.gone && q.limit < 0 && q.byteLimit == 0 && !q.expires && len(q.consumers) == 0
+	})
+	if q == nil {
+		return
+	}
+	prefetch := []int{8, 10, 16, 20, 33, 50, 64, 100, 130, 256, 300}[w.Weighted(8, 8, 8, 6, 5, 4, 3, 3, 1, 1, 1)]
+	ch, count := w.publisher(q), prefetch+w.Between(1, 5)
+	w.send(ch, &scenario.Publish{Key: q.name()}, count)
+	q.arrive(count)
+	c := w.consumeFrom(q, prefetch)
+	if c == nil {
+		return
+	}
+	for range w.Between(1, 3) {
+		if w.Percent(50) {
+			w.ackBy(c)
+		} else {
+			w.refuseBy(c, q.deadLettersTo != nil || w.Percent(70))
+		}
+	}
+	if w.cancelConsumer(c); w.Percent(40) {
+		w.close(c.channel)
+	} else {
+		w.settled(c, scenario.Step{Ack: &scenario.Settle{All: true}})
+		c.release(c.held, false, false)
+	}
+}
+
+// overtake sends an urgent message to a consumer whose prefetch is full.
+func (w *world) overtake() {
+	q := w.liveQueue()
+	c := w.consumeFrom(q, w.Between(1, 3))
+	if c == nil {
+		return
+	}
+	w.fill(q, c.prefetch+w.Between(1, 4))
+	urgent := w.messageTo(q)
+	urgent.Properties.Priority, urgent.Properties.Blank = uint8(max(q.maxPriority, 5)), 0
+	w.send(w.publisher(q), urgent, 1)
+	q.arrive(1)
+	for range w.Between(1, 3) {
+		w.ackBy(c)
+	}
+}
+
+// outstay holds a message across a tick and then gives it back, so that its TTL may have run out in hand.
+func (w *world) outstay() {
+	if w.ticksLeft == 0 {
+		return
+	}
+	if c := w.someHolder(); c != nil {
+		if w.wait(); c.active && w.Percent(50) {
+			w.cancelConsumer(c)
+		}
+		w.refuseBy(c, true)
+	}
+}
+
+// reboot restarts the broker, or crashes it if that is all that can be done. It first leaves work in every state.
+func (w *world) reboot() {
+	for _, q := range w.queues {
+		if !q.gone && w.Percent(70) {
+			w.fill(q, w.Between(1, 4))
+		}
+	}
+	for range w.Between(1, 3) {
+		Pick(w.Builder, (*world).consume, (*world).get, (*world).ack, (*world).requeue)(w)
+	}
+	// A broker that stops closes connections in any order, so a message given back could go to another consumer first.
+	for _, q := range w.queues {
+		for _, c := range slices.Clone(q.consumers) {
+			if len(q.consumers) > 1 || q.declare.AutoDelete || w.Percent(50) {
+				w.cancelConsumer(c)
+			}
+		}
+	}
+	if w.Controls&target.CanRestart != 0 {
+		w.Add(Place{}, scenario.Step{Restart: plain})
+	} else {
+		w.Add(Place{}, scenario.Step{Crash: plain})
+	}
+	for _, ch := range w.channels {
+		ch.refused()
+	}
+	for _, q := range w.queues {
+		if q.declare.Transient || q.declare.Exclusive {
+			q.vanish()
+		}
+	}
+	for _, x := range w.exchanges {
+		x.gone = x.gone || !x.declare.Durable && (w.strict || !w.Profile.TransientExchangesSurvive)
+	}
+}

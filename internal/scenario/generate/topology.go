@@ -1,0 +1,335 @@
+package generate
+
+import (
+	"slices"
+
+	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/scenario"
+	"github.com/conform/conform/internal/wire"
+)
+
+var (
+	queueNames    = []string{"q1", "q2", "q3", "q4", "q5"}
+	exchangeNames = []string{"x1", "x2", "x3", "x4"}
+	directKeys    = []string{"a", "a", "b", "b", "A", "a.b", "", "*", "#"}
+)
+
+// setUp draws the actors, the exchanges and the queues.
+func (w *world) setUp() {
+	w.setUpChannels()
+	for _, name := range exchangeNames[:w.Between(w.exchangeCount[0], w.exchangeCount[1])] {
+		w.exchanges = append(w.exchanges, &exchange{declare: scenario.DeclareExchange{Exchange: w.name(name)}})
+	}
+	for _, name := range queueNames[:w.Between(w.queueCount[0], w.queueCount[1])] {
+		w.queues = append(w.queues, &queue{declare: scenario.DeclareQueue{Queue: w.name(name)}})
+	}
+	for _, x := range w.exchanges {
+		w.shapeExchange(x)
+		w.declareExchange(x)
+	}
+	for _, q := range w.queues {
+		w.shapeQueue(q)
+		w.declareQueue(q)
+	}
+	for range len(w.exchanges) * w.bindingsEach {
+		w.bind()
+	}
+}
+
+func (w *world) name(base string) string {
+	if !w.strict && w.Percent(w.longNames) {
+		return w.LongName(base)
+	}
+	return w.Name(base)
+}
+
+func (w *world) setUpChannels() {
+	for i, actor := range []string{"", "other"}[:w.Weighted(3, 2)+1] {
+		if w.Percent(50) {
+			w.Add(Place{Actor: actor}, scenario.Step{Connect: &scenario.Connect{FrameMax: Pick[uint32](w.Builder, SmallFrameMax, SmallFrameMax, SmallFrameMax+1, 20000)}})
+		}
+		for range w.Between(2, 3) - i {
+			place := Place{actor, w.Channel()}
+			if !slices.ContainsFunc(w.channels, func(ch *channel) bool { return ch.Place == place }) {
+				w.channels = append(w.channels, &channel{Place: place})
+			}
+		}
+	}
+	for i, ch := range w.channels {
+		switch {
+		case i > 0 && w.chance(feature.Tx, w.transactions):
+			w.selectTx(ch)
+		case w.chance(feature.Confirms, w.confirms):
+			w.selectConfirms(ch)
+		}
+	}
+}
+
+func (w *world) shapeExchange(x *exchange) {
+	d := &x.declare
+	*d = scenario.DeclareExchange{Exchange: d.Exchange, Type: "direct", Durable: w.Percent(50)}
+	switch kind := w.Weighted(3, 2, 4, 3); {
+	case kind == 1:
+		d.Type = "fanout"
+	case kind == 2 && w.Has(feature.TopicExchange):
+		d.Type = "topic"
+	case kind == 3 && w.Has(feature.HeadersExchange):
+		d.Type = "headers"
+	}
+	if w.chance(feature.AlternateExchange, w.alternates) {
+		argument(&d.Args, "alternate-exchange", w.someExchangeName())
+	}
+	d.AutoDelete = !w.strict && w.chance(feature.AutoDelete, w.autoDelete)
+	d.Internal = x != w.exchanges[0] && w.chance(feature.ExchangeBindings, w.alternates/3)
+}
+
+// someExchangeName is now and then that of an exchange that does not exist.
+func (w *world) someExchangeName() string {
+	if len(w.exchanges) == 0 || w.Percent(8) {
+		return "nowhere"
+	}
+	return Pick(w.Builder, w.exchanges...).declare.Exchange
+}
+
+func (w *world) declareExchange(x *exchange) {
+	declare := x.declare
+	declare.NoWait = w.Percent(5)
+	w.add(w.anyChannel(), scenario.Step{DeclareExchange: &declare})
+	x.gone = false
+}
+
+// shapeQueue draws a queue's type, flags and arguments.
+func (w *world) shapeQueue(q *queue) {
+	*q = queue{declare: scenario.DeclareQueue{Queue: q.name()}, limit: -1, gone: true, quorum: w.chance(feature.Quorum, w.quorum)}
+	d := &q.declare
+	if q.quorum {
+		argument(&d.Args, "x-queue-type", "quorum")
+		if w.Percent(w.deliveryLimits) {
+			argument(&d.Args, "x-delivery-limit", w.Integer(Pick(w.Builder, 0, 1, 1, 2, 2, 3, 5)))
+		}
+	} else {
+		w.shapeClassic(q)
+	}
+	if w.chance(feature.DeadLetter, w.deadLetters) {
+		w.shapeDeadLetters(q)
+	}
+	if w.chance(feature.TTL, w.queueTTLs) {
+		argument(&d.Args, "x-message-ttl", w.Integer(w.ttl()))
+		q.expires = true
+	}
+	if w.chance(feature.MaxLength, w.limits) {
+		w.shapeLimits(q)
+	}
+	if q.singleActive = w.chance(feature.SingleActiveConsumer, w.singleActive); q.singleActive {
+		argument(&d.Args, "x-single-active-consumer", true)
+	}
+}
+
+func (w *world) shapeClassic(q *queue) {
+	d := &q.declare
+	if d.Exclusive = w.chance(feature.ExclusiveQueue, w.exclusive); d.Exclusive {
+		q.owner, d.ServerNamed = w.anyChannel().Actor, w.Percent(40)
+	}
+	d.Transient = (d.Exclusive || w.Profile.TransientQueues) && w.Percent(w.transient)
+	d.AutoDelete = w.chance(feature.AutoDelete, w.autoDelete)
+	if w.chance(feature.Priority, w.priorityQueues) {
+		q.maxPriority = Pick(w.Builder, 1, 2, 3, 3, 5, 5, 9, 10)
+		argument(&d.Args, "x-max-priority", w.Integer(q.maxPriority))
+	}
+	if w.ticksLeft > 0 && w.chance(feature.QueueExpiry, w.leases) {
+		// It ends at another time than any TTL, so that the order of the two is clear.
+		argument(&d.Args, "x-expires", w.Integer(2*tickMillis-4*earlyMillis))
+	}
+}
+
+func (w *world) shapeDeadLetters(q *queue) {
+	d := &q.declare
+	if len(w.exchanges) > 0 && w.Percent(45) {
+		argument(&d.Args, "x-dead-letter-exchange", w.someExchangeName())
+		if w.Percent(45) {
+			argument(&d.Args, "x-dead-letter-routing-key", Pick(w.Builder, directKeys...))
+		}
+		return
+	}
+	argument(&d.Args, "x-dead-letter-exchange", "")
+	if w.Percent(6) {
+		return
+	}
+	// Most queues lead on to the next, which makes chains and rings. The rest lead anywhere, even to themselves.
+	q.deadLettersTo = w.queues[(slices.Index(w.queues, q)+1)%len(w.queues)]
+	if w.Percent(25) {
+		q.deadLettersTo = Pick(w.Builder, w.queues...)
+	}
+	argument(&d.Args, "x-dead-letter-routing-key", q.deadLettersTo.name())
+}
+
+func (w *world) shapeLimits(q *queue) {
+	d := &q.declare
+	kind := w.Weighted(6, 3, 1)
+	if kind != 1 {
+		q.limit = Pick(w.Builder, 0, 1, 1, 2, 2, 3, 3, 5)
+		argument(&d.Args, "x-max-length", w.Integer(q.limit))
+	}
+	if kind != 0 {
+		q.byteLimit = Pick(w.Builder, 100, 1000, 1000)
+		argument(&d.Args, "x-max-length-bytes", w.Integer(q.byteLimit))
+	}
+	if q.refuses = w.Percent(w.refusals); q.refuses && !q.quorum && w.Maybe(feature.DeadLetter, 40) {
+		argument(&d.Args, "x-overflow", "reject-publish-dlx")
+	} else if q.refuses {
+		argument(&d.Args, "x-overflow", "reject-publish")
+	} else if w.Percent(20) {
+		argument(&d.Args, "x-overflow", "drop-head")
+	}
+}
+
+func (w *world) declareQueue(q *queue) {
+	declare := q.declare
+	if !q.gone && declare.ServerNamed {
+		declare = scenario.DeclareQueue{Queue: q.name(), Passive: true}
+	}
+	declare.NoWait = !declare.ServerNamed && !q.quorum && w.Percent(4)
+	w.add(w.channelFor(q), scenario.Step{DeclareQueue: &declare})
+	q.gone = false
+}
+
+// liveExchange draws an exchange, and declares it again first if it is gone.
+func (w *world) liveExchange() *exchange {
+	x := Pick(w.Builder, w.exchanges...)
+	if x.gone {
+		w.declareExchange(x)
+	}
+	return x
+}
+
+func (w *world) bind() {
+	if len(w.exchanges) == 0 {
+		return
+	}
+	x, ch := w.liveExchange(), w.anyChannel()
+	binding := &scenario.Binding{Exchange: x.declare.Exchange, NoWait: w.Percent(4)}
+	if w.chance(feature.ExchangeBindings, w.exchangeBindings) {
+		binding.ToExchange = w.liveExchange().declare.Exchange
+	} else {
+		q := w.liveQueue()
+		binding.Queue, ch = q.name(), w.channelFor(q)
+	}
+	switch x.declare.Type {
+	case "topic":
+		binding.Key = w.TopicPattern()
+	case "headers":
+		binding.Args = w.headerPattern()
+	default:
+		binding.Key = Pick(w.Builder, directKeys...)
+	}
+	// A twin that differs only in its arguments, or not at all, must still yield one copy.
+	if len(x.bindings) > 0 && w.Percent(12) {
+		twin := Pick(w.Builder, x.bindings...)
+		if binding.Key, binding.Args = twin.Key, twin.Args; x.declare.Type != "headers" && w.Percent(50) {
+			binding.Args = wire.Table{{Key: "note", Value: "twin"}}
+		}
+	}
+	x.bindings = append(x.bindings, binding)
+	w.add(ch, scenario.Step{Bind: binding})
+}
+
+var (
+	matchKeys     = []string{"h1", "h2", "h3", "x-h"}
+	matchValues   = []any{"v", "v", "w", int32(1), int32(1), "1", true}
+	oddMatchValue = []any{int64(1), int8(1), 1.0, nil, nil, ""}
+)
+
+func (w *world) matchValue() any {
+	if !w.strict && w.Percent(25) {
+		return Pick(w.Builder, oddMatchValue...)
+	}
+	return Pick(w.Builder, matchValues...)
+}
+
+func (w *world) headerPattern() (pattern wire.Table) {
+	if w.strict {
+		argument(&pattern, "x-match", Pick(w.Builder, "all", "any"))
+		argument(&pattern, "h1", w.matchValue())
+	} else if mode := Pick(w.Builder, "", "all", "all", "any", "any", "any", "all-with-x", "any-with-x"); mode != "" {
+		argument(&pattern, "x-match", mode)
+	}
+	for _, key := range matchKeys {
+		if _, has := pattern.Get(key); !has && w.Percent(40) {
+			argument(&pattern, key, w.matchValue())
+		}
+	}
+	return pattern
+}
+
+func (w *world) unbind() {
+	x := pickWhere(w, w.exchanges, func(x *exchange) bool { return !x.gone && len(x.bindings) > 0 })
+	if x == nil {
+		return
+	}
+	at := w.Below(len(x.bindings))
+	binding, ch := *x.bindings[at], w.anyChannel()
+	if q := w.queueNamed(binding.Queue); q != nil {
+		if ch = w.channelFor(q); q.gone && w.strict {
+			return
+		}
+	}
+	if w.strict || w.Percent(85) {
+		x.bindings = slices.Delete(x.bindings, at, at+1)
+	} else {
+		binding.Key += ".other"
+	}
+	x.gone = x.declare.AutoDelete && len(x.bindings) == 0
+	w.add(ch, scenario.Step{Unbind: &binding})
+	// What the binding used to attract shows whether it is gone.
+	if !x.gone && !x.declare.Internal {
+		w.send(w.publisher(nil), w.messageFor(x, &binding), 1)
+	}
+}
+
+func (w *world) queueNamed(name string) *queue {
+	if at := slices.IndexFunc(w.queues, func(q *queue) bool { return q.name() == name }); at >= 0 {
+		return w.queues[at]
+	}
+	return nil
+}
+
+// replaceExchange deletes an exchange, and mostly declares another under its name.
+func (w *world) replaceExchange() {
+	if len(w.exchanges) == 0 {
+		return
+	}
+	x := w.liveExchange()
+	w.add(w.anyChannel(), scenario.Step{DeleteExchange: &scenario.DeleteExchange{Exchange: x.declare.Exchange, NoWait: w.Percent(8)}})
+	old := x.bindings
+	x.gone, x.bindings = true, nil
+	for _, other := range w.exchanges {
+		other.bindings = slices.DeleteFunc(other.bindings, func(b *scenario.Binding) bool { return b.ToExchange == x.declare.Exchange })
+	}
+	if w.Percent(50) {
+		w.shapeExchange(x)
+	}
+	if w.declareExchange(x); len(old) > 0 && !x.declare.Internal {
+		w.send(w.publisher(nil), w.messageFor(x, Pick(w.Builder, old...)), 1)
+	}
+}
+
+// replaceQueue deletes a queue with whatever is outstanding on it, and declares another under its name.
+func (w *world) replaceQueue() {
+	q := w.liveQueue()
+	if w.strict && slices.ContainsFunc(w.channels, func(ch *channel) bool {
+		return slices.ContainsFunc(ch.consumers, func(c *consumer) bool { return c.queue == q && (c.active || c.held > 0) })
+	}) {
+		return
+	}
+	w.add(w.channelFor(q), scenario.Step{DeleteQueue: &scenario.DeleteQueue{Queue: q.name(), NoWait: !q.quorum && w.Percent(8)}})
+	q.vanish()
+	for _, x := range w.exchanges {
+		if w.strict || w.Percent(50) {
+			x.bindings = slices.DeleteFunc(x.bindings, func(b *scenario.Binding) bool { return b.Queue == q.name() })
+		}
+	}
+	if w.Percent(40) {
+		w.shapeQueue(q)
+	}
+	w.declareQueue(q)
+}
