@@ -1,0 +1,30 @@
+package storm
+
+import (
+	"github.com/conform/conform/internal/fault"
+	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/scenario/generate"
+)
+
+// drawFaults aims a fault or two at the publishers and consumers. All of them work in front of any broker.
+func (s *storm) drawFaults() {
+	if !s.Percent(s.faults) {
+		return
+	}
+	for range s.Between(1, 2) {
+		actors, events := s.publishers, []string{"basic.publish"}
+		if s.Has(feature.Confirms) {
+			events = append(events, fault.Confirm)
+		}
+		if len(s.consumers) > 0 && s.Percent(55) {
+			actors, events = s.consumers, []string{"basic.deliver", "basic.deliver", "basic.ack", "basic.get-ok", "basic.reject"}
+		}
+		spec := fault.Spec{Connection: generate.Pick(s.Builder, actors...), Nth: generate.Pick(s.Builder, 0, 0, 2, 3, 5)}
+		*generate.Pick(s.Builder, &spec.Before, &spec.Inside, &spec.After) = generate.Pick(s.Builder, events...)
+		spec.Do = generate.Pick(s.Builder, fault.Reset, fault.Reset, fault.CloseSocket, fault.Stall)
+		if spec.Do == fault.Stall {
+			spec.For, spec.To = s.milliseconds(2, 10, 25), generate.Pick(s.Builder, "", fault.Client, fault.Broker)
+		}
+		s.Scenario.Faults = append(s.Scenario.Faults, spec)
+	}
+}

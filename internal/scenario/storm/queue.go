@@ -1,0 +1,101 @@
+package storm
+
+import (
+	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/scenario"
+	"github.com/conform/conform/internal/scenario/generate"
+	"github.com/conform/conform/internal/wire"
+)
+
+// queue is what actors need to know of a queue.
+type queue struct {
+	name                 string
+	quorum, singleActive bool
+}
+
+// ttls are in milliseconds. They lie far enough apart for a real clock to tell them apart.
+var ttls = []int{0, 5, 10, 10, 20, 20, 40, 60}
+
+// declare adds a queue with arguments drawn by the odds, after those given.
+func (s *storm) declare(name string, args wire.Table) queue {
+	q := queue{name: name, quorum: s.Maybe(feature.Quorum, s.quorum), singleActive: s.Maybe(feature.SingleActiveConsumer, s.singleActive)}
+	add := func(key string, value any) {
+		if _, given := args.Get(key); !given {
+			args = append(args, wire.Field{Key: key, Value: value})
+		}
+	}
+	if q.quorum {
+		add("x-queue-type", "quorum")
+	}
+	if q.singleActive {
+		add("x-single-active-consumer", true)
+	}
+	if s.Maybe(feature.TTL, s.ttl) {
+		add("x-message-ttl", s.Integer(generate.Pick(s.Builder, ttls...)))
+	}
+	if s.Maybe(feature.MaxLength, s.limit) {
+		s.drawLimit(q, add)
+	}
+	if !q.quorum && s.Maybe(feature.Priority, s.priority) {
+		add("x-max-priority", s.Integer(generate.Pick(s.Builder, 1, 2, 3, 5, 5, 9)))
+	}
+	if q.quorum && s.Percent(s.deliveryLimit) {
+		add("x-delivery-limit", s.Integer(generate.Pick(s.Builder, 0, 1, 2, 2, 3, -1)))
+	}
+	if q.quorum && s.Profile.Quorum.DelayedRetry && s.Percent(s.requeues/4) {
+		add("x-delayed-retry-type", generate.Pick(s.Builder, "all", "failed", "returned"))
+		add("x-delayed-retry-min", s.Integer(generate.Pick(s.Builder, 2, 5)))
+		add("x-delayed-retry-max", s.Integer(generate.Pick(s.Builder, 5, 12)))
+	}
+	s.barrier(scenario.Step{DeclareQueue: &scenario.DeclareQueue{Queue: name, Args: args}})
+	s.queues = append(s.queues, q)
+	return q
+}
+
+func (s *storm) drawLimit(q queue, add func(string, any)) {
+	if s.Percent(80) {
+		add("x-max-length", s.Integer(generate.Pick(s.Builder, 0, 1, 1, 2, 2, 3, 5, 8)))
+	} else {
+		add("x-max-length-bytes", s.Integer(generate.Pick(s.Builder, 5, 12, 256, 4096)))
+	}
+	switch {
+	case !s.Percent(s.refuses):
+	case !q.quorum && s.Maybe(feature.DeadLetter, 30):
+		add("x-overflow", "reject-publish-dlx")
+	default:
+		add("x-overflow", "reject-publish")
+	}
+}
+
+var queueNames = []string{"q1", "q2", "q3", "q4"}
+
+// workQueues declares queues that actors publish to by name and take from. Their dead letters go to a queue of
+// their own, if the odds allow, where a consumer shows when each arrived.
+func (s *storm) workQueues(count, deadLetterPercent int) {
+	const grave = "dead"
+	buries := s.Maybe(feature.DeadLetter, deadLetterPercent)
+	if buries {
+		s.barrier(scenario.Step{DeclareQueue: &scenario.DeclareQueue{Queue: grave}})
+	}
+	for _, name := range queueNames[:count] {
+		var args wire.Table
+		if buries {
+			args = wire.NewTable("x-dead-letter-exchange", "", "x-dead-letter-routing-key", grave)
+		}
+		s.sources = append(s.sources, s.declare(name, args))
+		s.addresses = append(s.addresses, address{key: name})
+	}
+	if buries && s.Percent(75) {
+		s.barrier(scenario.Step{Consume: &scenario.Consume{Queue: grave, NoAck: true}})
+	}
+}
+
+// fanOut adds an address that leads to every queue so far.
+func (s *storm) fanOut() {
+	const exchange = "all"
+	s.barrier(scenario.Step{DeclareExchange: &scenario.DeclareExchange{Exchange: exchange, Type: "fanout", Durable: true}})
+	for _, q := range s.queues {
+		s.barrier(scenario.Step{Bind: &scenario.Binding{Exchange: exchange, Queue: q.name}})
+	}
+	s.addresses = append(s.addresses, address{exchange: exchange})
+}
