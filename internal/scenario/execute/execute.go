@@ -59,6 +59,8 @@ type Result struct {
 	History *history.History
 	// Elapsed is the time on the session's clock, without the clean-up.
 	Elapsed time.Duration
+	// Epoch is the broker's calendar time at the start.
+	Epoch   time.Time
 	Figures []check.Figure
 	// Failure is what stopped the run, if the broker did.
 	Failure *Failure
@@ -213,7 +215,7 @@ func (m *Machine) Close() Result {
 		return m.result
 	}
 	m.closed = true
-	m.result.History, m.result.Elapsed, m.result.Plain = m.history, m.Now(), m.names.Plain
+	m.result.History, m.result.Elapsed, m.result.Epoch, m.result.Plain = m.history, m.Now(), m.Epoch(), m.names.Plain
 	m.result.Err = cmp.Or(m.result.Err, m.err)
 	m.stopTasks()
 	if !m.info.Simulated {

@@ -68,7 +68,7 @@ func (t *trial) execute(ctx context.Context, options execute.Options) *attempt {
 		a.add(finding{Failure: a.Failure.Failure, difference: differsFrom >= 0}, a.Failure.Timing)
 	}
 	if a.Err == nil && t.scenario.Pacing() != scenario.Script {
-		t.applyProperties(a, options, differsFrom)
+		t.applyProperties(a, options.Patience, differsFrom)
 	}
 	return a
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/conform/conform/internal/feature"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/generate"
+	"github.com/conform/conform/internal/scenario/storm"
 	"github.com/conform/conform/internal/target"
 )
 
@@ -31,35 +32,35 @@ const docs = "https://www.rabbitmq.com/docs/"
 // All lists the families.
 func All() []Family {
 	return []Family{{
-		ID: "scenario/routing", lockstep: generate.Routing,
+		ID: "scenario/routing", lockstep: generate.Routing, storm: storm.Routing,
 		Rule:   "Each queue gets exactly the messages that its bindings attract, once, and the rest return when mandatory.",
 		Source: docs + "exchanges",
 	}, {
-		ID: "scenario/dead-letter", lockstep: generate.DeadLetter, Needs: feature.DeadLetter,
+		ID: "scenario/dead-letter", lockstep: generate.DeadLetter, storm: storm.DeadLetter, Needs: feature.DeadLetter,
 		Rule:   "Every dead letter is accounted for with an exact x-death, loops without a reject end, and retry ladders go on.",
 		Source: docs + "dlx",
 	}, {
-		ID: "scenario/ttl", lockstep: generate.TTL, Needs: feature.TTL,
+		ID: "scenario/ttl", lockstep: generate.TTL, storm: storm.TTL, Needs: feature.TTL,
 		Rule:   "Nothing expires early or is delivered late, only the head expires, and a requeue keeps the deadline.",
 		Source: docs + "ttl",
 	}, {
-		ID: "scenario/priority", lockstep: generate.Priority, Needs: feature.Priority,
+		ID: "scenario/priority", lockstep: generate.Priority, storm: storm.Priority, Needs: feature.Priority,
 		Rule:   "Higher priorities go first, in order within a level and up to the queue's maximum, without overtaking what was prefetched.",
 		Source: docs + "priority",
 	}, {
-		ID: "scenario/requeue", lockstep: generate.Requeue,
+		ID: "scenario/requeue", lockstep: generate.Requeue, storm: storm.Requeue,
 		Rule:   "However messages are given back, none is lost or doubled, redelivered is right, and prefetch is neither exceeded nor left unused.",
 		Source: docs + "confirms",
 	}, {
-		ID: "scenario/confirms", lockstep: generate.Confirms, Needs: feature.Confirms,
+		ID: "scenario/confirms", lockstep: generate.Confirms, storm: storm.Confirms, Needs: feature.Confirms,
 		Rule:   "Each publish gets exactly one verdict, after its return if any; a full queue nacks, and what was confirmed is there.",
 		Source: docs + "confirms",
 	}, {
-		ID: "scenario/mixed", lockstep: generate.Mixed,
+		ID: "scenario/mixed", lockstep: generate.Mixed, storm: storm.Mixed,
 		Rule:   "Any mix of features, queue types and invalid requests ends as it does on the reference broker.",
 		Source: docs + "specification",
 	}, {
-		ID: "scenario/crash", lockstep: generate.Crash, Reboots: true,
+		ID: "scenario/crash", lockstep: generate.Crash, storm: storm.Crash, Reboots: true,
 		Rule:   "What is durable, persistent and confirmed survives a crash or a restart, and nothing else comes back after a restart.",
 		Source: docs + "queues#durability",
 	}}
@@ -92,7 +93,7 @@ func (f Family) check() check.Check {
 // Case returns the scenario for a seed and index. Of each three cases, the last is a storm.
 func (f Family) Case(env check.Env) *scenario.Scenario {
 	options := generate.Options{Profile: env.Profile, Level: env.Level, Features: env.Features, Controls: env.Target.Info().Controls}
-	if f.storm != nil && env.Index%3 == 2 {
+	if env.Index%3 == 2 {
 		return generate.Case(options, scenario.Storm, f.storm, env.Seed)
 	}
 	return generate.Case(options, scenario.Lockstep, f.lockstep, env.Seed)

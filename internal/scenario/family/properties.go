@@ -1,5 +1,31 @@
 package family
 
-import "github.com/conform/conform/internal/scenario/execute"
+import (
+	"time"
 
-func (t *trial) applyProperties(*attempt, execute.Options, int) {}
+	"github.com/conform/conform/internal/check"
+	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/scenario/property"
+)
+
+// timerSlack is how late a real broker's timer may fire in a first attempt.
+const timerSlack = 50 * time.Millisecond
+
+// applyProperties judges an attempt's history. differsFrom is where the comparison's difference began, or -1.
+func (t *trial) applyProperties(a *attempt, patience, differsFrom int) {
+	level := t.env.Level
+	if t.scenario.Level == feature.LevelSpec {
+		level = feature.LevelSpec
+	}
+	verdict := property.Judge(property.Run{
+		Events: a.History.Events, Profile: t.env.Profile, Level: level,
+		Virtual: t.info.Simulated, Slack: time.Duration(patience) * timerSlack, Epoch: a.Epoch,
+	})
+	a.marks = append(a.marks, verdict.Reached...)
+	for _, v := range verdict.Violations {
+		failure := check.Failure{
+			Check: v.Check, Message: a.Plain(v.Message), Want: a.Plain(v.Want), Got: a.Plain(v.Got), History: a.History, Event: v.Event,
+		}
+		a.add(finding{Failure: failure, echo: differsFrom >= 0 && v.Event >= differsFrom}, v.Timing)
+	}
+}
