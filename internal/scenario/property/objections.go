@@ -67,7 +67,8 @@ func (o *objections) channelMethod(method wire.Method) {
 		o.surely(unfit, mode != dialogue.Transactional, "the channel is not transactional")
 	case *wire.TxCommit:
 		o.surely(unfit, mode != dialogue.Transactional, "the channel is not transactional")
-		o.perhaps(unfit, o.request.Done != bound.Yes && slices.ContainsFunc(o.layout.Queues, mayRefuse), "a queue may be full")
+		fails := func(q *layout.Queue) bool { return mayRefuse(q) || q.Deleted.From.Before(o.request.By) }
+		o.perhaps(unfit, o.request.Done != bound.Yes && slices.ContainsFunc(o.layout.Queues, fails), "a queue may be full, or gone")
 	case *wire.BasicQos:
 		o.surely(unimplemented, m.PrefetchSize != 0, "RabbitMQ has no limit on bytes")
 	case *wire.ChannelFlow:

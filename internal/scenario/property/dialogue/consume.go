@@ -36,7 +36,7 @@ func (c *Consumer) Active(during bound.Span) bool {
 // HasRoom reports whether the consumer was surely able to take a delivery at a quiet moment.
 func (c *Consumer) HasRoom(quiet bound.Moment) bool {
 	return c.Active(bound.Span{From: quiet, By: quiet}) && !c.Reused &&
-		(c.NoAck || !c.Window.Full(quiet) && !c.Channel.Shared.Full(quiet))
+		!c.Window.Full(quiet) && !c.Channel.Shared.Full(quiet)
 }
 
 // Priority is the consumer's x-priority.

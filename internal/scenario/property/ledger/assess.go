@@ -98,7 +98,8 @@ func (l *Ledger) findExits(copy *Copy, kept bound.Moment) {
 	if stay.skipped != bound.No {
 		exits[stay.skip] = stay.In.From
 	}
-	for cause := range exits {
+	// A queue can go while a client holds the message, but all else happens only to one that is ready.
+	for cause := range Removed {
 		exits[cause] = bound.Max(exits[cause], stay.In.From)
 	}
 }
@@ -162,6 +163,7 @@ func (c *Copy) decide() {
 			stay.Out.From = bound.Min(stay.Out.From, c.Exits[cause])
 		}
 	}
+	stay.Out.From = bound.Max(stay.Out.From, stay.In.From)
 	skipped := stay.skipped
 	switch {
 	case stay.Exhausted():
@@ -171,7 +173,7 @@ func (c *Copy) decide() {
 	}
 	stay.Present = min(c.Exists, skipped.Not())
 	if !stay.Out.From.Before(stay.Out.By) && stay.Out.By != bound.Never {
-		// The bounds contradict each other. That is reported once, and nothing more is built on this stay.
+		// Its queue went first, or else the bounds contradict each other. Nothing more is built on this stay.
 		stay.Present, stay.Out.From = min(stay.Present, bound.Maybe), stay.In.From
 	}
 }
