@@ -1,0 +1,107 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+	"github.com/spf13/cobra"
+
+	"github.com/conform/conform/internal/check"
+	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/profile"
+	"github.com/conform/conform/internal/scenario"
+	"github.com/conform/conform/internal/scenario/family"
+	"github.com/conform/conform/internal/scenario/file"
+)
+
+func init() { subcommands = append(subcommands, newReplayCommand) }
+
+// replayFlags are the options of conform replay.
+type replayFlags struct {
+	broker targetFlags
+	client driverFlags
+	run    runFlags
+	shrink bool
+}
+
+func newReplayCommand() *cobra.Command {
+	var flags replayFlags
+	cmd := &cobra.Command{
+		Use:   "replay FILE",
+		Short: "Run one scenario file",
+		Long: `Run one scenario file: a saved failure, a capture, or one written by hand.
+
+Without --url it runs on the simulated reference broker. On any other, its names get a prefix of their own, and
+what it made is deleted afterwards. A file from conform gate needs a driver instead.`,
+		Example: `  conform replay conform-out/failures/ttl-1.yaml
+  conform replay bug.yaml --url amqp://guest:guest@localhost:5672/ --shrink
+  conform replay conform-out/failures/confirms-1.yaml --driver amqplib`,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: cobra.FixedCompletions([]string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			s, err := file.Read(args[0])
+			if err != nil {
+				return err
+			}
+			return flags.replay(cmd, args[0], s)
+		},
+	}
+	cmd.Flags().SortFlags = false
+	flags.broker.add(cmd)
+	flags.client.add(cmd)
+	addProfileFlag(cmd, &flags.run.profile)
+	cmd.Flags().BoolVar(&flags.shrink, "shrink", false, "if it fails, save the smallest scenario that fails the same check")
+	addOutFlag(cmd, &flags.run.out)
+	return cmd
+}
+
+func (f *replayFlags) replay(cmd *cobra.Command, path string, s *scenario.Scenario) error {
+	written := profile.Default()
+	if named, err := profile.Named(s.Profile); err == nil {
+		written = named
+	}
+	execute := func(p plan, run func(context.Context, check.Env) check.Outcome) error {
+		name := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+		p.checks = []check.Check{{ID: "replay/" + name, Rule: s.About, Run: run}}
+		p.rerun = strings.TrimSpace(shellescape.QuoteCommand(append([]string{"conform", "replay", path}, p.flags...)) + " " + p.target.Flags)
+		f.run.noShrink = !f.shrink
+		return f.run.execute(cmd, p)
+	}
+	switch {
+	case f.client.given(cmd) && cmd.Flags().Changed("url"):
+		return errors.New("give --url or a driver, not both")
+	case f.client.given(cmd):
+		return f.client.replay(cmd, s, func(p plan, run func(context.Context, check.Env) check.Outcome) error {
+			p.env.Profile = f.run.profile.or(written)
+			return execute(p, run)
+		})
+	case s.NeedsDriver():
+		return fmt.Errorf("%s calls a client library; name it with --driver or --driver-cmd", path)
+	}
+	p, err := f.planBroker(cmd, written)
+	if err != nil {
+		return err
+	}
+	if s.Level != "" {
+		p.env.Level = s.Level
+		p.env.Features = feature.Available(p.env.Level, 0)
+	}
+	return execute(p, func(ctx context.Context, env check.Env) check.Outcome { return family.Run(ctx, env, s) })
+}
+
+// planBroker follows the file's profile, unless --profile or the broker's own version names another.
+func (f *replayFlags) planBroker(cmd *cobra.Command, written profile.Profile) (plan, error) {
+	p, err := f.broker.plan(cmd, f.run.profile)
+	if err != nil || f.run.profile.given || p.env.Profile.Name == written.Name {
+		return p, err
+	}
+	if strings.EqualFold(p.target.Product, "RabbitMQ") {
+		p.notes = append(p.notes, "the file was written for "+written.Name+"; it is judged by the broker's own version")
+		return p, nil
+	}
+	return f.broker.plan(cmd, profileFlag{profile: written, given: true})
+}
