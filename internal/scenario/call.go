@@ -27,6 +27,8 @@ type Gate struct {
 	Split int `yaml:"split,omitempty"`
 	// ManualConfirms leaves publishes unconfirmed until an ack or nack step.
 	ManualConfirms bool `yaml:"manual-confirms,omitempty"`
+	// DemandCloseOk fails a client that answers connection.close by hanging up. Elsewhere that would hide other faults.
+	DemandCloseOk bool `yaml:"demand-close-ok,omitempty"`
 }
 
 // Tune is a server's offer. Zero means no limit, or no heartbeats.

@@ -14,6 +14,7 @@ func errorCases() (all []fixed) {
 				return script(refuse(conn, "connection."+step, code), connect())
 			})...))
 	}
+	strict := scenario.Gate{DemandCloseOk: true}
 	softCodes := []uint16{wire.AccessRefused, wire.NotFound, wire.ResourceLocked, wire.PreconditionFailed}
 	texts := []string{"", "Größe überschritten – 大きすぎます", strings.Repeat("x", wire.MaxShortString)}
 	return append(all,
@@ -31,10 +32,14 @@ func errorCases() (all []fixed) {
 		newCase("error/channel/idle", "channel.close", "A close that answers no request still reaches the application, with its code and text.",
 			script(ready(), publish(ch, "", 0, "exchange", "missing"), open(other), probe(other)),
 			script(ready(), consume(ch, queue, "c"), closeBy(ch, wire.PreconditionFailed), open(other), probe(other))),
-		newCase("error/connection/idle", "connection.close", "The server's close of an idle connection is answered, and reported with its code and text.",
+		newCase("error/connection/idle", "connection.close", "The server's close of an idle connection is reported with its code and text.",
 			each([]uint16{wire.ConnectionForced, wire.FrameError, wire.NotAllowed, wire.InternalError}, func(code uint16) *scenario.Scenario {
 				return script(ready(), consume(ch, queue, "c"), closeBy(conn, code))
 			})...),
+		newCase("error/connection/close-ok", "connection.close", "The server's close of an open connection is answered with close-ok.",
+			scriptWith(strict, ready(), closeBy(conn, wire.ConnectionForced)), scriptWith(strict, ready(), refuse(conn, "queue.declare", wire.InternalError), probe(ch))),
+		newCase("error/handshake/close-ok", "connection.close", "The server's close during the handshake is answered with close-ok.",
+			scriptWith(strict, refuse(conn, "connection.start-ok", wire.AccessRefused), connect()), scriptWith(strict, connect("vhost", "no such host"))),
 		newCase("error/reply-text", "channel.close", "A reply text may be empty, not ASCII, or 255 bytes long.",
 			each(texts, func(text string) *scenario.Scenario {
 				return script(ready(),

@@ -49,7 +49,8 @@ func handleCases() (all []fixed) {
 		name, what string
 		call       steps
 	}{
-		{"close", "Closing", closeChannel}, {"request", "A request on", probe(ch)}, {"publish", "A publish on", tracked(ch)},
+		{"close", "Closing", closeChannel}, {"request", "A request on", probe(ch)}, {"get", "A get on", call("basic.get", ch, "queue", queue)},
+		{"consume", "A consume on", consume(ch, queue, "late")}, {"qos", "A change of prefetch on", prefetch(ch, 1)}, {"publish", "A publish on", tracked(ch)},
 		{"ack", "An ack on", settle("basic.ack", ch, 0)}, {"cancel", "A cancel on", call("basic.cancel", ch, "consumer-tag", "c")},
 	} {
 		all = append(all, newCase("handles/reused-number/"+late.name, "channel.close", late.what+" a dead channel does nothing to the one that now has its number.",

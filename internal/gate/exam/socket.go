@@ -74,7 +74,11 @@ func (s *socket) receive(data []byte, err error) {
 		s.feedBroker()
 		st.note(history.Closed, s.number, "the library closed its socket")
 		s.record.HungUp()
-		s.judge.Ended(st.now(), true)
+		if st.scenario.Gate.DemandCloseOk {
+			for _, unanswered := range s.judge.Unanswered() {
+				s.Found(unanswered)
+			}
+		}
 		s.end(false)
 	}
 }
@@ -218,7 +222,6 @@ func (s *socket) flush() {
 	if s.transmit(frames); !s.ended && s.outbox.closed && len(s.held) == 0 {
 		s.stage.note(history.Lost, s.number, "the server closed the socket")
 		s.record.Ended()
-		s.judge.Ended(s.stage.now(), false)
 		s.end(false)
 	}
 }
@@ -261,13 +264,13 @@ func (s *socket) sever(reset bool) {
 	}
 	s.stage.note(history.Lost, s.number, how)
 	s.record.Cut()
-	s.judge.Abandon()
 	s.end(reset)
 }
 
 // end goes on reading after an orderly end, since unread input would turn that into a reset.
 func (s *socket) end(reset bool) {
 	s.ended, s.held, s.inbox = true, nil, nil
+	s.judge.Abandon()
 	s.session.Lost()
 	s.stage.stir()
 	s.later(true, func() {

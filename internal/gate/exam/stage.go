@@ -173,9 +173,9 @@ func (st *stage) windDown() {
 	}
 }
 
-// clean reports whether the driver has nothing left running that could disturb another case.
+// clean reports whether the driver has nothing left running that could disturb another case, once its sockets end.
 func (st *stage) clean() bool {
-	return st.worst == harmless && st.unable == nil && st.pinging == 0 && st.ledger.AllSettled() && !slices.ContainsFunc(st.fronts, func(f *front) bool {
+	return !st.dead() && st.pinging == 0 && !slices.ContainsFunc(st.fronts, func(f *front) bool {
 		h := st.ledger.Handle(f.name)
 		return h != nil && h.Recovers()
 	})

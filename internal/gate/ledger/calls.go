@@ -123,7 +123,9 @@ func (l *Ledger) Settled(message protocol.Message) string {
 		c.settled, c.failed = true, true
 		l.judgeError(c, message, outcome)
 	default:
-		c.settled, c.subject.Made = true, true
+		if c.settled = true; c.As != "" {
+			c.subject.Made, c.subject.heard = true, !c.subject.dead()
+		}
 		l.judgeResult(c, message.Data, outcome)
 	}
 	if c.Call == "connection.close" && c.on.recovery != nil {

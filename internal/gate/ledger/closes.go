@@ -24,7 +24,7 @@ func describeClose(closed *wire.ConnectionClose) string {
 
 // closeDebts lists what the application has yet to be told about a handle that ended without its asking.
 func (l *Ledger) closeDebts(h *Handle) (debts []Finding) {
-	if !h.Made || !h.certainlyDead() || h.closing || h.Connection.closing || h.Connection.recovery != nil {
+	if !h.heard || !h.certainlyDead() || h.closing || h.Connection.closing || h.Connection.recovery != nil {
 		return nil
 	}
 	event, closed := protocol.ConnectionClosed, h.Connection.socket.closedWith

@@ -107,6 +107,7 @@ func (l *Ledger) unpaid(on *Handle, message protocol.Message, match func(key int
 // pay matches the report with the oldest one owed, passing over those that have lapsed unless they fit.
 func (l *Ledger) pay(on *Handle, message protocol.Message, key int64, got string) {
 	if !slices.Contains(l.style.Listeners[message.Event], message.Via) {
+		l.judgeExtra(on, message, key, got)
 		return
 	}
 	candidates := l.unpaid(on, message, func(k int64) bool { return k == key })
@@ -130,6 +131,16 @@ func (l *Ledger) pay(on *Handle, message protocol.Message, key int64, got string
 			finding.Want, finding.Got = describeEvent(owed.event, on, owed.via, owed.want), got
 		}
 		l.report(finding)
+	}
+}
+
+// judgeExtra takes a report that the library makes only sometimes, such as a return inside an exception.
+// It need not come, and must be true.
+func (l *Ledger) judgeExtra(on *Handle, message protocol.Message, key int64, got string) {
+	if len(l.style.Listeners[message.Event]) > 0 && !slices.ContainsFunc(l.owed, func(e *owedEvent) bool {
+		return e.on == on && e.event == message.Event && e.key == key && protocol.CompareFields(e.want, message.Data) == nil
+	}) {
+		l.report(Finding{Check: checkName(EventAsSent, message.Event, message.Via), Message: "the application was told of something that the server never sent it", Got: got})
 	}
 }
 

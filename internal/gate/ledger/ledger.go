@@ -82,6 +82,8 @@ type Handle struct {
 	// socket, on a connection, is its latest one. channel, on a channel, is its latest life on the wire.
 	socket  *Socket
 	channel *channel
+	// heard means that it was still alive when the application got it, and so in time for listeners.
+	heard bool
 	// closing means that the application has called close, and told that it has heard of the handle's end.
 	closing, told bool
 	confirms      bool

@@ -199,7 +199,7 @@ def publish_blocking(call: Data) -> None:
     except (exceptions.UnroutableError, exceptions.NackError) as refusal:
         acked = isinstance(refusal, exceptions.UnroutableError)
         for returned in refusal.messages:
-            emit("basic.return", call["on"], "callback", content(returned.method, returned.properties, returned.body))
+            emit("basic.return", call["on"], "exception", content(returned.method, returned.properties, returned.body))
     if call["args"]["outcome"]:
         emit("outcome", call["on"], "basic_publish", {"call": call["id"], "acked": acked})
 
