@@ -29,7 +29,8 @@ func (t *tracing) addStays(copy *Copy, seen []sighting, onlyTarget bool) {
 		if i == 0 {
 			copy.seen = s.delivery
 		} else if !t.follows(copy, seen[i-1].delivery, stay, s.delivery) {
-			return
+			// The search goes on, since another copy may turn out to have the same x-death.
+			break
 		}
 		if stay == nil {
 			stay = t.revive(copy, seen[i-1].delivery)
