@@ -1,10 +1,6 @@
 package broker
 
 import (
-	"errors"
-	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/conform/conform/internal/broker/collect"
@@ -153,28 +149,6 @@ func (c *Conn) readFrame() bool {
 	return ok
 }
 
-func (c *Conn) loseFraming(frame wire.Frame, err error) {
-	fault := "frame_too_large"
-	if errors.Is(err, wire.ErrFrameEnd) {
-		fault = fmt.Sprintf("{invalid_frame_end_marker,%d}", frame.Raw[len(frame.Raw)-1])
-	}
-	c.fail(refuse(wire.FrameError, "%s: %s", describe(frame), fault), 0)
-	c.ignore()
-}
-
-// describe shows the start of a frame as RabbitMQ does.
-func describe(frame wire.Frame) string {
-	const shown = 16
-	extent, octets := "all", make([]string, min(shown, len(frame.Payload)))
-	if len(frame.Payload) > shown {
-		extent = "first " + strconv.Itoa(shown)
-	}
-	for i := range octets {
-		octets[i] = strconv.Itoa(int(frame.Payload[i]))
-	}
-	return fmt.Sprintf("type %d, %s octets = <<%s>>", frame.Type, extent, strings.Join(octets, ","))
-}
-
 func (c *Conn) handleFrame(frame wire.Frame) {
 	id, isMethod := frame.MethodID()
 	isContent := frame.Type == wire.FrameBody || frame.Type == wire.FrameHeader && len(frame.Payload) >= headerFixedSize
@@ -213,22 +187,6 @@ func (c *Conn) channelFor(number uint16) *channel {
 	c.recent = &channel{broker: c.broker, conn: c, number: number, openedAt: c.broker.now()}
 	c.channels[number] = c.recent
 	return c.recent
-}
-
-// parse returns nil once it has dealt with a payload that is not a method.
-func (c *Conn) parse(id wire.MethodID, payload []byte, into wire.Method) wire.Method {
-	if into == nil {
-		into = id.New()
-	}
-	if into == nil || id == wire.IDHeartbeat {
-		c.hangUp()
-		return nil
-	}
-	if err := wire.ParseMethodInto(payload, into); err != nil {
-		c.fail(refuse(wire.FrameError, "%v", err), id)
-		return nil
-	}
-	return into
 }
 
 // fail ends the connection for a fault of the client's. Before tune-ok the client is not told why.

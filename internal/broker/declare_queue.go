@@ -136,8 +136,10 @@ func (v *vhost) fillInQueueType(m *wire.QueueDeclare) (queueType string) {
 		queueType = v.defaultQueueType
 	}
 	if v.defaultQueueType != "" || v.broker.profile.RecordsQueueType {
-		m.Arguments = m.Arguments.With(argument.QueueType, queueType).Sorted()
+		m.Arguments = m.Arguments.With(argument.QueueType, queueType)
 	}
+	// Filling in sorts them, which decides the fault that is reported first.
+	m.Arguments = m.Arguments.Sorted()
 	return queueType
 }
 

@@ -262,7 +262,7 @@ func BenchmarkMessage(b *testing.B) {
 	c := r.connect()
 	c.declare("q")
 	c.do(&wire.ConfirmSelect{})
-	c.consume("q", "c", 100)
+	c.consume("c", 100)
 	c.deaf = true
 	data := append(publishing(1, "", "q", strings.Repeat("x", 256), wire.Properties{}), frames(1, &wire.BasicAck{Multiple: true})...)
 	b.ReportAllocs()

@@ -21,8 +21,8 @@ var _ = Describe("latitude", func() {
 		c.declare("q")
 		c.declare("full", "x-max-length", 0, "x-overflow", "reject-publish")
 		c.do(&wire.ConfirmSelect{})
-		c.consume("q", "", 0)
-		c.sibling(2).consume("q", "", 0)
+		c.consume("", 0)
+		c.sibling(2).consume("", 0)
 		var burst []byte
 		for tag := 1; tag <= publishes; tag++ {
 			queue := []string{"full", "q", "q"}[tag%3]
@@ -71,7 +71,7 @@ var _ = Describe("latitude", func() {
 			c := r.connect()
 			c.declare("q")
 			c.do(&wire.ConfirmSelect{})
-			c.consume("q", "c", 0)
+			c.consume("c", 0)
 			c.publish("q", "m")
 			firsts[c.received()[0]] = true
 		}

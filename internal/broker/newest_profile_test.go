@@ -74,7 +74,7 @@ var _ = Describe("the rabbitmq-4.3 profile", func() {
 			c.publishWith("q", "5", withPriority(5))
 			c.publishWith("q", "31", withPriority(31))
 			c.publishWith("q", "200", withPriority(200))
-			c.consume("q", "c", 0)
+			c.consume("c", 0)
 			Expect(c.received()).To(Equal([]string{"31", "200", "5", "none", "4", "3", "0"}))
 		})
 
@@ -169,7 +169,7 @@ var _ = Describe("the rabbitmq-4.3 profile", func() {
 		})
 
 		Describe("delayed retry", func() {
-			retry := func(kind any, more ...any) []any { return quorum(append(more, "x-delayed-retry-type", kind)...) }
+			const kind, least = "x-delayed-retry-type", "x-delayed-retry-min"
 			// delayOf steps by 100 ms until the returned message is ready again.
 			delayOf := func(giveBack func(uint64)) (milliseconds int) {
 				for giveBack(c.get("q").DeliveryTag); c.count("q") == 0; milliseconds += 100 {
@@ -183,32 +183,32 @@ var _ = Describe("the rabbitmq-4.3 profile", func() {
 				c.publish("q", "m")
 				Expect([]int{delayOf(reject), delayOf(nack)}).To(Equal([]int{afterReject, afterNack}))
 			},
-				Entry("every return", retry("all", "x-delayed-retry-min", 200), 200, 200),
-				Entry("failed ones", retry("failed", "x-delayed-retry-min", 200), 200, 0),
-				Entry("the others", retry("returned", "x-delayed-retry-min", 200), 0, 200),
-				Entry("nothing by default", quorum("x-delayed-retry-min", 200), 0, 0),
-				Entry("nothing if disabled", retry("disabled", "x-delayed-retry-min", 200), 0, 0),
-				Entry("nothing for an unknown type", retry("junk", "x-delayed-retry-min", 200), 0, 0),
-				Entry("nothing without a minimum", retry("all"), 0, 0),
-				Entry("nothing for a minimum of 0", retry("all", "x-delayed-retry-min", 0), 0, 0),
-				Entry("nothing for a minimum that is text", retry("all", "x-delayed-retry-min", "200"), 0, 0),
+				Entry("every return", quorum(kind, "all", least, 200), 200, 200),
+				Entry("failed ones", quorum(kind, "failed", least, 200), 200, 0),
+				Entry("the others", quorum(kind, "returned", least, 200), 0, 200),
+				Entry("nothing by default", quorum(least, 200), 0, 0),
+				Entry("nothing if disabled", quorum(kind, "disabled", least, 200), 0, 0),
+				Entry("nothing for an unknown type", quorum(kind, "junk", least, 200), 0, 0),
+				Entry("nothing without a minimum", quorum(kind, "all"), 0, 0),
+				Entry("nothing for a minimum of 0", quorum(kind, "all", least, 0), 0, 0),
+				Entry("nothing for a minimum that is text", quorum(kind, "all", least, "200"), 0, 0),
 			)
 
 			It("grows with failures alone, up to the maximum", func() {
-				c.declare("q", retry("all", "x-delayed-retry-min", 200, "x-delayed-retry-max", 500)...)
+				c.declare("q", quorum(kind, "all", least, 200, "x-delayed-retry-max", 500)...)
 				c.publish("q", "m")
 				Expect([]int{delayOf(nack), delayOf(nack), delayOf(reject), delayOf(reject), delayOf(nack), delayOf(reject)}).
 					To(Equal([]int{200, 200, 200, 400, 400, 500}))
 			})
 
 			It("takes the minimum as the maximum by default", func() {
-				c.declare("q", retry("all", "x-delayed-retry-min", 200)...)
+				c.declare("q", quorum(kind, "all", least, 200)...)
 				c.publish("q", "m")
 				Expect([]int{delayOf(reject), delayOf(reject)}).To(Equal([]int{200, 200}))
 			})
 
 			It("puts a message that is due among the returns", func() {
-				c.declare("q", retry("all", "x-delayed-retry-min", 200)...)
+				c.declare("q", quorum(kind, "all", least, 200)...)
 				c.publish("q", "m1", "m2")
 				nack(c.get("q").DeliveryTag)
 				r.wait(time.Second)
@@ -216,7 +216,7 @@ var _ = Describe("the rabbitmq-4.3 profile", func() {
 			})
 
 			It("counts a delayed message toward the length limit and in a purge", func() {
-				c.declare("q", retry("all", "x-delayed-retry-min", 200, "x-max-length", 2)...)
+				c.declare("q", quorum(kind, "all", least, 200, "x-max-length", 2)...)
 				c.publish("q", "m1", "m2")
 				nack(c.get("q").DeliveryTag)
 				c.publish("q", "m3")
@@ -240,7 +240,7 @@ var _ = Describe("the rabbitmq-4.3 profile", func() {
 					policy(inPolicy)
 				}
 				c.declare("q", quorum(onQueue...)...)
-				c.consume("q", "c", 0, onConsumer...)
+				c.consume("c", 0, onConsumer...)
 				c.publish("q", "m")
 				r.wait(want - 1)
 				Expect(c.received()).To(Equal([]string{"m"}))
@@ -255,7 +255,7 @@ var _ = Describe("the rabbitmq-4.3 profile", func() {
 
 			It("returns only what is overdue, and starves the consumer until it has settled that", func() {
 				c.declare("q", quorum(timeout(1000)...)...)
-				c.consume("q", "c", 0)
+				c.consume("c", 0)
 				c.publish("q", "m1")
 				r.wait(600 * time.Millisecond)
 				c.publish("q", "m2")
@@ -271,7 +271,7 @@ var _ = Describe("the rabbitmq-4.3 profile", func() {
 
 			It("removes a consumer that answers with cancel-ok", func() {
 				c.declare("q", quorum(timeout(1000)...)...)
-				c.consume("q", "c", 0)
+				c.consume("c", 0)
 				c.publish("q", "m")
 				r.wait(time.Second)
 				c.taken()
@@ -283,8 +283,8 @@ var _ = Describe("the rabbitmq-4.3 profile", func() {
 			It("hands a single active consumer's messages to the next", func() {
 				c.declare("q", quorum("x-single-active-consumer", true, "x-consumer-timeout", 1000)...)
 				other := r.connect()
-				c.consume("q", "c", 0)
-				other.consume("q", "c", 0)
+				c.consume("c", 0)
+				other.consume("c", 0)
 				c.publish("q", "m")
 				r.wait(time.Second)
 				Expect(other.received()).To(Equal([]string{"m"}))
@@ -296,7 +296,7 @@ var _ = Describe("the rabbitmq-4.3 profile", func() {
 				c = r.connectAs(plain)
 				c.declare("q", quorum(timeout(1000)...)...)
 				c.publish("q", "m")
-				c.consume("q", "c", 0)
+				c.consume("c", 0)
 				r.wait(time.Second)
 				Expect(closeCode(c.taken()[1].Method)).To(Equal("channel 406"))
 				Expect(r.bodies("q")).To(Equal([]string{"m"}))

@@ -46,7 +46,7 @@ var _ = Describe("notes", func() {
 		c.declare("q")
 		c.publish("q", "m1")
 		c.count("q")
-		c.consume("q", "c", 0)
+		c.consume("c", 0)
 		c.send(&wire.BasicAck{DeliveryTag: 1})
 
 		var depths [][3]int

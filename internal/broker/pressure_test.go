@@ -57,7 +57,7 @@ var _ = Describe("under pressure, the broker", func() {
 		var slow *client
 		BeforeEach(func() {
 			slow = r.connect()
-			slow.consume("q", "c", 0)
+			slow.consume("c", 0)
 			slow.clogged = true
 			for range 10 {
 				c.publish("q", large)

@@ -20,9 +20,13 @@ func (ch *channel) publish(m *wire.BasicPublish, size uint64, rawProperties, bod
 		return why
 	}
 	properties := &b.scratch.properties
-	if err := wire.ParseProperties(rawProperties, properties); err != nil {
-		return refuse(wire.InternalError, "%v", err)
+	if wire.ParseProperties(rawProperties, properties) != nil {
+		// RabbitMQ's channel crashes on these, so its close explains nothing.
+		ch.conn.close(wire.InternalError, wire.ReplyName(wire.InternalError), 0)
+		return nil
 	}
+	// The two lowest flags name no property.
+	properties.Blank &^= wire.FlagClusterID - 1
 	if why = ch.addressReplies(properties); why != nil {
 		return why
 	}

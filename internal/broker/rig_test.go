@@ -214,9 +214,10 @@ func (c *client) count(queue string) int {
 	return int(c.do(&wire.QueueDeclare{Queue: queue, Passive: true}).(*wire.QueueDeclareOk).MessageCount)
 }
 
-func (c *client) consume(queue, tag string, prefetch uint16, arguments ...any) {
+// consume subscribes to the queue "q".
+func (c *client) consume(tag string, prefetch uint16, arguments ...any) {
 	c.do(&wire.BasicQos{PrefetchCount: prefetch})
-	c.do(&wire.BasicConsume{Queue: queue, ConsumerTag: tag, Arguments: wire.NewTable(arguments...)})
+	c.do(&wire.BasicConsume{Queue: "q", ConsumerTag: tag, Arguments: wire.NewTable(arguments...)})
 }
 
 func publishing(channel uint16, exchange, key, body string, p wire.Properties) []byte {

@@ -140,9 +140,9 @@ func CheckBinding(p *profile.Profile, exchangeType, key string, args wire.Table)
 	case exchangeType != route.Headers || !present || slices.Contains(route.MatchModes, mode):
 		return nil
 	case isText:
-		return fmt.Errorf("%s value <<%q>>; expected all, any, all-with-x, or any-with-x", start, mode)
+		return fmt.Errorf("%s value %s; expected all, any, all-with-x, or any-with-x", start, term(mode))
 	}
-	return fmt.Errorf("%s type %s (value %s); expected longstr", start, TypeName(value), plainValue(value))
+	return fmt.Errorf("%s type %s (value %s); expected longstr", start, TypeName(value), term(value))
 }
 
 func invalid(key string, queue Resource, fault string) error {

@@ -2,6 +2,8 @@ package argument
 
 import (
 	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/conform/conform/internal/profile"
 	"github.com/conform/conform/internal/wire"
@@ -69,13 +71,34 @@ func typedValue(value any, present bool) string {
 }
 
 func plainValue(value any) string {
-	switch widest(value).(type) {
+	if text, ok := widest(value).(string); ok {
+		return text
+	}
+	return term(value)
+}
+
+// term writes a field value in Erlang's notation.
+func term(value any) string {
+	var items []string
+	switch v := widest(value).(type) {
 	case nil:
 		return "undefined"
-	case string, int64, float64, bool:
-		return fmt.Sprint(widest(value))
+	case string:
+		return "<<" + strings.TrimPrefix(strconv.Quote(v), `""`) + ">>"
+	case wire.Decimal:
+		return fmt.Sprintf("{%d,%d}", v.Scale, uint32(v.Value))
+	case wire.Array:
+		for _, item := range v {
+			items = append(items, "{"+TypeName(item)+","+term(item)+"}")
+		}
+	case wire.Table:
+		for _, field := range v {
+			items = append(items, "{"+term(field.Key)+","+TypeName(field.Value)+","+term(field.Value)+"}")
+		}
+	default:
+		return fmt.Sprint(v)
 	}
-	return wire.FormatValue(value)
+	return "[" + strings.Join(items, ",") + "]"
 }
 
 // TypeName gives RabbitMQ's name for the type of a field value.
