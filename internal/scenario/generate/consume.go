@@ -7,7 +7,7 @@ import (
 	"github.com/conform/conform/internal/scenario"
 )
 
-var consumerTags = []string{"c1", "c2", "c3"}
+var consumerTags = []string{"c1", "c2", "c3", "c4", "c5", "c6", "c7", "c8"}
 
 func (w *world) setPrefetch(ch *channel, prefetch int) {
 	if w.Has(feature.Prefetch) {
@@ -67,20 +67,26 @@ func (w *world) consumeFrom(q *queue, prefetch int) *consumer {
 	if prefetch >= 0 && prefetch != ch.prefetch {
 		w.setPrefetch(ch, prefetch)
 	}
-	first := w.Below(len(consumerTags))
-	for i := range consumerTags {
-		if tag := consumerTags[(first+i)%len(consumerTags)]; !ch.uses(tag) {
-			return w.subscribe(ch, q, tag, false)
+	return w.subscribe(ch, q, w.freeTag(ch, q), false)
+}
+
+// freeTag draws a tag that has not served the queue on this channel yet. Other channels and queues often share it.
+func (w *world) freeTag(ch *channel, q *queue) string {
+	first := w.Below(3)
+	for _, tag := range consumerTags[first:] {
+		if !slices.ContainsFunc(ch.consumers, func(c *consumer) bool { return c.tag == tag && (c.active || c.queue == q) }) {
+			return tag
 		}
 	}
-	return nil
+	return consumerTags[first]
 }
 
 func (w *world) consume() {
 	q := w.liveQueue()
 	switch w.Weighted(1, 2, 5) {
 	case 0:
-		w.subscribe(w.channelFor(q), q, Pick(w.Builder, consumerTags...), true)
+		ch := w.channelFor(q)
+		w.subscribe(ch, q, w.freeTag(ch, q), true)
 	case 1:
 		w.consumeFrom(q, -1)
 	default:

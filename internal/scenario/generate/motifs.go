@@ -83,8 +83,13 @@ func (w *world) resubscribe() {
 	if q.declare.Exclusive && q.owner != c.channel.Actor {
 		return
 	}
-	if w.Percent(30) && !w.strict {
-		w.setPrefetch(c.channel, c.held+w.Below(3))
+	// Under a tight prefetch it is open whether the old deliveries count against the new consumer.
+	switch {
+	case w.strict || w.Percent(15):
+	case q.quorum:
+		w.setPrefetch(c.channel, c.held+w.Between(1, 3))
+	default:
+		w.setPrefetch(c.channel, 0)
 	}
 	if next := w.subscribe(c.channel, q, c.tag, w.Percent(10)); next != nil {
 		w.fill(q, w.Between(1, 2))
@@ -189,12 +194,13 @@ func (w *world) reboot() {
 	for range w.Between(1, 3) {
 		Pick(w.Builder, (*world).consume, (*world).get, (*world).ack, (*world).requeue)(w)
 	}
-	// A broker that stops closes connections in any order, so a message given back could go to another consumer first.
+	// A broker that stops ends its channels in any order, so each queue keeps only one.
 	for _, q := range w.queues {
-		for _, c := range slices.Clone(q.consumers) {
-			if len(q.consumers) > 1 || q.declare.AutoDelete || w.Percent(50) {
-				w.cancelConsumer(c)
-			}
+		users := slices.DeleteFunc(slices.Clone(w.channels), func(ch *channel) bool {
+			return !slices.ContainsFunc(ch.consumers, func(c *consumer) bool { return c.queue == q })
+		})
+		for _, ch := range users[min(1, len(users)):] {
+			w.close(ch)
 		}
 	}
 	if w.Controls&target.CanRestart != 0 {

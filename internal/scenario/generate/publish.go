@@ -160,7 +160,7 @@ func (w *world) send(ch *channel, p *scenario.Publish, count int) {
 func (w *world) fill(q *queue, count int) {
 	const mostSingly = 8
 	ch := w.publisher(q)
-	if q.quorum && q.refuses || q.limit >= 0 && q.deadLettersTo != nil && w.Percent(70) || count <= mostSingly && (q.maxPriority > 0 || w.Percent(30)) {
+	if q.quorum && q.refuses || q.spills() || count <= mostSingly && (q.maxPriority > 0 || w.Percent(30)) {
 		count = min(count, mostSingly)
 		for range count {
 			w.send(ch, w.messageTo(q), 1)
@@ -176,6 +176,12 @@ func (w *world) fill(q *queue, count int) {
 		w.send(ch, p, count)
 	}
 	q.arrive(count)
+}
+
+// spills reports whether a burst would make dead letters, which could come back round and race with it.
+func (q *queue) spills() bool {
+	_, deadLetters := q.declare.Args.Get("x-dead-letter-exchange")
+	return deadLetters && (q.limit >= 0 || q.byteLimit > 0 || q.expires)
 }
 
 func (w *world) publish() {
