@@ -22,14 +22,16 @@ func newListCommand() *cobra.Command {
 		Short: "List the cases and scenario families",
 		Long: `List what conform run would run, one on a line: the id, the level and the rule.
 
-A pattern is a prefix of ids, or a glob in which * also matches a slash.`,
+A pattern is a prefix of ids, or a glob in which * also matches a slash. The cases of conform gate are listed
+for a pattern that starts with "gate".`,
 		Example: `  conform list
   conform list queue/declare scenario/
   conform list '*quorum*'
-  conform list --level spec`,
-		ValidArgsFunction: completeIDs(catalogue.All),
+  conform list --level spec
+  conform list gate`,
+		ValidArgsFunction: completeIDs(func() []check.Check { return listable([]string{"gate"}) }),
 		RunE: func(cmd *cobra.Command, patterns []string) error {
-			checks, err := catalogue.Select(catalogue.All(), patterns)
+			checks, err := catalogue.Select(listable(patterns), patterns)
 			if err != nil {
 				return err
 			}
@@ -48,6 +50,14 @@ A pattern is a prefix of ids, or a glob in which * also matches a slash.`,
 	}
 	scope.add(cmd)
 	return cmd
+}
+
+// listable keeps the checks of clients out of sight until a pattern asks for them.
+func listable(patterns []string) []check.Check {
+	if slices.ContainsFunc(patterns, func(pattern string) bool { return strings.HasPrefix(strings.ToLower(pattern), "gate") }) {
+		return slices.Concat(catalogue.All(), gateChecks())
+	}
+	return catalogue.All()
 }
 
 // completeIDs completes a pattern one folder at a time, as a shell does with paths.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/conform/conform/internal/check"
 	"github.com/conform/conform/internal/runner/outage"
@@ -26,7 +25,7 @@ const (
 // examine returns the outage that struck during an attempt or right after it, if any.
 func (r *run) examine(ctx context.Context, a *attempt) *outage.Outage {
 	if a.trace.UsedControls() {
-		return r.monitor.Check(ctx, time.Now())
+		return r.monitor.CheckAfresh(ctx)
 	}
 	return r.monitor.Check(ctx, a.started)
 }
@@ -37,7 +36,7 @@ func (r *run) investigate(ctx context.Context, p *pool, q *queue) {
 	suspects := slices.Concat(p.cut, p.recent)
 	outage.Rank(suspects, func(a *attempt) *outage.Trace { return a.trace })
 	r.news("%v; looking for the case that did it", p.outage)
-	overloaded := r.monitor.Recovered(ctx) && p.outage.Hung
+	overloaded := r.monitor.CheckAfresh(ctx) == nil && p.outage.Hung
 	if !r.revive(ctx) {
 		r.blame(suspects[0], p.outage, guess(suspects, "The broker did not come back, so the case could not be tried alone."))
 		return

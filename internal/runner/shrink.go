@@ -78,7 +78,7 @@ func (r *run) shrinkOne(ctx, budget context.Context, f *finding) error {
 	smaller := f.reproducer.Shrink(budget)
 	// On a dead broker everything fails, so what was shrunk meanwhile proves nothing.
 	if r.monitor != nil {
-		if down := r.monitor.Check(context.WithoutCancel(ctx), time.Now()); down != nil {
+		if down := r.monitor.CheckAfresh(context.WithoutCancel(ctx)); down != nil {
 			return down
 		}
 	}

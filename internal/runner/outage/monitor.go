@@ -131,12 +131,13 @@ func (m *Monitor) probe(ctx context.Context, depth int) (*connection, int, error
 	return conn, depth, nil
 }
 
-// Recovered reports whether the broker serves again, untouched, now that the cases have stopped.
-func (m *Monitor) Recovered(ctx context.Context) bool {
+// CheckAfresh returns nil if the broker serves now, whatever became of it before.
+func (m *Monitor) CheckAfresh(ctx context.Context) *Outage {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.refresh(ctx)
-	return m.verdict == nil
+	m.lost = time.Time{}
+	return m.verdict
 }
 
 // Revive returns once the broker serves again: by the user's commands if it needs them, or else by itself.

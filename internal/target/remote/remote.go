@@ -7,8 +7,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -57,13 +55,9 @@ func Connect(ctx context.Context, url string, options Options) (*Target, error) 
 	if err != nil {
 		return nil, t.endpoint.explain(conn, err)
 	}
-	t.info.Product = cmp.Or(serverProperty(conn.Start, "product"), "unnamed broker")
-	t.info.Version = serverProperty(conn.Start, "version")
-	if options.Profile.Name == "" {
-		// The reference broker names its own.
-		if t.info.Profile, err = profile.Named(serverProperty(conn.Start, "profile")); err != nil {
-			t.info.Profile = NearestProfile(t.info.Product, t.info.Version)
-		}
+	t.info.Product, t.info.Version, t.info.Profile = Describe(conn.Start.ServerProperties)
+	if options.Profile.Name != "" {
+		t.info.Profile = options.Profile
 	}
 	return t, nil
 }
@@ -77,35 +71,6 @@ func (t *Target) login(ctx context.Context) (*client.Conn, error) {
 		_ = conn.Send(0, &wire.ConnectionClose{ReplyCode: wire.ReplySuccess})
 	}
 	return conn, err
-}
-
-func serverProperty(start *wire.ConnectionStart, key string) string {
-	const longest = 200
-	value, _ := wire.Lookup[string](start.ServerProperties, key)
-	if bytes, ok := wire.Lookup[[]byte](start.ServerProperties, key); ok {
-		value = string(bytes)
-	}
-	return value[:min(len(value), longest)]
-}
-
-// NearestProfile is the profile nearest to a version of RabbitMQ, and the default one for any other product.
-func NearestProfile(product, version string) profile.Profile {
-	wanted, ok := release(version)
-	if !ok || !strings.Contains(strings.ToLower(product), "rabbitmq") {
-		return profile.Default()
-	}
-	distance := func(p profile.Profile) int {
-		has, _ := release(p.Version)
-		return max(has-wanted, wanted-has)
-	}
-	return slices.MinFunc(profile.All(), func(a, b profile.Profile) int { return distance(a) - distance(b) })
-}
-
-// release orders versions so that a major step outweighs any number of minor ones.
-func release(version string) (int, bool) {
-	var major, minor uint8
-	_, err := fmt.Sscanf(version, "%d.%d", &major, &minor)
-	return int(major)*1000 + int(minor), err == nil
 }
 
 // Endpoint is where the broker is.

@@ -25,7 +25,7 @@ const ROUTINE = /^(protocol header$|ch\d+ (connection\.(start|tune|open)|channel
  * @returns {string}
  */
 function shortNames(text) {
-  return text.replace(/\bcf[a-z0-9]{9}-(?=[^\s"])/g, "");
+  return text.replace(/\bcf(?:[a-z2-7]{9}|-simulate)-(?=[^\s"])/g, "");
 }
 
 /**
@@ -52,6 +52,7 @@ function layOut(timeline) {
       if (last) last.depths = depths;
       continue;
     }
+    if (event.kind === "quiet" && !event.offending) continue;
     const gap = last ? event.ns - last.event.ns : 0;
     if (last && gap >= Math.max(50e6, (end - start) / 20)) {
       rows.push({ event: { ns: last.event.ns, kind: "gap", text: `${duration(gap)} later` }, lane: -1, depths: before, routine: false });

@@ -1,0 +1,40 @@
+package timeline_test
+
+import (
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/conform/conform/internal/history"
+	"github.com/conform/conform/internal/result"
+	"github.com/conform/conform/internal/timeline"
+	"github.com/conform/conform/internal/wire"
+)
+
+var _ = DescribeTable("a long history keeps what led up to the offence", func(offending, before, after int) {
+	h := new(history.History)
+	for i := range 1000 {
+		h.Add(history.Event{At: time.Duration(i), Kind: history.Fault})
+	}
+	t := timeline.From(h, offending, 100)
+	Expect([]int{t.Before, len(t.Events), t.After}).To(Equal([]int{before, 100, after}))
+	for _, event := range t.Events {
+		Expect(event.Offending).To(Equal(event.At == time.Duration(offending)))
+	}
+},
+	Entry("at the start", 3, 0, 900),
+	Entry("in the middle", 500, 411, 489),
+	Entry("at the end", 999, 900, 0),
+	Entry("and its end if there is none", -1, 900, 0),
+)
+
+var _ = It("takes queue depths from the broker's notes, and from declare-ok", func() {
+	h := new(history.History)
+	h.AddNote(history.Note{Kind: history.Depth, Queue: "a", Ready: 2, Unacked: 1})
+	h.Add(history.Event{Kind: history.Received, Command: wire.Command{Method: &wire.QueueDeclareOk{Queue: "b", MessageCount: 5}}})
+	Expect(timeline.From(h, -1, 10).Events).To(HaveExactElements(
+		HaveField("Depth", &result.Depth{Queue: "a", Ready: 2, Unacked: 1}),
+		HaveField("Depth", &result.Depth{Queue: "b", Ready: 5}),
+	))
+})

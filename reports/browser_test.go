@@ -1,0 +1,143 @@
+//go:build integration
+
+package reports_test
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/conform/conform/reports"
+)
+
+// tab is a report open in Chromium, which $CHROMIUM names if it is not on the PATH.
+type tab struct{ ctx context.Context }
+
+func startBrowser() tab {
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(cmp.Or(os.Getenv("CHROMIUM"), "chromium")),
+		chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true))
+	if os.Geteuid() == 0 {
+		options = append(options, chromedp.NoSandbox)
+	}
+	ctx, stopClock := context.WithTimeout(context.Background(), 5*time.Minute)
+	ctx, stopBrowser := chromedp.NewExecAllocator(ctx, options...)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	DeferCleanup(func() { closeTab(); stopBrowser(); stopClock() })
+	return tab{ctx}
+}
+
+func (t tab) do(actions ...chromedp.Action[chromedp.Void]) {
+	GinkgoHelper()
+	Expect(chromedp.Do(t.ctx, actions...)).To(Succeed())
+}
+
+func (t tab) open(width int64, fragment string, runs ...*reports.Run) {
+	GinkgoHelper()
+	page := url.URL{Scheme: "file", Path: filepath.Join(write(runs...), "index.html"), Fragment: fragment}
+	t.do(chromedp.EmulateViewport(width, 900), chromedp.Navigate(page.String()))
+}
+
+func (t tab) click(selector string) { t.do(chromedp.Click(chromedp.CSS(selector))) }
+func (t tab) press(keys string)     { t.do(chromedp.KeyEvent(keys)) }
+
+func (t tab) value(expression string) AsyncAssertion {
+	return Eventually(func() (any, error) { return chromedp.Run(t.ctx, chromedp.Evaluate[any](expression)) }).WithTimeout(20 * time.Second)
+}
+
+// shown gives the text of each element that matches and is displayed.
+func (t tab) shown(selector string) AsyncAssertion {
+	return t.value(fmt.Sprintf(`[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.textContent)`, selector))
+}
+
+const offenceIsInView = `(() => {
+	const row = document.querySelector(".row.offending")?.getBoundingClientRect(), view = document.querySelector(".rows")?.getBoundingClientRect();
+	return Boolean(row && row.top >= view.top && row.bottom <= view.bottom + 1);
+})()`
+
+var _ = Describe("the report in a browser", Ordered, ContinueOnFailure, func() {
+	var page tab
+	BeforeAll(func() { page = startBrowser() })
+
+	It("gives the verdict first, and filters by status and by search", func() {
+		page.open(1280, "", sample(3))
+		page.shown("h1 span").Should(HaveExactElements("FAIL", "MockMQ 1.0"))
+		page.shown(".facts dd").Should(ContainElement("18446744073709551615"))
+		page.shown(".area h2").Should(HaveExactElements("scenario", "queue", "tx"))
+
+		page.click(".chip.known")
+		page.shown(".result .id").Should(HaveExactElements("tx/rollback"))
+		page.click(".chip.known")
+		page.press("/" + kb.Backspace + "READY purge") // The driver types the slash although the page cancels it.
+		page.shown(".result .id").Should(HaveExactElements("queue/purge"))
+		page.press(kb.Tab + kb.Tab + kb.Tab + kb.Tab + kb.Tab + kb.Tab + kb.Tab + kb.Enter)
+		page.shown(".rule").Should(HaveExactElements("A purge counts ready messages."))
+	})
+
+	It("opens a failure, and walks its timeline by keyboard", func() {
+		run := sample(3)
+		run.Results[0] = mended().Results[0]
+		page.open(1280, "", run)
+		page.shown(".timeline").Should(BeEmpty())
+		page.click(`[data-id="scenario/ttl"] > summary`)
+		page.shown(".difference dd").Should(HaveExactElements("nothing", "ch1 basic.deliver"))
+		page.shown(".steps .offending").Should(HaveExactElements("consume: {queue: work}"))
+		page.shown(".command code").Should(HaveExactElements(HavePrefix("conform replay "), "conform run scenario/ttl --case 17"))
+		page.shown(".heading .actor, .heading .gauge").Should(HaveExactElements("producer", "consumer", "broker", "work"))
+		page.shown(".row.out .gauge").Should(HaveExactElements("", "1", "2", "3"))
+		page.shown(".row.in.offending .label").Should(HaveExactElements(HaveSuffix(`ch1 basic.deliver body="m1"`)))
+		page.shown(".row.fault .label, .row.inside .label").Should(HaveExactElements("hold confirms", "m1 expired in work"))
+		page.shown(".detail .aside").Should(HaveExactElements("2000.0 ms · broker → consumer · step 2 · work: 3 ready"))
+
+		page.do(chromedp.Focus(chromedp.CSS(".rows")))
+		page.press(kb.ArrowUp + kb.ArrowUp)
+		page.shown(".detail code").Should(HaveExactElements("m1 expired in work"))
+		page.press(kb.Home)
+		page.shown(".detail code").Should(HaveExactElements("ch0 connection.open"))
+	})
+
+	It("draws only the rows in view of a long timeline, starting at the offence", func() {
+		page.open(1280, "", sample(20_000))
+		page.value(offenceIsInView).Should(BeTrue())
+		page.value(`document.querySelectorAll("*").length`).Should(BeNumerically("<", 1000))
+		page.do(chromedp.SendKeys(chromedp.CSS(".timeline input[type=search]"), "m12345"))
+		page.shown(".row .label").Should(HaveExactElements(`ch1 basic.publish body="m12345"`))
+		page.click(".controls button")
+		page.value(offenceIsInView).Should(BeTrue())
+	})
+
+	It("fits a phone, follows a link to a result, and switches to dark", func() {
+		page.open(360, "tx/rollback", sample(3))
+		page.shown(".remark").Should(ContainElement("Known: reported upstream"))
+		page.value(offenceIsInView).Should(BeTrue())
+		page.value(`document.documentElement.scrollWidth`).Should(BeNumerically("<=", 360))
+		page.value(`getComputedStyle(document.body).backgroundColor`).Should(Equal("rgb(245, 246, 248)"))
+		page.click("nav button")
+		page.value(`getComputedStyle(document.body).backgroundColor`).Should(Equal("rgb(14, 17, 22)"))
+	})
+
+	It("compares two runs, and opens a failure from the matrix", func() {
+		page.open(1280, "", sample(3), mended())
+		page.shown(".changes .id").Should(HaveExactElements("queue/purge: count", "scenario/ttl: never-delivered-late"))
+		page.shown("tbody [scope=row]").Should(HaveExactElements("queue/purge", "scenario/ttl", "tx/rollback"))
+		page.click(`[data-id="scenario/ttl"] button`)
+		page.value(offenceIsInView).Should(BeTrue())
+		page.press(kb.Escape)
+		page.shown("dialog").Should(BeEmpty())
+	})
+
+	It("shows hostile text as text, and loads nothing", func() {
+		page.open(1280, "", hostileRun())
+		page.shown(".row.offending .label").Should(HaveExactElements(ContainSubstring(`</script><img src=x`)))
+		page.shown("h1").Should(HaveExactElements(ContainSubstring(`\x1b[2J\x00\a\r\n# h\u202e\xff`)))
+		page.value(`[window.attacked ?? 0, document.images.length, performance.getEntriesByType("resource").length]`).Should(HaveEach(BeZero()))
+	})
+})
