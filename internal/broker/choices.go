@@ -56,8 +56,8 @@ func (q *queue) noteChoice(reason string) {
 	}
 }
 
-// mindsExpiryOrder reports whether it matters if a message arrives before or after the head expires.
-func (q *queue) mindsExpiryOrder() bool {
+// mindsArrivalTime reports whether it matters if a message arrives just before or after the head leaves.
+func (q *queue) mindsArrivalTime() bool {
 	return q.settings.Limited() || q.settings.MaxPriority > 0 || q.ready.Weighted && q.watch.sawHighPriority
 }
 
@@ -70,7 +70,7 @@ func (q *queue) noteSource(source any) {
 		return
 	case r.source != nil && r.source != source:
 		q.noteChoice("messages from two sources arrive at one instant")
-	case r.timeUp && q.mindsExpiryOrder():
+	case r.timeUp && q.mindsArrivalTime():
 		q.noteChoice(arrivalRacesExpiry)
 	}
 	r.source = source
@@ -86,7 +86,7 @@ func (q *queue) noteReturnFrom(ch *channel) {
 func (q *queue) noteTimeUp() {
 	q.noteChange()
 	if r := q.racesNow(); r != nil {
-		if r.timeUp = true; r.source != nil && q.mindsExpiryOrder() {
+		if r.timeUp = true; r.source != nil && q.mindsArrivalTime() {
 			q.noteChoice(arrivalRacesExpiry)
 		}
 	}
@@ -145,7 +145,7 @@ func (q *quorumQueue) noteArrival(entry *store.Entry) {
 		return
 	}
 	q.watch.sawHighPriority = q.watch.sawHighPriority || entry.Message.Priority > normalPriority
-	if r.arrivals > 0 && q.mindsExpiryOrder() {
+	if r.arrivals > 0 && q.mindsArrivalTime() {
 		q.noteChoice("a burst may arrive before a message with a TTL of 0 has expired")
 	}
 	if entry.Expiry <= q.broker.now() {
@@ -155,8 +155,31 @@ func (q *quorumQueue) noteArrival(entry *store.Entry) {
 
 // noteContinued is for a consumer that takes over the deliveries of a cancelled one with its tag.
 func (q *quorumQueue) noteContinued(c *consumer) {
-	if c.held > c.prefetch {
-		q.noteChoice("a consumer takes over more deliveries than its prefetch")
+	if c.held > c.prefetch || c.noAck && c.held == c.prefetch {
+		q.noteChoice("a consumer takes over more deliveries than its prefetch allows")
+	}
+}
+
+// noteOvertaking is called before a commit. A quorum queue handles every kind of settling ahead of publishes that
+// are waiting for it, and a classic queue handles acks so.
+func (tx *transaction) noteOvertaking(b *Broker) {
+	if !b.observed() || len(tx.settlements) == 0 {
+		return
+	}
+	sensitiveIn := map[*queue]bool{}
+	for _, p := range tx.publishes {
+		for _, q := range p.to.queues {
+			sensitiveIn[q] = sensitiveIn[q] || min(p.message.TTL, q.settings.MessageTTL) == 0 || p.message.Priority > 0
+		}
+	}
+	for _, s := range tx.settlements {
+		for _, d := range s.deliveries {
+			q := d.queue
+			if sensitive, published := sensitiveIn[q]; published && (q.isQuorum() || s.outcome == acked) &&
+				(sensitive || s.outcome.requeues() || q.mindsArrivalTime() || q.consumers.Len() > 1) {
+				q.noteChoice("what a commit settles may overtake what it publishes")
+			}
+		}
 	}
 }
 

@@ -161,11 +161,7 @@ func (q *queue) drop(m *message.Message, reason string) {
 
 func (q *queue) purge(reason string) int {
 	count := q.ready.Len()
-	if count > 0 {
-		for entry := range q.ready.Drain() {
-			q.drop(entry.Message, reason)
-		}
-	}
+	q.ready.Drain(func(entry *store.Entry) { q.drop(entry.Message, reason) })
 	return count + q.kind.dropHidden(reason)
 }
 

@@ -61,6 +61,7 @@ func (ch *channel) commit() *refusal {
 	}
 	done := *ch.tx
 	*ch.tx = transaction{}
+	done.noteOvertaking(ch.broker)
 	var refused, unsynced bool
 	for i := range done.publishes {
 		p := &done.publishes[i]

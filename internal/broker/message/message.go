@@ -13,6 +13,7 @@ import (
 
 	"github.com/conform/conform/internal/broker/argument"
 	"github.com/conform/conform/internal/broker/timer"
+	"github.com/conform/conform/internal/history"
 	"github.com/conform/conform/internal/wire"
 )
 
@@ -74,9 +75,8 @@ func (m *Message) Decode() (p wire.Properties) {
 
 // Name is a short name for people: the first word of the body, or else the message-id.
 func (m *Message) Name() string {
-	const longest = 24
-	if word, _, _ := bytes.Cut(m.Body[:min(len(m.Body), longest)], []byte(" ")); len(word) > 0 {
-		return string(word)
+	if name := history.NameInBody(m.Body); name != "" {
+		return name
 	}
 	return m.Decode().MessageID
 }

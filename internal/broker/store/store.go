@@ -182,11 +182,14 @@ func (s *Store) PopAnyHead(wanted func(*Entry) bool) (Entry, bool) {
 	return Entry{}, false
 }
 
-// Drain empties the store, and returns what it held.
-func (s *Store) Drain() iter.Seq[*Entry] {
-	held := *s
+// Drain shows each entry to visit, and then empties the store and starts its turns afresh.
+func (s *Store) Drain(visit func(*Entry)) {
+	if s.size > 0 {
+		for entry := range s.All {
+			visit(entry)
+		}
+	}
 	*s = Store{Weighted: s.Weighted}
-	return held.All
 }
 
 // All yields the entries in the order of delivery.
