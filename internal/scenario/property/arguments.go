@@ -37,6 +37,10 @@ func (o *objections) declareQueue(m *wire.QueueDeclare) {
 	o.perhaps(unfit, !utf8.ValidString(m.Queue), "the name is not text")
 	for _, argument := range m.Arguments {
 		wrong := wrongArgument(argument, m.Arguments, quorum)
+		if o.request.Done == bound.Yes && !created {
+			// A redeclare checks less.
+			wrong = min(wrong, bound.Maybe)
+		}
 		o.add(unfit, wrong, "an argument has a wrong type or value")
 		o.perhaps(wire.InternalError, wrong != bound.No && argument.Key == "x-queue-master-locator", "the argument is no longer allowed")
 	}

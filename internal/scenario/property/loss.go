@@ -71,7 +71,7 @@ func transientDoesNotSurvive(j *judge) {
 	for _, outage := range j.talk.Outages {
 		j.eachDelivered(func(stay *ledger.Stay) {
 			copy := stay.Copy
-			if !copy.Durable() && copy.Publish.From.Before(outage.From) && outage.By.Before(stay.Until.Source.From) {
+			if !copy.Durable() && copy.Parent == nil && copy.Publish.From.Before(outage.From) && outage.By.Before(stay.Until.Source.From) {
 				j.report(delivered(stay, "no delivery", ""), "%s is transient, but outlived an outage in queue %q", labelOf(copy), copy.Queue.Name)
 			}
 		})

@@ -71,6 +71,8 @@ func (o *objections) channelMethod(method wire.Method) {
 		o.perhaps(unfit, o.request.Done != bound.Yes && slices.ContainsFunc(o.layout.Queues, fails), "a queue may be full, or gone")
 	case *wire.BasicQos:
 		o.surely(unimplemented, m.PrefetchSize != 0, "RabbitMQ has no limit on bytes")
+	case *wire.BasicRecover:
+		o.surely(unimplemented, !m.Requeue, "RabbitMQ can only requeue")
 	case *wire.ChannelFlow:
 		o.surely(unimplemented, !m.Active, "RabbitMQ cannot pause a channel")
 	case *wire.ChannelOpen:

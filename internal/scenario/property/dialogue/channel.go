@@ -294,6 +294,11 @@ func (d *Dialogue) reply(channel *Channel, command *wire.Command) *Request {
 		if request.Queue == "" {
 			request.Queue, channel.lastQueue = method.Queue, method.Queue
 		}
+	case *wire.BasicRecoverOk:
+		// RabbitMQ refuses a recover without requeue, and what another broker does with it is not modelled.
+		if !request.Method.(*wire.BasicRecover).Requeue {
+			d.giveUp(request.From.Event)
+		}
 	case *wire.BasicGetOk:
 		d.got(request, method, command.Content)
 	case *wire.BasicConsumeOk:

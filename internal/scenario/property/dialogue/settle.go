@@ -153,8 +153,6 @@ func (d *Dialogue) conclude(delivery *Delivery, outcome Outcome, request *Reques
 func (d *Dialogue) recover(request *Request, requeue bool) {
 	channel := request.Channel
 	if !requeue {
-		// RabbitMQ refuses this, and what another broker does with it is not modelled.
-		d.giveUp(d.now.Event)
 		return
 	}
 	for _, delivery := range channel.tagged[channel.swept:] {

@@ -72,8 +72,8 @@ func (l *Ledger) level(copy *Copy) int {
 
 // follows reports whether a copy can be delivered again. The stay is that after the earlier delivery, if any.
 func (t *tracing) follows(copy *Copy, earlier *dialogue.Delivery, stay *Stay, next *dialogue.Delivery) bool {
-	if !next.Source.Channel.Open(earlier.At) {
-		// The broker may have sent this one first, on a channel that was already over when it arrived.
+	if !next.Source.Channel.Open(earlier.At) || next.Settle != nil && next.Settle.From.Before(earlier.At) {
+		// The broker may have sent this one first, and taken it back by a close or a recover while it was on its way.
 		t.failed = true
 		return false
 	}
