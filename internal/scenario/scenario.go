@@ -43,6 +43,8 @@ type Scenario struct {
 	Mode    Mode   `yaml:"mode,omitempty" shrink:"-"`
 	// Level is "spec" when only the specification's rules apply.
 	Level feature.Level `yaml:"level,omitempty" shrink:"-"`
+	// Without names features that the broker is not expected to have.
+	Without []string `yaml:"without,omitempty" shrink:"-"`
 	// Seed drives the simulated network and the reference broker's latitude.
 	Seed uint64 `yaml:"seed,omitempty" shrink:"-"`
 	// Latitude lets the reference broker make each choice that RabbitMQ leaves open from the seed.

@@ -74,6 +74,9 @@ func (s *Scenario) validateHeader() error {
 	if err := oneOf("level", s.Level, []feature.Level{feature.LevelSpec, feature.LevelRabbitMQ}); err != nil {
 		return err
 	}
+	if _, err := feature.Parse(s.Without); err != nil {
+		return fmt.Errorf("without: %w", err)
+	}
 	if s.Mode == Lockstep && len(s.Faults) > 0 {
 		return errors.New("faults need mode storm or script")
 	}

@@ -29,7 +29,7 @@ const longestRealHorizon = time.Minute
 // play runs the steps in order. A close that no step expects is a failure, and so is a fault that never fires.
 func (m *Machine) play() {
 	m.script = &script{
-		mark: m.began, publishedAt: map[string]time.Duration{}, horizon: m.scaled(horizon(m.scenario)),
+		mark: m.began, publishedAt: map[string]time.Duration{}, horizon: m.scaled(Horizon(m.scenario)),
 		counting: m.scenario.Has(func(step *scenario.Step) bool { return step.Await != nil || step.Measure != nil }),
 	}
 	if !m.info.Simulated {
@@ -75,8 +75,8 @@ func (m *Machine) Describe(seen Seen) string {
 	return m.Restore(seen).String()
 }
 
-// horizon is the sum of the distinct TTLs in a scenario, and so about the longest that they can hold a message.
-func horizon(s *scenario.Scenario) (sum time.Duration) {
+// Horizon is the sum of the distinct TTLs in a scenario, and so about the longest that they can hold a message.
+func Horizon(s *scenario.Scenario) (sum time.Duration) {
 	const longest = int64(scenario.MaxTime / time.Millisecond)
 	counted := map[int64]bool{}
 	add := func(milliseconds int64) {

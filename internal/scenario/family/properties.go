@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/conform/conform/internal/check"
-	"github.com/conform/conform/internal/feature"
 	"github.com/conform/conform/internal/scenario/property"
 )
 
@@ -13,12 +12,8 @@ const timerSlack = 50 * time.Millisecond
 
 // applyProperties judges an attempt's history. differsFrom is where the comparison's difference began, or -1.
 func (t *trial) applyProperties(a *attempt, patience, differsFrom int) {
-	level := t.env.Level
-	if t.scenario.Level == feature.LevelSpec {
-		level = feature.LevelSpec
-	}
 	verdict := property.Judge(property.Run{
-		Events: a.History.Events, Profile: t.env.Profile, Level: level,
+		Events: a.History.Events, Profile: t.env.Profile, Level: t.env.Level,
 		Virtual: t.info.Simulated, Slack: time.Duration(patience) * timerSlack, Epoch: a.Epoch,
 	})
 	a.marks = append(a.marks, verdict.Reached...)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/conform/conform/internal/check"
+	"github.com/conform/conform/internal/feature"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/execute"
 	"github.com/conform/conform/internal/target"
@@ -36,6 +37,12 @@ type trial struct {
 }
 
 func newTrial(env check.Env, s *scenario.Scenario, confirmed *confirmations) *trial {
+	// A saved scenario carries the terms on which it was judged. Validation has checked the names.
+	without, _ := feature.Parse(s.Without)
+	if s.Level == feature.LevelSpec {
+		env.Level = feature.LevelSpec
+	}
+	env.Features &= feature.Available(env.Level, without)
 	return &trial{env: env, info: env.Target.Info(), scenario: s, confirmed: confirmed, scales: scales}
 }
 

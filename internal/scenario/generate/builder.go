@@ -66,6 +66,7 @@ func newBuilder(t *rapid.T, options Options, mode scenario.Mode) *Builder {
 	if options.Level == feature.LevelSpec {
 		b.Scenario.Level = feature.LevelSpec
 	}
+	b.Scenario.Without = (feature.Available(options.Level, 0) &^ options.Features).Names()
 	for range primingWords {
 		b.refill()
 	}
