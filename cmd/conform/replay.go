@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
@@ -14,8 +15,10 @@ import (
 	"github.com/conform/conform/internal/feature"
 	"github.com/conform/conform/internal/profile"
 	"github.com/conform/conform/internal/scenario"
+	"github.com/conform/conform/internal/scenario/emit"
 	"github.com/conform/conform/internal/scenario/family"
 	"github.com/conform/conform/internal/scenario/file"
+	"github.com/conform/conform/internal/text"
 )
 
 func init() { subcommands = append(subcommands, newReplayCommand) }
@@ -26,6 +29,7 @@ type replayFlags struct {
 	client driverFlags
 	run    runFlags
 	shrink bool
+	emit   string
 }
 
 func newReplayCommand() *cobra.Command {
@@ -36,27 +40,65 @@ func newReplayCommand() *cobra.Command {
 		Long: `Run one scenario file: a saved failure, a capture, or one written by hand.
 
 Without --url it runs on the simulated reference broker. On any other, its names get a prefix of their own, and
-what it made is deleted afterwards. A file from conform gate needs a driver instead.`,
+what it made is deleted afterwards. A file from conform gate needs a driver instead. A simulated replay also says
+why messages were late or vanished.
+
+The reference experiments are built in, as experiment/NAME. Replay experiment/ to list them.`,
 		Example: `  conform replay conform-out/failures/ttl-1.yaml
   conform replay bug.yaml --url amqp://guest:guest@localhost:5672/ --shrink
-  conform replay conform-out/failures/confirms-1.yaml --driver amqplib`,
+  conform replay conform-out/failures/confirms-1.yaml --driver amqplib
+  conform replay bug.yaml --emit go > main.go
+  conform replay experiment/ttl-behind-the-head
+  conform replay experiment/poison-message --emit yaml > mine.yaml`,
 		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: cobra.FixedCompletions([]string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			s, err := file.Read(args[0])
-			if err != nil {
-				return err
-			}
-			return flags.replay(cmd, args[0], s)
-		},
+		ValidArgsFunction: completeScenarios,
+		RunE:              func(cmd *cobra.Command, args []string) error { return flags.start(cmd, args[0]) },
 	}
 	cmd.Flags().SortFlags = false
 	flags.broker.add(cmd)
 	flags.client.add(cmd)
 	addProfileFlag(cmd, &flags.run.profile)
 	cmd.Flags().BoolVar(&flags.shrink, "shrink", false, "if it fails, save the smallest scenario that fails the same check")
+	cmd.Flags().StringVar(&flags.emit, "emit", "", "run nothing, and print the scenario in a `format`: go (a program on amqp091-go) or yaml")
+	// The flag exists, which is all that can fail here.
+	_ = cmd.RegisterFlagCompletionFunc("emit", cobra.FixedCompletions(emitFormats, cobra.ShellCompDirectiveNoFileComp))
 	addOutFlag(cmd, &flags.run.out)
 	return cmd
+}
+
+func (f *replayFlags) start(cmd *cobra.Command, path string) error {
+	if name, isExperiment := experimentName(path); isExperiment && name == "" {
+		return listExperiments(cmd.OutOrStdout())
+	}
+	content, err := readScenario(path)
+	if err != nil {
+		return err
+	}
+	s, err := file.Parse(path, content)
+	if err != nil {
+		return err
+	}
+	if cmd.Flags().Changed("emit") {
+		return f.print(cmd, content, s)
+	}
+	return f.replay(cmd, path, s)
+}
+
+var emitFormats = []string{"go", "yaml"}
+
+func (f *replayFlags) print(cmd *cobra.Command, content []byte, s *scenario.Scenario) (err error) {
+	switch format := strings.ToLower(f.emit); {
+	case cmd.Flags().Changed("url") || f.client.given(cmd) || f.shrink:
+		return errors.New("--emit runs nothing, so it takes no --url, driver or --shrink")
+	case !slices.Contains(emitFormats, format):
+		return fmt.Errorf("--emit: unknown format %q%s", f.emit, text.Suggest(f.emit, emitFormats))
+	case format == "go":
+		if content, err = emit.Go(s); err != nil {
+			return err
+		}
+	}
+	_, err = cmd.OutOrStdout().Write(content)
+	return err
 }
 
 func (f *replayFlags) replay(cmd *cobra.Command, path string, s *scenario.Scenario) error {

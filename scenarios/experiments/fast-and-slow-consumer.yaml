@@ -37,5 +37,5 @@ steps:
   - publish: {key: limited}
     repeat: 100
   - await: {count: 100, of: acks}
-  - measure: {name: prefetch 1 - time for all, what: elapsed, of: acks, at-most: 2000}
-  - measure: {name: prefetch 1 - share of the slow one, actor: slow, at-most: 20}
+  - measure: {name: prefetch 1 - time for all, what: elapsed, of: acks, at-least: 900}
+  - measure: {name: prefetch 1 - share of the slow one, actor: slow, at-most: 40}

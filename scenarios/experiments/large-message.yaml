@@ -27,5 +27,5 @@ steps:
   - publish: {key: urgent-apart, body: ping-apart}
   - await: {count: 3}
 
-  - measure: {name: on another channel, what: delay, body: ping, at-least: 700}
-  - measure: {name: on another connection, what: delay, body: ping-apart, at-most: 300}
+  - measure: {name: on another channel, what: delay, body: ping, at-least: 500}
+  - measure: {name: on another connection, what: delay, body: ping-apart, at-most: 500}

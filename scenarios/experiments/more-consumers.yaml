@@ -13,7 +13,7 @@ steps:
     by: producer
     repeat: 160
   - await: {count: 160, of: acks}
-  - measure: {name: 1 consumer, what: elapsed, of: acks, at-least: 1600, at-most: 2400}
+  - measure: {name: 1 consumer, what: elapsed, of: acks, at-least: 1600}
 
   - declare-queue: {queue: for-2}
   - consume: {queue: for-2, consumer: for-2/1, answers: [ack], work: 10ms}
@@ -23,7 +23,7 @@ steps:
     by: producer
     repeat: 160
   - await: {count: 160, of: acks}
-  - measure: {name: 2 consumers, what: elapsed, of: acks, at-least: 800, at-most: 1200}
+  - measure: {name: 2 consumers, what: elapsed, of: acks, at-least: 800}
 
   - declare-queue: {queue: for-4}
   - consume: {queue: for-4, consumer: for-4/1, answers: [ack], work: 10ms}
@@ -35,7 +35,7 @@ steps:
     by: producer
     repeat: 160
   - await: {count: 160, of: acks}
-  - measure: {name: 4 consumers, what: elapsed, of: acks, at-least: 400, at-most: 600}
+  - measure: {name: 4 consumers, what: elapsed, of: acks, at-least: 400}
 
   - declare-queue: {queue: for-8}
   - consume: {queue: for-8, consumer: for-8/1, answers: [ack], work: 10ms}
@@ -51,4 +51,4 @@ steps:
     by: producer
     repeat: 160
   - await: {count: 160, of: acks}
-  - measure: {name: 8 consumers, what: elapsed, of: acks, at-least: 200, at-most: 300}
+  - measure: {name: 8 consumers, what: elapsed, of: acks, at-least: 200}

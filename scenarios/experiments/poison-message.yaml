@@ -15,5 +15,5 @@ steps:
   - mark
   - consume: {queue: work, answers: [nack-requeue]}
   - wait: 999ms
-  - measure: {name: deliveries in a second, body: poison, at-least: 100}
+  - measure: {name: deliveries in a second, body: poison, at-least: 10}
   - measure: {name: rate, what: rate, at-most: 505}

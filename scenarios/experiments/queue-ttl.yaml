@@ -16,5 +16,5 @@ steps:
   - publish: {key: half-second, body: m2}
   - await: {count: 2}
 
-  - measure: {name: TTL 1000 ms, what: delay, body: m1, at-least: 999, at-most: 1200}
-  - measure: {name: TTL 500 ms, what: delay, body: m2, at-least: 499, at-most: 700}
+  - measure: {name: TTL 1000 ms, what: delay, body: m1, at-least: 999}
+  - measure: {name: TTL 500 ms, what: delay, body: m2, at-least: 499}

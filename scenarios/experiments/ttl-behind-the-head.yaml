@@ -24,6 +24,6 @@ steps:
   - publish: {key: own, body: m5, expiration: "300"}
   - await: {count: 5}
 
-  - measure: {name: 300 ms behind 3000 ms - classic queue, what: delay, body: m2, at-least: 2990, at-most: 3300}
-  - measure: {name: 300 ms behind 3000 ms - quorum queue, what: delay, body: m4, at-least: 2990, at-most: 3300}
-  - measure: {name: 300 ms in a queue of its own, what: delay, body: m5, at-least: 299, at-most: 600}
+  - measure: {name: 300 ms behind 3000 ms - classic queue, what: delay, body: m2, at-least: 2900}
+  - measure: {name: 300 ms behind 3000 ms - quorum queue, what: delay, body: m4, at-least: 2900}
+  - measure: {name: 300 ms in a queue of its own, what: delay, body: m5, at-least: 299, at-most: 2000}

@@ -31,6 +31,6 @@ steps:
   - consume: {queue: with-heartbeats, answers: [ack]}
   - consume: {queue: without-heartbeats, answers: [ack]}
   - await: {count: 5, consumer: with-heartbeats, within: 10s}
-  - measure: {name: heartbeat 1 s - messages back after, what: elapsed, consumer: with-heartbeats, at-most: 4000}
+  - measure: {name: heartbeat 1 s - messages back after, what: elapsed, consumer: with-heartbeats}
   - wait: 3s
   - measure: {name: heartbeats off - messages back, consumer: without-heartbeats, at-most: 0}

@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -27,8 +28,9 @@ type explainer struct {
 	conns    []conn
 	// published are the messages on their way to the broker, by name.
 	published map[string][]*history.Event
-	// lastFault is the latest thing to have held traffic up.
-	lastFault *history.Event
+	// lastFault and alarmUntil, the end of the latest alarm, are what may have held traffic up.
+	lastFault  *history.Event
+	alarmUntil time.Duration
 }
 
 // conn is what one socket's frames have shown.
@@ -75,8 +77,12 @@ func (e *explainer) take(event *history.Event) {
 	switch event.Kind {
 	case history.Inside:
 		e.note(event.Note)
-	case history.Fault, history.AlarmRaised, history.AlarmCleared:
+	case history.Fault:
 		e.lastFault = event
+	case history.AlarmRaised:
+		e.alarmUntil = math.MaxInt64
+	case history.AlarmCleared:
+		e.alarmUntil = event.At
 	case history.Sent, history.SentRaw:
 		e.sent(&e.conns[event.Conn], event)
 	case history.Received:
@@ -172,9 +178,9 @@ func (e *explainer) slowness(c *conn, large *passage, this passage, since time.D
 	switch fault := e.lastFault; {
 	case this.at-since <= c.roundTrip+slack:
 		return "", ""
-	case fault != nil && fault.At >= since && fault.Kind == history.AlarmCleared:
+	case large == &c.largeOut && e.alarmUntil > since:
 		return "held by an alarm", "the broker reads nothing from a publisher during a resource alarm"
-	case fault != nil && fault.At >= since && fault.Kind == history.Fault:
+	case fault != nil && fault.At >= since:
 		return "held by a fault", "held until the " + fault.Text
 	case ahead.size > 0 && ahead.at > since:
 		return "behind a large message", fmt.Sprintf("it was behind %s (%s), and all channels of a connection share one socket", ahead.message, size(ahead.size))
