@@ -101,7 +101,16 @@ func (d *Dialogue) qos(channel *Channel, qos *wire.BasicQos) {
 	}
 	// A limit that comes late does not count what was delivered before it.
 	shared.Limit, shared.Exact = count, count > 0 && len(channel.consumers) == 0
-	shared.add(0, d.now)
+	gets := 0
+	if wholeChannel {
+		// RabbitMQ counts the gets that are unsettled when the limit is set, and never takes them off again.
+		for _, delivery := range channel.tagged[channel.swept:] {
+			if delivery.Consumer == nil && delivery.Outcome == Held {
+				gets, shared.Exact = gets+1, false
+			}
+		}
+	}
+	shared.add(gets, d.now)
 	if d.options.SpecOnly {
 		// By the specification, a new limit also applies to the consumers that are there.
 		for _, consumer := range channel.consumers {
