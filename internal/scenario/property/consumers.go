@@ -2,6 +2,7 @@ package property
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/conform/conform/internal/scenario/property/bound"
@@ -41,12 +42,7 @@ func noMessageWaits(j *judge) {
 		var present []*dialogue.Consumer
 		coming, next := queue.Consumers, 0
 		for _, stay := range queue.Stays {
-			if stay.Present != bound.Yes || stay.Out.From.Before(stay.Ready) {
-				continue
-			}
-			next = max(next, bound.CountBefore(j.talk.Quiet, stay.Ready))
-			for ; next < len(j.talk.Quiet) && j.talk.Quiet[next].NotAfter(stay.Out.From); next++ {
-				quiet := j.talk.Quiet[next]
+			for quiet := range j.quietDuring(stay, &next) {
 				for ; len(coming) > 0 && coming[0].From.Before(quiet); coming = coming[1:] {
 					present = append(present, coming[0])
 				}
@@ -54,6 +50,23 @@ func noMessageWaits(j *judge) {
 				if idle := idleConsumer(queue, present, quiet); idle != nil {
 					j.report(finding{quiet.Event, queue.Queue, fmt.Sprint("a delivery of ", labelOf(stay.Copy), ", or of one ahead of it"), "nothing"},
 						"%s waited in queue %q while consumer %q had room", labelOf(stay.Copy), queue.Name, idle.Tag)
+				}
+			}
+		}
+	}
+}
+
+// quietDuring yields the quiet moments at which a stay surely went on, from the next'th, and moves next past them.
+func (j *judge) quietDuring(stay *ledger.Stay, next *int) iter.Seq[bound.Moment] {
+	return func(yield func(bound.Moment) bool) {
+		quiet := j.talk.Quiet
+		for _, span := range stay.Certain() {
+			if span.By.Before(span.From) {
+				continue
+			}
+			for at := max(*next, bound.CountBefore(quiet, span.From)); at < len(quiet) && quiet[at].NotAfter(span.By); at++ {
+				if *next = at + 1; !yield(quiet[at]) {
+					return
 				}
 			}
 		}

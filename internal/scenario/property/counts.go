@@ -23,13 +23,16 @@ func (t *tally) reset() {
 	*t = tally{t.surelyFrom[:0], t.surelyUntil[:0], t.possiblyFrom[:0], t.possiblyUntil[:0]}
 }
 
-// add enters something that began within one span and ended within another.
-func (t *tally) add(exists bound.Truth, began, ended bound.Span) {
-	if exists != bound.No && began.From.Before(ended.By) {
-		t.possiblyFrom, t.possiblyUntil = append(t.possiblyFrom, began.From), append(t.possiblyUntil, ended.By)
+// possibly enters something that may have lasted for the span, and surely something that did.
+func (t *tally) possibly(span bound.Span) {
+	if span.From.Before(span.By) {
+		t.possiblyFrom, t.possiblyUntil = append(t.possiblyFrom, span.From), append(t.possiblyUntil, span.By)
 	}
-	if exists == bound.Yes && began.Precedes(ended) {
-		t.surelyFrom, t.surelyUntil = append(t.surelyFrom, began.By), append(t.surelyUntil, ended.From)
+}
+
+func (t *tally) surely(span bound.Span) {
+	if span.From.Before(span.By) {
+		t.surelyFrom, t.surelyUntil = append(t.surelyFrom, span.From), append(t.surelyUntil, span.By)
 	}
 }
 
@@ -76,7 +79,12 @@ func countMatchesContents(j *judge) {
 	for _, queue := range j.ledger.Queues {
 		j.tally.reset()
 		for _, stay := range queue.Stays {
-			j.tally.add(stay.Present, bound.Span{From: stay.In.From, By: stay.Ready}, stay.Out)
+			if stay.Present != bound.No {
+				j.tally.possibly(bound.Span{From: stay.In.From, By: stay.Out.By})
+			}
+			for _, span := range stay.Certain() {
+				j.tally.surely(span)
+			}
 		}
 		j.tally.sort()
 		var removed map[int]int
@@ -137,7 +145,9 @@ func countMatchesConsumers(j *judge) {
 			if cancel := consumer.Cancel; cancel != nil && cancel.Reply != nil {
 				end.By = cancel.By
 			}
-			j.tally.add(consumer.Done, consumer.Span, end)
+			if j.tally.possibly(bound.Span{From: consumer.From, By: end.By}); consumer.Done == bound.Yes {
+				j.tally.surely(bound.Span{From: consumer.By, By: end.From})
+			}
 		}
 		j.tally.sort()
 		for _, use := range queue.Uses {

@@ -92,7 +92,7 @@ func (b *blindSpot) exposes(stay *Stay) bool {
 func (l *Ledger) expose(stay *Stay) (kept bound.Moment) {
 	const mostSpots = 64
 	spots := stay.Copy.Queue.blindSpots
-	stay.Ready, stay.Unseen, kept = stay.In.By, 0, bound.Never
+	stay.Ready, stay.Unseen, stay.Exposed, kept = stay.In.By, 0, bound.Never, bound.Never
 	stay.Out.By = l.goneBy(stay)
 	if len(spots) > 1 {
 		spots = spots[sort.Search(len(spots), func(i int) bool { return stay.In.From.Before(spots[i].reach) }):]
@@ -100,11 +100,12 @@ func (l *Ledger) expose(stay *Stay) (kept bound.Moment) {
 	for i := 0; i < len(spots) && spots[i].From.Before(stay.Out.By); i++ {
 		spot := &spots[i]
 		if i == mostSpots {
-			stay.Ready, stay.Unseen = bound.Never, countless
+			stay.Ready, stay.Unseen, stay.Exposed = bound.Never, countless, bound.Min(stay.Exposed, spot.From)
 			stay.Out.By = l.goneBy(stay)
 			return bound.Min(kept, spot.From)
 		}
 		if spot.exposes(stay) {
+			stay.Exposed = bound.Min(stay.Exposed, spot.From)
 			stay.Ready = bound.Max(stay.Ready, spot.By.Latest(stay.Copy.Queue.RetryDelay))
 			stay.Out.By = l.goneBy(stay)
 			if stay.Unseen++; spot.keeps {

@@ -86,6 +86,8 @@ type Stay struct {
 	// deliveries that no client saw may have interrupted the stay. Unseen is how many there can have been.
 	Ready  bound.Moment
 	Unseen int
+	// Exposed is the moment from which the first of those may have happened.
+	Exposed bound.Moment
 	// Failures bounds the returns so far that count against the delivery limit.
 	Failures Range
 	// Lazy means that its expiry may go unnoticed: it jumped to the head of a priority queue.
@@ -140,6 +142,19 @@ func (c *Copy) Lost() bool {
 // Durable reports whether the copy is of the kind that outlives a restart.
 func (c *Copy) Durable() bool {
 	return c.Queue.Declared.Durable && (c.Queue.Quorum || c.Publish.Content.DeliveryMode == wire.Persistent)
+}
+
+// Certain returns the spans in which the message surely was ready: before any unseen deliveries, and after.
+// Either may be empty, which makes it end before it begins.
+func (s *Stay) Certain() [2]bound.Span {
+	empty := bound.Span{From: bound.Never, By: bound.Start}
+	switch {
+	case s.Present != bound.Yes:
+		return [...]bound.Span{empty, empty}
+	case s.Ready == s.In.By:
+		return [...]bound.Span{{From: s.Ready, By: s.Out.From}, empty}
+	}
+	return [...]bound.Span{{From: s.In.By, By: bound.Min(s.Exposed, s.Out.From)}, {From: s.Ready, By: s.Out.From}}
 }
 
 // Throughout reports whether the stay surely lasted for all of the span.

@@ -220,11 +220,12 @@ func (t *tracing) findMisfits(copies []*Copy) {
 	}
 	misfit := Misfit{Delivery: first, Queue: t.layout.Source(first)}
 	deaths := AppendDeaths(nil, first.Content.Headers)
+	looped := Loops(deaths, misfit.Queue.Name)
 	for _, copy := range copies {
 		t.inherit(copy)
 		t.assess(copy)
 		likelier := misfit.Expected == nil || copy.Exists > misfit.Expected.Exists
-		if copy.Queue.Queue == misfit.Queue && copy.Deliveries == 0 && copy.Arrival.From.Before(first.At) && likelier {
+		if copy.Queue.Queue == misfit.Queue && copy.Deliveries == 0 && copy.Arrival.From.Before(first.At) && likelier && !looped {
 			misfit.Expected = copy
 		}
 		for cause := Expired; cause <= Exhausted && len(deaths) > 0 && copy.Final != nil; cause++ {
