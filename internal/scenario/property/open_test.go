@@ -47,6 +47,19 @@ var _ = Describe("what a history leaves open", func() {
 		Expect(s.checks()).To(BeEmpty())
 	}, Entry("handled"), Entry("lost", m1.redelivered()))
 
+	It("ignores a delivery that follows the broker's own close of the channel", func() {
+		s.quorum("q")
+		s.consume("q", "c")
+		s.hurried = true
+		s.connect().publish(m1)
+		s.send(&wire.BasicGet{Queue: "missing"})
+		s.refused(wire.NotFound, wire.IDBasicGet)
+		s.deliver("c", m1)
+		s.hurried = false
+		s.connect().drain("q", m1.lap(1))
+		Expect(s.checks()).To(BeEmpty())
+	})
+
 	It("lets a message that jumped the queue expire late", func() {
 		s.declare("q", "x-max-priority", 5)
 		s.publish(m1, m2.ranked(5).expiring("10"))

@@ -229,6 +229,16 @@ func (c *Channel) choose(mode Mode) {
 
 func (d *Dialogue) received(conn *Conn, command *wire.Command) {
 	channel := conn.channels[command.Channel]
+	if slices.Contains(conn.lingering, command.Channel) {
+		// A channel that the broker has closed may go on talking until the broker has read the client's close-ok.
+		switch command.Method.ID() {
+		case wire.IDChannelOpenOk:
+			conn.lingering = slices.DeleteFunc(conn.lingering, func(number uint16) bool { return number == command.Channel })
+		case wire.IDChannelCloseOk:
+		default:
+			return
+		}
+	}
 	if channel == nil {
 		// A fault that holds confirms back can release them after their channel has closed.
 		if !conn.Disturbed {
@@ -250,6 +260,7 @@ func (d *Dialogue) received(conn *Conn, command *wire.Command) {
 	case *wire.ChannelFlow:
 		d.giveUp(d.now.Event)
 	case *wire.ChannelClose:
+		conn.lingering = append(conn.lingering, command.Channel)
 		d.refuse(channel, method)
 	case *wire.ChannelCloseOk:
 		d.closed(channel, command)

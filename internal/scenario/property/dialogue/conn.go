@@ -19,7 +19,9 @@ type Conn struct {
 	// Dropped is the event at which the open connection broke with no close from either side, or 0.
 	Dropped int
 
-	channels                        map[uint16]*Channel
+	channels map[uint16]*Channel
+	// lingering are the numbers of the channels that the broker closed, until each is opened again.
+	lingering                       []uint16
 	opened, closing, ended, blocked bool
 	ending                          bound.Span
 	// alive is the latest moment at which the broker surely had the connection.
