@@ -1,5 +1,8 @@
 package catalogue
 
-import "github.com/conform/conform/internal/check"
+import (
+	"github.com/conform/conform/conformance/cases"
+	"github.com/conform/conform/internal/check"
+)
 
-func fixedCases() []check.Check { return nil }
+func fixedCases() []check.Check { return cases.All() }

@@ -1,0 +1,32 @@
+// Package cases is the catalogue of fixed cases, for conform's own use: users run them through the command or
+// through package conformance.
+//
+// Each file holds the groups of one subject. A case states one rule and where it comes from, and is written in
+// the language of the internal package script. Ids are promises: add cases, and never rename one.
+package cases
+
+import "github.com/conform/conform/internal/check"
+
+// All returns the fixed cases, in the order of the protocol's classes.
+func All() []check.Check {
+	var checks []check.Check
+	for _, g := range []group{
+		connectionHeader, connectionStart, connectionCapabilities, connectionLogin, connectionTune, connectionOpen, connectionClose,
+		heartbeats, frameFormat, frameContent,
+		channelOpen, channelClose, channelError, channelOther,
+		exchangePredeclared, exchangeDefault, exchangeDeclare, exchangeDelete, exchangeAutoDelete, exchangeBind,
+		queueDeclare, queueArguments, queueCurrent, queueBind, queueUnbind, queuePurge, queueDelete, queueExclusive, queueAutoDelete, queueExpiry,
+		routingDirect, routingFanout, routingTopic, routingHeaders, routingAlternate, routingSender,
+		contentProperties, contentFields,
+		basicPublish, basicReturn, basicConsume, basicCancel, cancelNotify, basicGet, deliveryTags,
+		basicAck, basicReject, basicNack, basicRecover, basicQos, basicQosGlobal,
+		requeue, consumerPriority, singleActive, consumerTimeout,
+		confirms, transactions,
+		timeToLive, lengthLimit, deadLetters, deathRecord, deadLetterCycles, priorities,
+		quorumQueues, quorumDeliveryLimit, quorumPriority, quorumRetry,
+		directReply, durability, alarms,
+	} {
+		checks = append(checks, g.Checks()...)
+	}
+	return checks
+}

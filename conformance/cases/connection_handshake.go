@@ -1,0 +1,324 @@
+package cases
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/conform/conform/conformance/internal/script"
+	"github.com/conform/conform/internal/client"
+	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/target"
+	"github.com/conform/conform/internal/wire"
+)
+
+// silentDrop is how long RabbitMQ keeps a client waiting before it drops a bad handshake.
+const silentDrop = 3 * time.Second
+
+var noCapabilities = wire.NewTable("product", "conform")
+
+// greeted goes as far as connection.start.
+func greeted(t *story) (*script.Conn, *wire.ConnectionStart) {
+	conn := t.Dial()
+	conn.Raw([]byte(wire.ProtocolHeader), "the protocol header")
+	return conn, conn.On(0).Expect(wire.IDConnectionStart).(*wire.ConnectionStart)
+}
+
+// loggedIn goes as far as connection.tune, and gives the answer that takes the offer with heartbeats off.
+func loggedIn(t *story) (*script.Conn, *wire.ConnectionTuneOk) {
+	conn, _ := greeted(t)
+	offer := conn.On(0).Call(client.StartOk(t.Login(), noCapabilities)).(*wire.ConnectionTune)
+	return conn, &wire.ConnectionTuneOk{ChannelMax: offer.ChannelMax, FrameMax: offer.FrameMax}
+}
+
+// refusesTuning expects the end of a handshake in which the client's answer to the offer is out of bounds.
+func refusesTuning(t *story, adjust func(*wire.ConnectionTuneOk)) {
+	conn, answer := loggedIn(t)
+	adjust(answer)
+	conn.On(0).Send(answer)
+	conn.SendRaw(methodFrame(0, &wire.ConnectionOpen{VirtualHost: t.Login().Vhost}), "connection.open")
+	conn.Fails(hangup, anyConnectionError)
+}
+
+func passwordLogin(t *story, mechanism string) target.Login {
+	login := t.Login()
+	if cmp.Or(login.Mechanism, "PLAIN") != "PLAIN" && login.Mechanism != "AMQPLAIN" {
+		t.Skip("the URL logs in without a password")
+	}
+	login.Mechanism = mechanism
+	return login
+}
+
+func refusesLogin(t *story, login target.Login) {
+	conn, _ := greeted(t)
+	asksForClose := wire.NewTable("capabilities", wire.NewTable("authentication_failure_close", true))
+	conn.On(0).Answers(client.StartOk(login, asksForClose), wire.AccessRefused+script.OnConnection)
+}
+
+func refusesHeader(t *story, header string) []byte {
+	conn := t.Dial()
+	conn.Raw([]byte(header), "the bytes "+wire.FormatValue(header))
+	conn.Fails(hangup)
+	return conn.Header
+}
+
+func advertises(name, capability string, needs feature.Set) testCase {
+	return testCase{
+		Name: name, Needs: needs, Rule: "The server's properties announce the capability " + capability + ".",
+		Run: func(t *story) {
+			capabilities, _ := wire.Lookup[wire.Table](t.Connect().Start.ServerProperties, "capabilities")
+			value, _ := capabilities.Get(capability)
+			t.Expect(capability, value, Equal(true))
+		},
+	}
+}
+
+var connectionHeader = group{Path: "connection/header", Source: section("4.2.2"), Cases: []testCase{{
+	Name: "unsupported-version",
+	Rule: "A header of an unsupported version is answered with the 0-9-1 header, and the socket is closed.",
+	Run: func(t *story) {
+		t.Expect("protocol-header", refusesHeader(t, "AMQP\x00\x00\x09\x02"), Equal([]byte(wire.ProtocolHeader)))
+	},
+}, {
+	Name: "other-protocol",
+	Rule: "Bytes of another protocol are answered with a protocol header, and the socket is closed.",
+	Run: func(t *story) {
+		header := string(refusesHeader(t, "HELO a\r\n"))
+		t.Expect("protocol-header", header, HavePrefix("AMQP"))
+		if t.Strict {
+			t.Expect("protocol-header", header, Equal(t.Profile.ForeignHeaderReply))
+		}
+	},
+}, {
+	Name: "in-pieces",
+	Rule: "The header may come in several TCP segments, and nothing is sent before its last byte.",
+	Run: func(t *story) {
+		conn := t.Dial()
+		for _, piece := range []string{"AM", "QP\x00", "\x00\x09"} {
+			conn.Raw([]byte(piece), "a piece of the protocol header")
+			t.Sleep(5)
+		}
+		conn.On(0).NothingYet()
+		conn.Raw([]byte{1}, "the last byte of the protocol header")
+		conn.On(0).Expect(wire.IDConnectionStart)
+	},
+}}}
+
+var connectionStart = group{Path: "connection/start", Cases: []testCase{{
+	Name: "version", Source: spec("connection.start, rule server-support"),
+	Rule: "The 0-9-1 header is answered with connection.start for version 0-9.",
+	Run: func(t *story) {
+		_, start := greeted(t)
+		t.Expect("version", []uint8{start.VersionMajor, start.VersionMinor}, Equal([]uint8{0, 9}))
+	},
+}, {
+	Name: "locale", Source: spec("connection.start, rule required-support"),
+	Rule: "The locales offered include en_US.",
+	Run: func(t *story) {
+		_, start := greeted(t)
+		t.Expect("locales", strings.Fields(start.Locales), ContainElement("en_US"))
+	},
+}, {
+	Name: "server-properties", Source: page("connections#capabilities"),
+	Rule: "The server's properties name its product, version and platform as strings.",
+	Run: func(t *story) {
+		_, start := greeted(t)
+		for _, key := range []string{"product", "version", "platform"} {
+			value, _ := wire.Lookup[string](start.ServerProperties, key)
+			t.Expect(key, value, Not(BeEmpty()))
+		}
+	},
+}, {
+	Name: "no-client-properties", Source: spec("connection.start-ok, field client-properties"),
+	Rule: "A client that sends no properties at all can connect and open a channel.",
+	Run:  func(t *story) { t.ConnectWith(client.Options{Properties: wire.Table{}}).Channel() },
+}, {
+	Name: "unknown-client-properties", Source: page("connections#capabilities"),
+	Rule: "Client properties and capabilities that the broker does not know are ignored, whatever their types.",
+	Run: func(t *story) {
+		t.ConnectWith(client.Options{Properties: wire.NewTable(
+			"connection_name", "conform", "weights", wire.Array{1.5, int16(2), nil},
+			"capabilities", wire.NewTable("telepathy", true, "level", 3),
+		)}).Channel()
+	},
+}, {
+	Name: "wrong-method", Source: section("4.8"), Waits: silentDrop,
+	Rule: "A client that skips the login and asks for a virtual host is turned away.",
+	Run: func(t *story) {
+		conn, _ := greeted(t)
+		conn.On(0).AnswersEither(&wire.ConnectionOpen{VirtualHost: t.Login().Vhost}, hangup, anyConnectionError)
+	},
+}, {
+	Name: "channel-before-open", Source: section("4.8"),
+	Rule: "No channel can be opened before connection.open.",
+	Run: func(t *story) {
+		conn, answer := loggedIn(t)
+		conn.On(0).Send(answer)
+		conn.On(1).AnswersEither(&wire.ChannelOpen{}, anyConnectionError, hangup)
+	},
+}, {
+	Name: "stalled", Source: page("networking#handshake-timeout"), Waits: 10 * time.Second,
+	Rule: "A client that stops in the handshake is dropped after ten seconds.",
+	Run: func(t *story) {
+		watch := t.Watch()
+		conn, _ := greeted(t)
+		watch.SleepUntil(9000)
+		conn.Fails(hangup)
+		watch.NotBefore(9000)
+	},
+}}}
+
+var connectionCapabilities = group{Path: "connection/capability", Source: page("connections#capabilities"), Cases: []testCase{
+	advertises("publisher-confirms", "publisher_confirms", feature.Confirms),
+	advertises("exchange-bindings", "exchange_exchange_bindings", feature.ExchangeBindings),
+	advertises("nack", "basic.nack", feature.Nack),
+	advertises("cancel-notify", "consumer_cancel_notify", feature.CancelNotify),
+	advertises("blocked", "connection.blocked", feature.Blocked),
+	advertises("consumer-priorities", "consumer_priorities", feature.ConsumerPriority),
+	advertises("authentication-failure-close", "authentication_failure_close", 0),
+	advertises("per-consumer-qos", "per_consumer_qos", feature.Prefetch),
+	advertises("direct-reply-to", "direct_reply_to", feature.DirectReplyTo),
+}}
+
+var connectionLogin = group{Path: "connection/login", Source: page("auth-notification"), Cases: []testCase{{
+	Name: "plain", Source: page("access-control#mechanisms"),
+	Rule: "The mechanism PLAIN is offered and works.",
+	Run: func(t *story) {
+		login := passwordLogin(t, "PLAIN")
+		t.Expect("mechanisms", strings.Fields(t.ConnectWith(client.Options{Login: &login}).Start.Mechanisms), ContainElement("PLAIN"))
+	},
+}, {
+	Name: "amqplain", Source: page("access-control#mechanisms"),
+	Rule: "The mechanism AMQPLAIN is offered and works.",
+	Run: func(t *story) {
+		login := passwordLogin(t, "AMQPLAIN")
+		t.Expect("mechanisms", strings.Fields(t.ConnectWith(client.Options{Login: &login}).Start.Mechanisms), ContainElement("AMQPLAIN"))
+	},
+}, {
+	Name: "anonymous", Source: page("access-control#mechanisms"),
+	Rule: "The mechanism ANONYMOUS is offered from RabbitMQ 4.0 on, and not before.",
+	Run: func(t *story) {
+		_, start := greeted(t)
+		t.Expect("anonymous-offered", slices.Contains(strings.Fields(start.Mechanisms), "ANONYMOUS"), Equal(t.Profile.AnonymousLogin))
+	},
+}, {
+	Name: "wrong-password",
+	Rule: "A client that announced authentication_failure_close is told 403 for a wrong password.",
+	Run: func(t *story) {
+		login := passwordLogin(t, "PLAIN")
+		login.Password = t.Name("wrong")
+		refusesLogin(t, login)
+	},
+}, {
+	Name: "unknown-user",
+	Rule: "An unknown user is told 403, with AMQPLAIN too.",
+	Run: func(t *story) {
+		refusesLogin(t, target.Login{User: t.Name("nobody"), Password: t.Name("wrong"), Mechanism: passwordLogin(t, "AMQPLAIN").Mechanism})
+	},
+}, {
+	Name: "wrong-password-silent", Source: section("2.2.4"), Waits: silentDrop,
+	Rule: "Without authentication_failure_close, a wrong password ends the socket and nothing more is sent.",
+	Run: func(t *story) {
+		conn, _ := greeted(t)
+		login := passwordLogin(t, "PLAIN")
+		login.Password = t.Name("wrong")
+		conn.On(0).Answers(client.StartOk(login, noCapabilities), hangup, wire.AccessRefused+script.OnConnection, anyConnectionError)
+	},
+}, {
+	Name: "mechanism-not-offered", Source: spec("connection.start-ok, rule validity"), Waits: silentDrop,
+	Rule: "A mechanism that was not offered ends the socket, and nothing more is sent.",
+	Run: func(t *story) {
+		conn, _ := greeted(t)
+		conn.On(0).Answers(&wire.ConnectionStartOk{Mechanism: "NO-SUCH", Locale: "en_US"}, hangup)
+	},
+}, {
+	Name: "update-secret", Source: page("extensions"),
+	Rule: "connection.update-secret with the current password is answered, and the connection goes on.",
+	Run: func(t *story) {
+		ch := t.Channel()
+		ch.Conn().On(0).Call(&wire.ConnectionUpdateSecret{NewSecret: passwordLogin(t, "PLAIN").Password, Reason: "renewal"})
+	},
+}}}
+
+var connectionTune = group{Path: "connection/tune", Cases: []testCase{{
+	Name: "defaults", Source: page("configure#config-items"),
+	Rule: "By default the broker offers 2047 channels, frames of 131072 bytes and a heartbeat of 60 seconds.",
+	Run: func(t *story) {
+		conn, _ := greeted(t)
+		p := t.Profile
+		conn.On(0).Replies(client.StartOk(t.Login(), noCapabilities), &wire.ConnectionTune{ChannelMax: p.ChannelMax, FrameMax: p.FrameMax, Heartbeat: p.Heartbeat})
+	},
+}, {
+	Name: "frame-max-offer", Source: spec("connection.tune, rule minimum"),
+	Rule: "The frame_max offered is unlimited or at least 4096.",
+	Run: func(t *story) {
+		t.Expect("frame-max", t.Connect().Tune.FrameMax, Or(BeZero(), BeNumerically(">=", 4096)))
+	},
+}, {
+	Name: "channel-max-above-offer", Source: spec("connection.tune-ok, rule upper-limit"), Waits: silentDrop,
+	Rule: "A channel_max above the offer ends the connection.",
+	Run: func(t *story) {
+		refusesTuning(t, func(answer *wire.ConnectionTuneOk) {
+			if answer.ChannelMax++; answer.ChannelMax <= 1 {
+				t.Skip("the broker offers any number of channels")
+			}
+		})
+	},
+}, {
+	Name: "frame-max-above-offer", Source: spec("connection.tune-ok, rule upper-limit"), Waits: silentDrop,
+	Rule: "A frame_max above the offer ends the connection.",
+	Run: func(t *story) {
+		refusesTuning(t, func(answer *wire.ConnectionTuneOk) {
+			if answer.FrameMax++; answer.FrameMax <= 1 {
+				t.Skip("the broker offers frames of any size")
+			}
+		})
+	},
+}, {
+	Name: "channel-max-unlimited", Source: page("channels#channel-max"), Waits: silentDrop,
+	Rule: "A channel_max of 0, which asks for no limit, is above the offer too.",
+	Run:  func(t *story) { refusesTuning(t, func(answer *wire.ConnectionTuneOk) { answer.ChannelMax = 0 }) },
+}, {
+	Name: "frame-max-unlimited", Source: errata(10), Waits: silentDrop,
+	Rule: "A frame_max of 0, which asks for no limit, is above the offer too.",
+	Run:  func(t *story) { refusesTuning(t, func(answer *wire.ConnectionTuneOk) { answer.FrameMax = 0 }) },
+}, {
+	Name: "frame-max-too-small", Source: observed, Waits: silentDrop,
+	Rule: "A frame_max one below the least (8192, or 4096 before RabbitMQ 4.1) ends the connection.",
+	Run: func(t *story) {
+		refusesTuning(t, func(answer *wire.ConnectionTuneOk) { answer.FrameMax = t.Profile.FrameMaxLeast - 1 })
+	},
+}, {
+	Name: "frame-max-least", Source: observed,
+	Rule: "The least frame_max (8192, or 4096 before RabbitMQ 4.1) is accepted and then kept to.",
+	Run: func(t *story) {
+		conn := t.ConnectWith(client.Options{FrameMax: t.Profile.FrameMaxLeast})
+		ch := conn.Channel()
+		q := ch.Queue("q")
+		ch.Put(q, "m1", sized(3*conn.FrameMax))
+		ch.Take(q, "m1")
+		t.Expect("frame-size", conn.LargestFrame, BeNumerically("<=", conn.FrameMax))
+	},
+}, {
+	Name: "heartbeat-above-offer", Source: page("heartbeats"), Needs: feature.Heartbeat,
+	Rule: "The client may ask for a longer heartbeat than was offered.",
+	Run:  func(t *story) { t.ConnectWith(client.Options{Heartbeat: 600}).Channel() },
+}, {
+	Name: "channel-max-reached", Source: page("channels#channel-max"),
+	Rule: "Opening more channels than channel_max is refused with 530, and closed channels do not count.",
+	Run: func(t *story) {
+		conn := t.ConnectWith(client.Options{ChannelMax: 3})
+		conn.Open(1)
+		conn.Open(2)
+		conn.Open(3).Close()
+		conn.Open(3)
+		conn.On(4).Answers(&wire.ChannelOpen{}, wire.NotAllowed)
+	},
+}, {
+	Name: "channel-max-counts-channels", Source: observed,
+	Rule: "channel_max limits how many channels are open, not their numbers.",
+	Run:  func(t *story) { t.ConnectWith(client.Options{ChannelMax: 10}).Open(11) },
+}}}

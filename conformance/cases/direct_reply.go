@@ -1,0 +1,104 @@
+package cases
+
+import (
+	. "github.com/onsi/gomega"
+
+	"github.com/conform/conform/conformance/internal/script"
+	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/wire"
+)
+
+const replyQueue = "amq.rabbitmq.reply-to"
+
+func wantsReply(p *script.Publication) { p.ReplyTo, p.Rewritten = replyQueue, true }
+
+// asks sends a request from the channel, and gives its reply consumer and the address that the server sees.
+func asks(requester, server *channel, q string) (replies *script.Consumer, address string) {
+	replies = requester.Subscribe(noAckConsumer(replyQueue, "replies"))
+	requester.Put(q, "request", wantsReply)
+	request := server.Take(q, "request")
+	request.Expect("reply-to", request.ReplyTo, HavePrefix(replyQueue+"."))
+	return replies, request.ReplyTo
+}
+
+var directReply = group{Path: "direct-reply-to", Source: page("direct-reply-to"), Needs: feature.DirectReplyTo, Cases: []testCase{{
+	Name: "round-trip", On: both,
+	Rule: "The request's reply-to is rewritten, and what is published under that key reaches the requester, in order.",
+	Run: func(t *story) {
+		server, q := queueWith(t)
+		replies, address := asks(t.Channel(), server, q)
+		server.Put(address, "m1", properties(everyProperty))
+		server.Put(address, "m2", sized(threeFrames))
+		replies.Receives("m1", "m2")
+	},
+}, {
+	Name: "per-channel",
+	Rule: "Two channels of one connection have addresses of their own.",
+	Run: func(t *story) {
+		server, q := queueWith(t)
+		requester := t.Channel()
+		first, firstAddress := asks(requester, server, q)
+		second, secondAddress := asks(requester.Sibling(), server, q)
+		server.Put(secondAddress, "m2")
+		server.Put(firstAddress, "m1")
+		first.Next("m1")
+		second.Next("m2")
+	},
+}, {
+	Name: "needs-no-ack",
+	Rule: "A reply consumer that would acknowledge is refused with 406.",
+	Run:  func(t *story) { t.Channel().Answers(&wire.BasicConsume{Queue: replyQueue}, wire.PreconditionFailed) },
+}, {
+	Name: "needs-consumer",
+	Rule: "Asking for a direct reply on a channel without a reply consumer is a channel error 406.",
+	Run: func(t *story) {
+		ch, q := queueWith(t)
+		ch.Sibling().Subscribe(noAckConsumer(replyQueue, "replies"))
+		ch.Put(q, "request", wantsReply)
+		ch.Fails(wire.PreconditionFailed)
+	},
+}, {
+	Name: "one-consumer",
+	Rule: "A second reply consumer on a channel is refused with 406, unless the first was cancelled.",
+	Run: func(t *story) {
+		ch := t.Channel()
+		ch.Subscribe(noAckConsumer(replyQueue, "c1")).Cancel()
+		ch.Subscribe(noAckConsumer(replyQueue, "c2"))
+		ch.Answers(noAckConsumer(replyQueue, "c3"), wire.PreconditionFailed)
+	},
+}, {
+	Name: "declare-tells-presence",
+	Rule: "A passive declare of the address shows one consumer while the requester listens, and is 404 afterwards.",
+	Run: func(t *story) {
+		server, q := queueWith(t)
+		replies, address := asks(t.Channel(), server, q)
+		server.Replies(passiveQueue(address), &wire.QueueDeclareOk{Queue: address, ConsumerCount: 1})
+		replies.Cancel()
+		server.Answers(passiveQueue(address), wire.NotFound)
+	},
+}, {
+	Name: "late-reply-dropped", Needs: feature.Confirms,
+	Rule: "A reply to a cancelled consumer is acked and dropped, and does not reach its successor.",
+	Run: func(t *story) {
+		server, q := queueWith(t)
+		requester := t.Channel()
+		old, address := asks(requester, server, q)
+		old.Cancel()
+		asks(requester, server, q)
+		server.Confirm().Put(address, "m1")
+		server.Acked()
+		requester.Quiet()
+	},
+}, {
+	Name: "mandatory", Needs: feature.Mandatory,
+	Rule: "A mandatory reply counts as routed. Before RabbitMQ 4.2 it is delivered and returned as well.",
+	Run: func(t *story) {
+		server, q := queueWith(t)
+		replies, address := asks(t.Channel(), server, q)
+		server.Put(address, "m1", mandatory)
+		replies.Next("m1")
+		if !t.Profile.ReplyIsRouted {
+			server.Returned("m1")
+		}
+	},
+}}}

@@ -1,0 +1,121 @@
+// Package script is the language of the fixed cases.
+//
+// A [Case] tells one short story through a [T]: connect, send, expect. The first expectation that fails ends
+// it, with what was sent, wanted and got. Every wait has a deadline, and every declared name is deleted on
+// every exit. At the end, each open channel must answer a round trip with nothing else unread.
+//
+// A label names a published message, such as "m1". Whatever arrives under a label is compared with what was
+// published: body, properties, exchange and key. In an expectation, "m1" is a first delivery, "m1*" a
+// redelivery, and "m1?" either.
+//
+// A fence is a round trip on a channel. It does not wait for queues, so effects there are polled for.
+//
+// A run is strict at level rabbitmq, where only RabbitMQ's outcome passes. At level spec, so does whatever
+// else the specification allows. The steps that all cases share use no optional feature.
+package script
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/conform/conform/internal/check"
+	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/target"
+)
+
+// Source is where a rule comes from, which decides its level.
+type Source struct {
+	Level feature.Level
+	Text  string
+}
+
+// QueueTypes says what [Channel.Queue] declares.
+type QueueTypes uint8
+
+// The choices. With Both, a second check ends in [QuorumSuffix].
+const (
+	Classic QueueTypes = iota + 1
+	Quorum
+	Both
+)
+
+// QuorumSuffix ends the id of a case's twin on quorum queues.
+const QuorumSuffix = "/quorum"
+
+// Case is one behaviour. Source and On default to the group's, and Needs adds to it.
+type Case struct {
+	Name, Rule string
+	Source     Source
+	On         QueueTypes
+	Needs      feature.Set
+	Controls   target.Controls
+	// Waits is how long the case sits idle, if that is over a second.
+	Waits time.Duration
+	Run   func(t *T)
+}
+
+// Group is the cases under one path.
+type Group struct {
+	Path   string
+	Source Source
+	On     QueueTypes
+	Needs  feature.Set
+	Cases  []Case
+}
+
+// Checks turns the group into what the runner runs.
+func (g Group) Checks() []check.Check {
+	var checks []check.Check
+	for _, c := range g.Cases {
+		if c.Source == (Source{}) {
+			c.Source = g.Source
+		}
+		if c.On == 0 {
+			c.On = g.On
+		}
+		c.Needs |= g.Needs
+		id := g.Path + "/" + c.Name
+		checks = append(checks, c.check(id, c.On == Quorum))
+		if c.On == Both {
+			c.Rule = "On a quorum queue: " + c.Rule
+			checks = append(checks, c.check(id+QuorumSuffix, true))
+		}
+	}
+	return checks
+}
+
+func (c Case) check(id string, quorum bool) check.Check {
+	if quorum {
+		c.Source.Level, c.Needs = feature.LevelRabbitMQ, c.Needs|feature.Quorum
+	}
+	return check.Check{
+		ID: id, Rule: c.Rule, Source: c.Source.Text, Level: c.Source.Level,
+		Needs: c.Needs, Controls: c.Controls, Exclusive: c.Controls != 0, Waits: c.Waits,
+		Run: func(ctx context.Context, env check.Env) check.Outcome { return c.run(ctx, env, quorum) },
+	}
+}
+
+// scales stretch a case's times, one after the other, while a real clock proves too slow for them.
+var scales = []int{1, 3, 9}
+
+func (c Case) run(ctx context.Context, env check.Env, quorum bool) check.Outcome {
+	for attempt := 0; ; attempt++ {
+		t := newT(env, quorum, scales[attempt])
+		end := t.play(ctx, c.Run)
+		outcome := t.outcome(end)
+		switch {
+		case ctx.Err() != nil:
+			return check.Outcome{Inconclusive: "the run was interrupted"}
+		case !end.retry:
+			return outcome
+		case attempt < len(scales)-1:
+		case end.sluggish:
+			outcome.Inconclusive = fmt.Sprintf("the broker or the machine is too slow: wanted %s, got %s", end.failure.Want, end.failure.Got)
+			outcome.Failures = nil
+			return outcome
+		default:
+			return outcome
+		}
+	}
+}

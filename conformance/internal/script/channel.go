@@ -1,0 +1,192 @@
+package script
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/conform/conform/internal/history"
+	"github.com/conform/conform/internal/wire"
+)
+
+// Channel is a channel whose failures end the case. Once the case has seen it closed, the next request opens
+// a fresh one in its place, so that a case can go on after a refusal.
+type Channel struct {
+	Number uint16
+
+	t              *T
+	conn           *Conn
+	opened, closed bool
+	lastSent       wire.Method
+	confirms       *confirms
+}
+
+// Conn is the channel's connection.
+func (ch *Channel) Conn() *Conn { return ch.conn }
+
+// Sibling opens another channel on the same connection.
+func (ch *Channel) Sibling() *Channel {
+	ch.revive()
+	return ch.conn.Channel()
+}
+
+func (ch *Channel) usable() bool { return ch.opened && !ch.closed && !ch.conn.ended }
+
+func (ch *Channel) open() {
+	ch.call(&wire.ChannelOpen{})
+	ch.opened = true
+	ch.conn.channels = append(ch.conn.channels, ch)
+}
+
+func (ch *Channel) revive() {
+	if !ch.opened || ch.usable() {
+		return
+	}
+	conn := ch.conn
+	if conn.ended {
+		conn = ch.t.ConnectWith(conn.options)
+	}
+	conn.last++
+	*ch = *conn.On(conn.last)
+	ch.open()
+}
+
+// Send writes a method and waits for nothing.
+func (ch *Channel) Send(method wire.Method) { ch.act(method, nil) }
+
+// act sends what the case is about, which a failure then shows. The steps that only look use write.
+func (ch *Channel) act(method wire.Method, content *wire.Content) {
+	ch.write(method, content)
+	ch.t.sent = wire.Command{Channel: ch.Number, Method: wire.Redacted(method), Content: content}
+	ch.lastSent = method
+}
+
+func (ch *Channel) write(method wire.Method, content *wire.Content) {
+	ch.revive()
+	ch.t.names.note(method, ch.t.Name(""))
+	if err := ch.conn.SendCommand(wire.Command{Channel: ch.Number, Method: method, Content: content}); err != nil {
+		panic(fmt.Errorf("the case sends what cannot be encoded: %w", err))
+	}
+}
+
+// Call sends a request and returns its reply. Deliveries, returns and confirms that come first stay unread.
+func (ch *Channel) Call(request wire.Method) wire.Method {
+	ch.Send(request)
+	return ch.reply(request)
+}
+
+func (ch *Channel) call(request wire.Method) wire.Method {
+	ch.write(request, nil)
+	return ch.reply(request)
+}
+
+func (ch *Channel) reply(request wire.Method) wire.Method {
+	want := replyTo(request.ID())
+	reply := ch.await(want, isReply, want).Method
+	ch.noteGeneratedName(request, reply)
+	return reply
+}
+
+func (ch *Channel) noteGeneratedName(request, reply wire.Method) {
+	declare, _ := request.(*wire.QueueDeclare)
+	if declared, ok := reply.(*wire.QueueDeclareOk); ok && declare != nil && declare.Queue == "" && !declare.Passive {
+		ch.t.names.queues = appendNew(ch.t.names.queues, declared.Queue)
+	}
+}
+
+// Replies sends a request and demands exactly this reply.
+func (ch *Channel) Replies(request, want wire.Method) {
+	ch.Send(request)
+	ch.same(ch.await(want.ID(), isReply, want.ID()), want)
+}
+
+// Expect demands that the very next command on the channel is of this kind.
+func (ch *Channel) Expect(id wire.MethodID) wire.Method {
+	return ch.await(id, func(wire.Method) bool { return true }, id).Method
+}
+
+// Sees demands that the very next command on the channel is exactly this.
+func (ch *Channel) Sees(want wire.Method) {
+	ch.Expect(want.ID())
+	ch.same(ch.t.seen, want)
+}
+
+func (ch *Channel) same(got history.Event, want wire.Method) {
+	if wanted := wire.FormatMethod(want); wire.FormatMethod(got.Method) != wanted {
+		ch.t.fail(want.ID().String(), ch.describe(wanted), got.Command.String())
+	}
+}
+
+// await takes the oldest command that is of interest or a close, and demands that it has one of the ids.
+func (ch *Channel) await(want wire.MethodID, interest func(wire.Method) bool, ids ...wire.MethodID) history.Event {
+	return ch.awaitDescribed(want.String(), want.String(), interest, ids...)
+}
+
+func (ch *Channel) awaitDescribed(subject, want string, interest func(wire.Method) bool, ids ...wire.MethodID) history.Event {
+	event, err := ch.conn.next(ch.t.deadline(), ch.concerns(interest))
+	if err != nil {
+		ch.t.failWaiting(subject, ch.describe(want), err)
+	}
+	if !slices.Contains(ids, event.Method.ID()) || event.Channel != ch.Number {
+		ch.t.fail(subject, ch.describe(want), event.Command.String())
+	}
+	return event
+}
+
+func (ch *Channel) concerns(interest func(wire.Method) bool) func(wire.Command) bool {
+	return func(command wire.Command) bool {
+		if command.Channel != ch.Number {
+			return command.Method.ID() == wire.IDConnectionClose
+		}
+		return isClose(command.Method) || interest(command.Method)
+	}
+}
+
+func (ch *Channel) describe(what string) string { return fmt.Sprintf("ch%d %s", ch.Number, what) }
+
+// Fence returns once the broker has read all that was sent on the channel.
+func (ch *Channel) Fence() { ch.call(fenceRequest) }
+
+var fenceRequest = &wire.ExchangeDeclare{Exchange: "amq.direct", Type: "direct", Passive: true}
+
+// Quiet demands that nothing is unread on the channel, or comes shortly after a fence.
+func (ch *Channel) Quiet() {
+	ch.Fence()
+	ch.t.sleep(settle)
+	ch.NothingYet()
+}
+
+// NothingYet demands that nothing is unread on the channel, and sends nothing.
+func (ch *Channel) NothingYet() {
+	ch.conn.nothingUnread(func(number uint16) bool { return number == ch.Number })
+}
+
+// Close closes the channel with the closing handshake.
+func (ch *Channel) Close() {
+	ch.Call(&wire.ChannelClose{ReplyCode: wire.ReplySuccess})
+	ch.closed = true
+}
+
+func isClose(method wire.Method) bool {
+	return method.ID() == wire.IDChannelClose || method.ID() == wire.IDConnectionClose
+}
+
+// isReply tells replies from what a broker sends of its own accord.
+func isReply(method wire.Method) bool {
+	switch method.ID() {
+	case wire.IDBasicDeliver, wire.IDBasicReturn, wire.IDBasicAck, wire.IDBasicNack, wire.IDBasicCancel,
+		wire.IDConnectionBlocked, wire.IDConnectionUnblocked:
+		return false
+	}
+	return true
+}
+
+// replyTo relies on each reply's id following its request's, with two exceptions.
+func replyTo(request wire.MethodID) wire.MethodID {
+	switch request {
+	case wire.IDExchangeUnbind:
+		return wire.IDExchangeUnbindOk
+	case wire.IDConnectionStartOk:
+		return wire.IDConnectionTune
+	}
+	return request + 1
+}

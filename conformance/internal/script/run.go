@@ -1,0 +1,172 @@
+package script
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/conform/conform/internal/check"
+	"github.com/conform/conform/internal/client"
+	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/history"
+	"github.com/conform/conform/internal/profile"
+	"github.com/conform/conform/internal/target"
+)
+
+// T is one attempt at one case.
+type T struct {
+	Profile profile.Profile
+	// Quorum says that [Channel.Queue] declares quorum queues.
+	Quorum bool
+	// Strict says that only RabbitMQ's outcome passes.
+	Strict bool
+
+	env       check.Env
+	simulated bool
+	scale     int
+	history   history.History
+	client    *client.Client
+	elapsed   time.Duration
+
+	conns     []*Conn
+	published map[string]*Publication
+	names     names
+	alarmed   bool
+
+	// sent is the last thing that the case itself asked for, and seen the last that it took.
+	sent fmt.Stringer
+	seen history.Event
+	// window is when the steps in progress must be over for their outcome to count, or 0.
+	window time.Duration
+	// overdue says that the steps in progress rely on timers that a slow broker may not have fired.
+	overdue bool
+}
+
+// ending is how an attempt ended. Steps end one early by panicking with it.
+type ending struct {
+	failure *check.Failure
+	skipped string
+	// timedOut and overran say that slowness could explain the failure.
+	timedOut, overran bool
+	// sluggish says that the broker was then slow to take a connection, and retry that it is worth another attempt.
+	sluggish, retry bool
+}
+
+func newT(env check.Env, quorum bool, scale int) *T {
+	return &T{
+		Profile: env.Profile, Quorum: quorum, Strict: env.Level != feature.LevelSpec,
+		env: env, simulated: env.Target.Info().Simulated, scale: scale, published: map[string]*Publication{},
+	}
+}
+
+func (t *T) play(ctx context.Context, story func(*T)) (end ending) {
+	session, err := t.env.Target.Open(ctx, target.Setup{Seed: t.env.Seed, Notes: &t.history})
+	if err != nil {
+		return ending{failure: &check.Failure{Check: "connect", Message: err.Error(), Event: -1}}
+	}
+	defer session.Close()
+	t.client = client.New(session, &t.history)
+	defer func() {
+		t.elapsed = session.Now()
+		if !t.simulated {
+			end.sluggish = t.cleanUp(end.timedOut || end.overran)
+			end.retry = end.overran || end.timedOut && end.sluggish
+		}
+	}()
+	return catch(func() {
+		story(t)
+		t.finish()
+	})
+}
+
+func catch(steps func()) (end ending) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case ending:
+			end = cause
+		default:
+			panic(cause)
+		}
+	}()
+	steps()
+	return end
+}
+
+// finish looks for whatever the broker said beyond what the case expected.
+func (t *T) finish() {
+	for _, conn := range t.conns {
+		for _, ch := range conn.channels {
+			if ch.conn == conn && ch.usable() {
+				ch.Fence()
+			}
+		}
+		if !conn.ended {
+			conn.nothingUnread(func(uint16) bool { return true })
+		}
+	}
+}
+
+func (t *T) outcome(end ending) check.Outcome {
+	outcome := check.Outcome{Skipped: end.skipped, Hash: t.history.Hash(), Frames: t.history.Frames, Elapsed: t.elapsed}
+	if end.failure != nil {
+		outcome.Failures = []check.Failure{*end.failure}
+	}
+	if t.env.KeepHistory {
+		outcome.History = &t.history
+	}
+	return outcome
+}
+
+// Skip ends the case as one that does not apply.
+func (t *T) Skip(reason string) { panic(ending{skipped: reason}) }
+
+// Has reports whether the run may use the features.
+func (t *T) Has(features feature.Set) bool { return t.env.Features.Has(features) }
+
+// Login is that of the target.
+func (t *T) Login() target.Login { return t.client.Session.Login() }
+
+// Name gives a name that belongs to this attempt alone.
+func (t *T) Name(short string) string { return t.client.Session.Prefix() + short }
+
+// LongName gives such a name of exactly size bytes, which ends in as many of the unit as fit.
+func (t *T) LongName(unit string, size int) string {
+	room := size - target.PrefixLength
+	return t.Name(strings.Repeat("-", room%len(unit)) + strings.Repeat(unit, room/len(unit)))
+}
+
+// Crash kills the broker and waits for it to come back. Channels are reopened when next used.
+func (t *T) Crash() { t.control("crash", t.client.Session.Crash); t.dropConnections() }
+
+// Restart stops the broker cleanly and starts it again. Channels are reopened when next used.
+func (t *T) Restart() { t.control("restart", t.client.Session.Restart); t.dropConnections() }
+
+// SetAlarm raises or clears a resource alarm.
+func (t *T) SetAlarm(raised bool) {
+	name := "clear the alarm"
+	if raised {
+		name, t.alarmed = "raise the alarm", true
+	}
+	t.control(name, func() error { return t.client.Session.SetAlarm(raised) })
+	t.alarmed = raised
+}
+
+func (t *T) control(name string, do func() error) {
+	t.sent = words(name)
+	if err := do(); err != nil {
+		t.fail("control", "the command to succeed", err.Error())
+	}
+}
+
+func (t *T) dropConnections() {
+	for _, conn := range t.conns {
+		conn.ended = true
+	}
+}
+
+// words is a step that is not a command.
+type words string
+
+func (w words) String() string { return string(w) }
