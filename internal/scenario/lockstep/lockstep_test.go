@@ -1,0 +1,156 @@
+package lockstep_test
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/scenario"
+	"github.com/conform/conform/internal/scenario/execute"
+	"github.com/conform/conform/internal/scenario/lockstep"
+	"github.com/conform/conform/internal/scenario/scenariotest"
+	"github.com/conform/conform/internal/target"
+	"github.com/conform/conform/internal/wire"
+)
+
+func compare(on target.Target, s *scenario.Scenario, scale int) lockstep.Result {
+	GinkgoHelper()
+	s.Mode = scenario.Lockstep
+	brokers := lockstep.Brokers{Target: on, Reference: scenariotest.Reference, Features: feature.Available(feature.LevelRabbitMQ, 0)}
+	result := lockstep.Compare(context.Background(), brokers, s, execute.Options{Scale: scale, Patience: scale})
+	Expect(result.Err).NotTo(HaveOccurred())
+	return result
+}
+
+const ladder = `steps:
+- declare-queue: {queue: dead}
+- declare-queue: {queue: work, args: {x-queue-type: quorum, x-dead-letter-exchange: "", x-dead-letter-routing-key: dead}}
+- confirm
+- consume: {queue: work}
+- {publish: {key: work, size: 100}, repeat: 2}
+- nack: {requeue: true}
+- reject
+- purge: {queue: absent}
+`
+
+func drop(wire.Command) []wire.Command           { return nil }
+func double(command wire.Command) []wire.Command { return []wire.Command{command, command} }
+
+var _ = DescribeTable("a difference is named by its step, its type of queue and what differed",
+	func(on target.Target, check string) {
+		result := compare(on, scenariotest.Parse(ladder), 1)
+		Expect(result.Failure).NotTo(BeNil())
+		Expect(result.Failure.Check).To(Equal(check))
+		Expect(result.Failure.Want).NotTo(Equal(result.Failure.Got))
+		Expect(result.Strayed).To(BeFalse())
+	},
+	Entry(nil, scenariotest.Replacing[*wire.BasicDeliver](drop), "publish/quorum/missing-deliver"),
+	Entry(nil, scenariotest.Replacing[*wire.BasicDeliver](double), "publish/quorum/wrong-message"),
+	Entry(nil, scenariotest.Replacing[*wire.BasicAck](double), "publish/quorum/extra-ack"),
+	Entry(nil, scenariotest.Changing(func(_ *wire.BasicDeliver, c *wire.Content) { c.Body[99]++ }), "publish/quorum/body"),
+	Entry(nil, scenariotest.Changing(func(m *wire.BasicDeliver, _ *wire.Content) { m.Redelivered = false }), "nack/quorum/redelivered"),
+	Entry(nil, scenariotest.Changing(func(m *wire.QueueDeclareOk, _ *wire.Content) { m.MessageCount = 0 }), "reject/classic/too-few-ready"),
+	Entry(nil, scenariotest.Changing(func(m *wire.ChannelClose, _ *wire.Content) { m.ReplyCode = 406 }), "purge/quorum/channel-close-406"),
+	Entry(nil, scenariotest.Changing(func(m *wire.ChannelClose, _ *wire.Content) { m.MethodID = 0 }), "purge/quorum/method-id"),
+	Entry(nil, scenariotest.Changing(func(_ *wire.BasicDeliver, c *wire.Content) {
+		if deaths, ok := wire.Lookup[wire.Array](c.Headers, "x-death"); ok {
+			deaths[0] = deaths[0].(wire.Table).With("count", int32(1))
+		}
+	}), "drain/classic/x-death-count"),
+)
+
+var _ = Describe("the comparison", func() {
+	It("passes over what a broker may choose: reply texts, made-up names, and the grouping of confirms", func() {
+		s := scenariotest.Parse(ladder + `- declare-queue: {queue: own, server-named: true, exclusive: true}
+- consume: {queue: own, server-named: true}
+- {publish: {key: own}, repeat: 9}
+- cancel: {consumer: own}`)
+		s.Latitude = true
+		for s.Seed = range 10 {
+			result := compare(scenariotest.Changing(func(m *wire.ChannelClose, _ *wire.Content) { m.ReplyText = "no" }), s, 1)
+			Expect(result.Failure).To(BeNil())
+			Expect(result.Fork).To(BeEmpty())
+		}
+	})
+
+	It("agrees with the reference broker over TCP", func() {
+		on, _ := scenariotest.OnTCP()
+		Expect(compare(on, scenariotest.Parse(ladder), 10).Failure).To(BeNil())
+	})
+
+	Context("when two queues deliver to one channel in either order", func() {
+		const twoQueues = `steps:
+- declare-exchange: {exchange: x, type: fanout}
+- declare-queue: {queue: a}
+- declare-queue: {queue: b}
+- bind: {exchange: x, queue: a}
+- bind: {exchange: x, queue: b}
+- consume: {queue: a}
+- consume: {queue: b}
+- publish: {exchange: x}
+`
+		forks := func(last string) (count int) {
+			s := scenariotest.Parse(twoQueues + last)
+			s.Latitude = true
+			for s.Seed = range 20 {
+				result := compare(scenariotest.Reference, s, 1)
+				Expect(result.Failure).To(BeNil())
+				if result.Fork != "" {
+					count++
+				}
+			}
+			return count
+		}
+
+		It("lets a position mean the same message", func() { Expect(forks("- ack")).To(BeZero()) })
+
+		It("forks only where a multiple ack really covers other messages", func() {
+			Expect(forks("- ack: {multiple: true}")).To(SatisfyAll(BeNumerically(">", 0), BeNumerically("<", 20)))
+		})
+	})
+
+	It("ends at a choice that RabbitMQ leaves open, and runs the rest unjudged", func() {
+		result := compare(scenariotest.Replacing[*wire.BasicGetEmpty](double), scenariotest.Parse(`steps:
+- declare-queue: {queue: q, args: {x-queue-type: quorum, x-max-length: 1, x-overflow: reject-publish}}
+- {publish: {key: q}, repeat: 9}
+- purge: {queue: q}
+- get: {queue: q}`), 1)
+		Expect(result.Fork).To(ContainSubstring("overshoot"))
+		Expect(result.InDrain).To(BeFalse())
+		Expect(result.Failure).To(BeNil())
+	})
+
+	It("leaves the choice among consumers open at the level of the specification", func() {
+		result := compare(scenariotest.Reference, scenariotest.Parse(`level: spec
+steps: [declare-queue: {queue: q}, consume: {queue: q, consumer: a}, consume: {queue: q, consumer: b}, publish: {key: q}]`), 1)
+		Expect(result.Fork).To(ContainSubstring("choice of consumer"))
+	})
+
+	It("gives a crash over a long multi-byte name one name, whichever method caused it", func() {
+		crashes := scenariotest.Replacing[*wire.ChannelClose](func(wire.Command) []wire.Command {
+			return []wire.Command{{Method: &wire.ConnectionClose{ReplyCode: wire.InternalError}}}
+		})
+		checkFor := func(name string) string {
+			return compare(crashes, scenariotest.Parse("steps: [get: {queue: "+name+"}]"), 1).Failure.Check
+		}
+		Expect(checkFor(strings.Repeat("語", 80))).To(Equal("error-text/multi-byte/connection-close-541"))
+		Expect(checkFor("plain")).To(Equal("get/no-queue/connection-close-541"))
+	})
+
+	It("knows when it was too slow to keep clear of a deadline, and that a larger scale helps", func() {
+		s := scenariotest.Parse(`steps:
+- declare-queue: {queue: q, args: {x-message-ttl: 180}}
+- publish: {key: q}
+- {declare-queue: {queue: q, passive: true}, repeat: 5}
+- wait: 200ms`)
+		s.Network.Latency = 20 * time.Millisecond
+		slow := compare(scenariotest.Reference, s, 1)
+		Expect(slow.Failure).NotTo(BeNil())
+		Expect(slow.Strayed).To(BeTrue())
+		Expect(compare(scenariotest.Reference, s, 10).Failure).To(BeNil())
+	})
+})
