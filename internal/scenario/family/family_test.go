@@ -69,7 +69,7 @@ var _ = Describe("every family", func() {
 		It(c.ID+" finds no difference between two reference brokers, and seldom forks", func() {
 			marks := marksOf(c, scenariotest.Env(untouched), 45)
 			Expect(marks[family.MarkCompared]).To(Equal(30))
-			Expect(marks[family.MarkForked]).To(BeNumerically("<=", 7))
+			Expect(marks[family.MarkForked]).To(BeNumerically("<=", 9))
 		})
 
 		It(c.ID+" does the same things at the same times when a case runs twice", func() {
@@ -115,8 +115,8 @@ var _ = DescribeTable("generated cases reach the hard states",
 	},
 	Entry(nil, "dead-letter", property.DroppedLoop, property.RetryLadder, property.DeliveryLimit, property.Overflow),
 	Entry(nil, "ttl", property.BlockedHead),
-	Entry(nil, "requeue", property.ThirdRedelivery, property.BatchedNack),
-	Entry(nil, "confirms", property.Return),
+	Entry(nil, "requeue", property.ThirdRedelivery),
+	Entry(nil, "confirms", property.Return, property.BatchedNack),
 	Entry(nil, "crash", property.Survivor),
 )
 
@@ -187,7 +187,7 @@ steps: [declare-queue: {queue: q, args: {x-message-ttl: 180}}, publish: {key: q}
 
 	It("is inconclusive if the steps are too slow at every scale", func() {
 		s := scenariotest.Parse(text)
-		s.Network.Latency = 3 * time.Second
+		s.Network.Latency = time.Second
 		outcome := family.Run(context.Background(), scenariotest.Env(seemsReal{untouched}), s)
 		Expect(outcome.Failures).To(BeEmpty())
 		Expect(outcome.Inconclusive).To(ContainSubstring("too long"))

@@ -42,7 +42,8 @@ func (ch *channel) busy() bool {
 
 // subscribe adds a consumer with the channel's prefetch. It gives nil if that would be an error or a fork.
 func (w *world) subscribe(ch *channel, q *queue, tag string, noAck bool) *consumer {
-	competes := ch.busy() || len(q.consumers) > 0
+	// The specification's prefetch is for a whole channel, so there each channel serves one consumer in its life.
+	competes := len(ch.consumers) > 0 || len(q.consumers) > 0
 	if ch.uses(tag) || q.gone || w.strict && competes || ch.sharedPrefetch && (q.quorum || ch.busy() && w.Percent(60)) {
 		return nil
 	}
@@ -61,7 +62,10 @@ func (w *world) subscribe(ch *channel, q *queue, tag string, noAck bool) *consum
 // consumeFrom adds a consumer that acks, on any channel, after setting the prefetch unless that is negative.
 func (w *world) consumeFrom(q *queue, prefetch int) *consumer {
 	ch := w.channelFor(q)
-	if w.strict && (ch.busy() || len(q.consumers) > 0) {
+	if w.strict && len(ch.consumers) > 0 && !ch.busy() {
+		w.close(ch)
+	}
+	if w.strict && (len(ch.consumers) > 0 || len(q.consumers) > 0) {
 		return nil
 	}
 	if prefetch >= 0 && prefetch != ch.prefetch {
@@ -114,14 +118,13 @@ func (w *world) getFrom(q *queue, noAck bool) *consumer {
 		return nil
 	}
 	w.add(ch, scenario.Step{Get: &scenario.Get{Queue: q.name(), NoAck: noAck}})
-	if q.ready == 0 {
+	c := &consumer{channel: ch, queue: q, held: min(q.ready, 1)}
+	if q.ready -= c.held; !noAck {
+		ch.consumers = append(ch.consumers, c)
+	}
+	if noAck || c.held == 0 {
 		return nil
 	}
-	if q.ready--; noAck {
-		return nil
-	}
-	c := &consumer{channel: ch, queue: q, held: 1}
-	ch.consumers = append(ch.consumers, c)
 	return c
 }
 

@@ -43,10 +43,11 @@ func (w *world) fatal(ch *channel) {
 	if c := pickWhere(w, ch.consumers, func(c *consumer) bool { return c.active }); c != nil && w.Percent(60) {
 		w.add(ch, scenario.Step{Consume: &scenario.Consume{Queue: q.name(), Consumer: c.tag}})
 	} else {
-		w.add(ch, scenario.Step{Send: &scenario.Send{Method: Pick[wire.Method](w.Builder,
-			&wire.BasicPublish{RoutingKey: q.name(), Immediate: true}, &wire.BasicRecover{}, &wire.ChannelFlow{},
-			&wire.BasicQos{PrefetchSize: 1}, &wire.ChannelOpen{},
-		)}})
+		refused := []wire.Method{&wire.BasicPublish{RoutingKey: q.name(), Immediate: true}, &wire.ChannelFlow{}, &wire.ChannelOpen{}}
+		if w.Has(feature.Recover | feature.Prefetch) {
+			refused = append(refused, &wire.BasicRecover{}, &wire.BasicQos{PrefetchSize: 1})
+		}
+		w.add(ch, scenario.Step{Send: &scenario.Send{Method: Pick(w.Builder, refused...)}})
 	}
 	w.Add(Place{Actor: ch.Actor}, scenario.Step{Disconnect: &scenario.Disconnect{}})
 	w.lose(ch.Actor)
@@ -54,7 +55,7 @@ func (w *world) fatal(ch *channel) {
 
 func missingName(w *world, _ *channel, q *queue) (scenario.Step, bool) {
 	name := w.Name("absent")
-	if w.Percent(25) {
+	if w.Percent(10) {
 		name = w.LongName("absent")
 	}
 	return Pick(w.Builder,

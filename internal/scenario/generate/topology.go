@@ -174,7 +174,9 @@ func (w *world) shapeLimits(q *queue) {
 		q.byteLimit = Pick(w.Builder, 100, 1000, 1000)
 		argument(&d.Args, "x-max-length-bytes", w.Integer(q.byteLimit))
 	}
-	if q.refuses = w.Percent(w.refusals); q.refuses && !q.quorum && w.Maybe(feature.DeadLetter, 40) {
+	commits := slices.ContainsFunc(w.channels, func(ch *channel) bool { return ch.transactional })
+	q.refuses = w.Percent(w.refusals) && (!q.quorum || !commits || w.refusesCommits)
+	if q.refuses && !q.quorum && w.Maybe(feature.DeadLetter, 40) {
 		argument(&d.Args, "x-overflow", "reject-publish-dlx")
 	} else if q.refuses {
 		argument(&d.Args, "x-overflow", "reject-publish")

@@ -84,7 +84,7 @@ func (c *comparison) report(y *yield, d *difference) {
 
 // checkName gives the verb, the type of queue and what differed, so that listing one defect as known excuses no other.
 func checkName(y *yield, d *difference) string {
-	if strings.HasPrefix(d.what, "connection-close") && cutsCharacter(y, d) {
+	if strings.HasPrefix(d.what, "connection-close") && cutsCharacter(y) {
 		return "error-text/multi-byte/" + d.what
 	}
 	queues := y.queues
@@ -106,11 +106,13 @@ func checkName(y *yield, d *difference) string {
 
 // cutsCharacter reports whether the broker had to fit a long multi-byte name into an error text. That is one
 // difficulty whichever method caused the error, so it has one check name.
-func cutsCharacter(y *yield, d *difference) bool {
+func cutsCharacter(y *yield) bool {
 	const long = 180
 	awkward := func(text string) bool { return len(text) > long && utf8.RuneCountInString(text) < len(text) }
-	if d.queue != nil {
-		return awkward(d.queue.Name)
+	for i, queue := range y.queues {
+		if y.counts[i].Code != 0 && awkward(queue.Name) {
+			return true
+		}
 	}
 	return slices.ContainsFunc(y.commands, func(seen execute.Seen) bool {
 		switch m := seen.Method.(type) {

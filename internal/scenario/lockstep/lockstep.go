@@ -212,8 +212,8 @@ func (c *comparison) follow(y *yield) {
 			m.found = counted
 		}
 	}
-	if m.found == nil && len(y.notes) > 0 && !c.virtual {
-		c.tested.Until(c.pause(), func() bool { return m.advance() != nil })
+	if pause := c.pause(y); m.found == nil && pause > 0 {
+		c.tested.Until(pause, func() bool { return m.advance() != nil })
 	}
 	if m.found != nil && !c.tested.Halted() {
 		c.report(y, m.found)
@@ -248,8 +248,21 @@ func (c *comparison) patience(y *yield) time.Duration {
 	return c.clock.limit(c.tested.Now(), patience)
 }
 
-// pause gives effects that no frame or count shows the time to happen. A first attempt does without.
-func (c *comparison) pause() time.Duration {
-	const unit, longest = 2 * time.Millisecond, 15 * time.Millisecond
-	return min(time.Duration(c.options.Patience-1)*unit, longest)
+// pause gives the effects that no frame or count shows the time to happen. A first attempt mostly does without.
+func (c *comparison) pause(y *yield) time.Duration {
+	const longest = 150 * time.Millisecond
+	if c.virtual || len(y.notes) == 0 || c.tested.Halted() {
+		return 0
+	}
+	hidden := slices.ContainsFunc(y.notes, func(note history.Note) bool {
+		return note.Kind == history.Expired || note.Kind == history.Dropped && note.Death != "" || note.Kind == history.QueueDeleted
+	})
+	patience, took := time.Duration(c.options.Patience), c.tested.Now()-c.tested.History().Events[c.result.BeatStart].At
+	switch {
+	case y.beat.Step.Wait != nil:
+		took = 0
+	case !hidden:
+		return min(patience-1, 5) * (time.Millisecond + min(took, longest)/4)
+	}
+	return min(patience*patience*time.Millisecond+patience*took, longest)
 }

@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/history"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/execute"
 	"github.com/conform/conform/internal/scenario/lockstep"
@@ -48,6 +49,7 @@ var _ = DescribeTable("a difference is named by its step, its type of queue and 
 		Expect(result.Failure.Want).NotTo(Equal(result.Failure.Got))
 		Expect(result.Strayed).To(BeFalse())
 	},
+	func(_ target.Target, check string) string { return check },
 	Entry(nil, scenariotest.Replacing[*wire.BasicDeliver](drop), "publish/quorum/missing-deliver"),
 	Entry(nil, scenariotest.Replacing[*wire.BasicDeliver](double), "publish/quorum/wrong-message"),
 	Entry(nil, scenariotest.Replacing[*wire.BasicAck](double), "publish/quorum/extra-ack"),
@@ -93,23 +95,35 @@ var _ = Describe("the comparison", func() {
 - consume: {queue: b}
 - publish: {exchange: x}
 `
-		forks := func(last string) (count int) {
-			s := scenariotest.Parse(twoQueues + last)
-			s.Latitude = true
-			for s.Seed = range 20 {
-				result := compare(scenariotest.Reference, s, 1)
-				Expect(result.Failure).To(BeNil())
-				if result.Fork != "" {
-					count++
+		swaps := scenariotest.Tampered(func() scenariotest.Edit {
+			var first wire.Command
+			return func(command wire.Command) []wire.Command {
+				deliver, ok := command.Method.(*wire.BasicDeliver)
+				if !ok || deliver.DeliveryTag > 2 {
+					return []wire.Command{command}
 				}
+				if deliver.DeliveryTag = 3 - deliver.DeliveryTag; deliver.DeliveryTag == 2 {
+					first = command
+					return nil
+				}
+				return []wire.Command{command, first}
 			}
-			return count
+		})
+		ackedTag := func(on target.Target) uint64 {
+			return scenariotest.Methods[*wire.BasicAck](compare(on, scenariotest.Parse(twoQueues+"- ack"), 1).History, history.Sent)[0].DeliveryTag
 		}
 
-		It("lets a position mean the same message", func() { Expect(forks("- ack")).To(BeZero()) })
+		It("takes that for no difference", func() {
+			Expect(compare(swaps, scenariotest.Parse(twoQueues), 1).Failure).To(BeNil())
+		})
+
+		It("lets a position mean the same message", func() {
+			Expect(ackedTag(swaps)).To(Equal(3 - ackedTag(scenariotest.Reference)))
+		})
 
 		It("forks only where a multiple ack really covers other messages", func() {
-			Expect(forks("- ack: {multiple: true}")).To(SatisfyAll(BeNumerically(">", 0), BeNumerically("<", 20)))
+			Expect(compare(swaps, scenariotest.Parse(twoQueues+"- ack: {multiple: true}"), 1).Fork).To(ContainSubstring("covers"))
+			Expect(compare(scenariotest.Reference, scenariotest.Parse(twoQueues+"- ack: {multiple: true}"), 1).Fork).To(BeEmpty())
 		})
 	})
 

@@ -2,6 +2,7 @@ package lockstep
 
 import (
 	"bytes"
+	"fmt"
 
 	"github.com/conform/conform/internal/feature"
 	"github.com/conform/conform/internal/scenario"
@@ -148,7 +149,20 @@ func (m *matcher) compare(want, got execute.Seen) *difference {
 	if what == "" {
 		return nil
 	}
-	return &difference{what: what, certain: certain, want: m.line(m.reference, want), got: m.line(m.tested, got), event: got.Event}
+	d := &difference{what: what, certain: certain, want: m.line(m.reference, want), got: m.line(m.tested, got), event: got.Event}
+	if d.want == d.got && want.Content != nil {
+		d.want, d.got = d.want+bodyFrom(want.Content.Body, got.Content.Body), d.got+bodyFrom(got.Content.Body, want.Content.Body)
+	}
+	return d
+}
+
+// bodyFrom quotes a body from the first byte at which it differs from another.
+func bodyFrom(body, other []byte) string {
+	at := 0
+	for at < min(len(body), len(other)) && body[at] == other[at] {
+		at++
+	}
+	return fmt.Sprintf(", from byte %d %s", at, wire.FormatBody(body[at:]))
 }
 
 // differs names what differs between two commands of one stream. It is certain if no race could have caused it.
