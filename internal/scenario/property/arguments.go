@@ -92,7 +92,7 @@ func wrongArgument(argument wire.Field, all wire.Table, quorum bool) bound.Truth
 	case "x-max-priority":
 		return max(within(0, 255), bound.Known(quorum || n > 255))
 	case "x-delivery-limit":
-		return max(min(within(0, longestTime), bound.Maybe), bound.Known(!quorum || !isNumber))
+		return max(min(within(0, longestTime), bound.Maybe), bound.Known(!quorum))
 	case "x-dead-letter-exchange":
 		return bound.Known(!isText)
 	case "x-dead-letter-routing-key":

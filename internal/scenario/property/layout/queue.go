@@ -39,6 +39,11 @@ func (l *Layout) Queue(name string, action *dialogue.Action) (*Queue, bound.Trut
 	return l.queues[name].at(action)
 }
 
+// Lives returns the queues of the name that the action may have met.
+func (l *Layout) Lives(name string, action *dialogue.Action) []*Queue {
+	return l.queues[name].during(action)
+}
+
 // Source returns the queue that a delivery came from, or nil if that is not known.
 func (l *Layout) Source(delivery *dialogue.Delivery) *Queue { return l.sources[delivery.Source] }
 

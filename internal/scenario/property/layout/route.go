@@ -79,7 +79,7 @@ func (l *Layout) Route(dst []Target, envelope Envelope, action *dialogue.Action)
 	} else {
 		for _, key := range envelope.Keys {
 			s.elsewhere = s.elsewhere || strings.HasPrefix(key, "amq.rabbitmq.")
-			for _, queue := range l.queues[key].during(action) {
+			for _, queue := range l.Lives(key, action) {
 				s.arrive(queue, queue.During(action))
 			}
 		}

@@ -127,8 +127,10 @@ func (l *Layout) settingsOf(name string, arguments wire.Table) (Settings, bool) 
 
 func (l *Layout) quorumSettings(s *Settings, from *sources) {
 	rules := &l.Profile.Quorum
-	value, _ := from.value("x-delivery-limit")
+	value, given := from.value("x-delivery-limit")
 	switch n, set := wire.AsInt(value); {
+	case given && !set:
+		from.unclear = true
 	case set && n >= 0:
 		s.DeliveryLimit = int(n)
 	case set && !rules.NegativeLimitIsNone:

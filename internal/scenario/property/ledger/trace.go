@@ -99,9 +99,24 @@ func (l *Ledger) route(publish *dialogue.Publish) (layout.Envelope, bound.Span, 
 	}
 	start := len(l.targets)
 	route := l.layout.Route(l.targets, envelope, routing)
+	if publish.Commit != nil {
+		route.Targets = l.withSuccessors(route.Targets, start, routing)
+	}
 	l.targets, route.Targets = route.Targets, route.Targets[start:]
 	l.Routes = append(l.Routes, route)
 	return envelope, arrival, route
+}
+
+// withSuccessors adds the later lives of the targets from start on, since a transaction remembers queues by name.
+func (l *Ledger) withSuccessors(targets []layout.Target, start int, during *dialogue.Action) []layout.Target {
+	for _, target := range targets[start:] {
+		for _, queue := range l.layout.Lives(target.Queue.Name, during) {
+			if route := (layout.Route{Targets: targets[start:]}); route.Reaches(queue) == bound.No {
+				targets = append(targets, layout.Target{Queue: queue, Reached: bound.Maybe})
+			}
+		}
+	}
+	return targets
 }
 
 // gather sorts the message's deliveries by the copy that each shows.
