@@ -111,14 +111,17 @@ func syntaxError(err error) error {
 
 var leadingWord = regexp.MustCompile(`^[a-z-]+`)
 
-// locate gives a validation error the line of its step, or of the top-level field that it starts with.
+// locate gives a validation error the line of its step or fault, or of the top-level field that it starts with.
 func locate(root *yaml.Node, err error) error {
 	if err == nil {
 		return nil
 	}
 	at := member(root, leadingWord.FindString(err.Error()))
+	var fault int
 	if inStep := new(scenario.StepError); errors.As(err, &inStep) {
 		at = member(root, "steps").Content[inStep.Index]
+	} else if n, _ := fmt.Sscanf(err.Error(), "fault %d:", &fault); n == 1 {
+		at = member(root, "faults").Content[fault-1]
 	}
 	if at == nil {
 		return err

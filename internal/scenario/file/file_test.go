@@ -103,6 +103,7 @@ var _ = Describe("a scenario file", func() {
 		Entry("a tab", "  - confirm", "\t- confirm", "indent with spaces"),
 		Entry("an unknown profile", "4.2", "4.9", `s.yaml:3: unknown profile "rabbitmq-4.9"`),
 		Entry("an unknown mode", "steps:", "mode: strom\nsteps:", `s.yaml:5: mode cannot be "strom"; did you mean "storm"?`),
+		Entry("a bad fault", "steps:", "faults:\n- do: stall\n- do: rest\nsteps:", `s.yaml:7: fault 2: unknown action "rest"`),
 		Entry("a newer version", "version: 1", "version: 2\nnovelty: 1", `s.yaml:1: this file has version "2"`),
 		Entry("another kind of file", "version: 1", "", "not a scenario file"),
 		Entry("a second document", "  - wait: 3s", "---\n  - wait: 3s", "a second document"),
