@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/types"
 
 	"github.com/conform/conform/refbroker/brokertest"
 	"github.com/conform/conform/scenarios"
@@ -101,6 +103,15 @@ steps:
 		Expect(err).To(MatchError(HaveSuffix(`did you mean "basic.publish"?`)))
 	})
 })
+
+var _ = DescribeTable("the guide's file", func(ctx SpecContext, name string, want types.GomegaMatcher) {
+	content, err := os.ReadFile("../examples/" + name)
+	Expect(err).NotTo(HaveOccurred())
+	Expect(scenarios.Replay(ctx, content, "")).To(want)
+},
+	Entry("fails as the guide says", "late-retry.yaml", HaveField("Failures", HaveExactElements(ContainSubstring("got 60000 ms")))),
+	Entry("shows a duplicate", "duplicate-after-reset.yaml", HaveField("Failures", BeEmpty())),
+)
 
 func ExampleReplay() {
 	// In a test of your own, the content would come from os.ReadFile or go:embed.

@@ -183,7 +183,7 @@ var _ = Describe("a link", func() {
 		}
 	})
 
-	It("allocates nothing once it is warm", func() {
+	It("allocates less than once an event", func() {
 		n := pingPong(simnet.Shape{Latency: ms, Jitter: ms})
 		Expect(testing.AllocsPerRun(1000, func() { n.Step(time.Hour) })).To(BeZero())
 	})

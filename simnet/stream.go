@@ -4,12 +4,18 @@ import (
 	"io"
 	"math/bits"
 	"math/rand/v2"
+	"sync"
 	"syscall"
 	"time"
 )
 
 // packetSize is the payload of an Ethernet frame. A slow link delivers a large write in such pieces.
 const packetSize = 1460
+
+// buffers are shared by all networks, since most links live for a few dozen writes. No result depends on them.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+const largestKept = 1 << 20
 
 type segmentKind uint8
 
@@ -31,6 +37,7 @@ type segment struct {
 type stream struct {
 	from       *End
 	bytes      []byte
+	loan       *[]byte // where bytes came from, and goes back to once it is empty
 	read, sent int
 	segments   []segment
 	first      int // the segments before this one have been read
@@ -63,6 +70,10 @@ func (s *stream) hasArrivedData() bool {
 }
 
 func (s *stream) write(data []byte) {
+	if s.loan == nil {
+		s.loan = buffers.Get().(*[]byte)
+		s.bytes = *s.loan
+	}
 	s.bytes = append(s.bytes, data...)
 	s.send()
 }
@@ -216,6 +227,13 @@ func (s *stream) compact() {
 	if 2*s.read >= len(s.bytes) {
 		s.bytes = s.bytes[:copy(s.bytes, s.bytes[s.read:])]
 		s.sent, s.read = s.sent-s.read, 0
+	}
+	if len(s.bytes) == 0 && s.loan != nil {
+		if cap(s.bytes) <= largestKept {
+			*s.loan = s.bytes
+			buffers.Put(s.loan)
+		}
+		s.bytes, s.loan = nil, nil
 	}
 	if 2*s.first >= len(s.segments) {
 		s.segments = s.segments[:copy(s.segments, s.segments[s.first:])]

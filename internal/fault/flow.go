@@ -14,6 +14,7 @@ type flow struct {
 	// boundary follows the bytes that have passed, and held are those that have not.
 	boundary boundary
 	held     []byte
+	spare    []byte // the memory that held last started in
 	// frame is the one that is passing, if it was read whole, and cuts are the triggers still ahead in it.
 	frame    frameInfo
 	cuts     []cut
@@ -46,6 +47,10 @@ func (f *flow) feed(data []byte) {
 			rest = rest[f.boundary.pass(rest):]
 		}
 		f.emit(data)
+	case len(f.held) == 0:
+		f.held = append(f.spare[:0], data...)
+		f.spare = f.held
+		f.pump()
 	default:
 		f.held = append(f.held, data...)
 		f.pump()
@@ -69,7 +74,7 @@ func (f *flow) end(last func()) {
 	}
 }
 
-func (f *flow) dropHeld() { f.held, f.cuts, f.frame = nil, nil, frameInfo{} }
+func (f *flow) dropHeld() { f.held, f.spare, f.cuts, f.frame = nil, nil, nil, frameInfo{} }
 
 func (f *flow) discard() {
 	f.dropHeld()

@@ -2,7 +2,7 @@
 # publisher cannot know: the broker writes in batches, and a crash loses the batch that is not yet synced.
 # How many of those survive is open, and anything from none to all is right.
 #
-# On a real broker this needs --crash-cmd, and kills the broker.
+# On a real broker this needs --crash-cmd and --restart-cmd, and kills the broker.
 version: 1
 about: Only confirmed messages are sure to survive a crash.
 disk-sync: 50ms # of the simulated disk

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/conform/conform/internal/scenario"
+	"github.com/conform/conform/internal/scenario/execute"
 	"github.com/conform/conform/internal/scenario/execute/rewrite"
 	"github.com/conform/conform/internal/scenario/file"
 	"github.com/conform/conform/internal/text"
@@ -96,7 +97,10 @@ func (p *program) main() string {
 	if latency := p.scenario.Network.Latency; latency > 0 {
 		fmt.Fprintf(&main, "Dial = Delayed(%s)\n", duration(2*latency))
 	}
-	fmt.Fprintf(&main, "Begin(func() { Delete(%#v, %#v) })\n", p.queues, p.exchanges)
+	if horizon := execute.Horizon(p.scenario); horizon > 0 {
+		fmt.Fprintf(&main, "Patience += %s\n", p.time(horizon))
+	}
+	fmt.Fprintf(&main, "Begin(func() {\nDelete(%s, %s)\n})\n", list(p.queues), list(p.exchanges))
 	if p.concurrent {
 		main.WriteString("var background sync.WaitGroup\n")
 	}

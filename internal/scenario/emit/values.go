@@ -22,6 +22,13 @@ func fields(pairs ...any) string {
 	return strings.Join(set, ", ")
 }
 
+func list(names []string) string {
+	if len(names) == 0 {
+		return "nil"
+	}
+	return fmt.Sprintf("%#v", names)
+}
+
 func duration(d time.Duration) string {
 	switch {
 	case d == 0:

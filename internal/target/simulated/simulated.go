@@ -35,20 +35,23 @@ type Options struct {
 }
 
 // Target makes a broker for each session.
-type Target struct{ options Options }
+type Target struct {
+	options Options
+	version string
+}
 
 // New returns a simulated target.
 func New(options Options) *Target {
 	if options.Profile.Name == "" {
 		options.Profile = profile.Default()
 	}
-	return &Target{options}
+	return &Target{options, version.String()}
 }
 
 // Info describes the target.
 func (t *Target) Info() target.Info {
 	return target.Info{
-		Product: Product, Version: version.String(), Profile: t.options.Profile,
+		Product: Product, Version: t.version, Profile: t.options.Profile,
 		Simulated: true, Reference: t.options.Wrap == nil,
 		Controls: target.CanCrash | target.CanRestart | target.CanAlarm,
 	}

@@ -63,6 +63,11 @@ func Open(name string, number int) *Channel {
 	}
 	a.connect(name)
 	opened, err := a.conn.Channel()
+	if err != nil && a.conn.IsClosed() {
+		// An earlier step made the broker close the connection, and that has only now arrived.
+		a.connect(name)
+		opened, err = a.conn.Channel()
+	}
 	must(err)
 	ch := &Channel{Channel: opened, actor: name, number: number}
 	a.channels[number] = ch

@@ -39,8 +39,8 @@ var finishing sync.Mutex
 
 // Begin deletes what an earlier run may have left, as Finish does.
 func Begin(deleteAll func()) {
-	if os.Getenv("AMQP_URL") == "" {
-		fmt.Fprintln(os.Stderr, "set AMQP_URL to the broker's URL")
+	if _, err := amqp.ParseURI(os.Getenv("AMQP_URL")); err != nil {
+		fmt.Fprintln(os.Stderr, "set AMQP_URL to the broker's URL, as in amqp://USER:PASSWORD@HOST:PORT/")
 		os.Exit(2)
 	}
 	cleanUp = deleteAll

@@ -147,12 +147,12 @@ func Drain(queue string) {
 // Answer settles a tag. An answer is ack, nack or reject, and then -requeue or -multiple or both; or else hold.
 func (ch *Channel) Answer(answer string, tag uint64) {
 	multiple, requeue := strings.Contains(answer, "-multiple"), strings.Contains(answer, "-requeue")
-	verb, _, _ := strings.Cut(answer, "-")
+	verb, how, _ := strings.Cut(answer, "-")
 	if verb == "hold" {
 		return
 	}
 	for _, d := range ch.forget(tag, multiple) {
-		ch.record(Event{Kind: verb, Consumer: d.ConsumerTag, Tag: d.DeliveryTag, Body: unpadded(d.Body), Text: strings.TrimPrefix(answer, verb)})
+		ch.record(Event{Kind: verb, Consumer: d.ConsumerTag, Tag: d.DeliveryTag, Body: unpadded(d.Body), Text: how})
 	}
 	switch verb {
 	case "ack":
