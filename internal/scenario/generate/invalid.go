@@ -157,11 +157,11 @@ func badQueueArgument(w *world, _ *channel, _ *queue) (scenario.Step, bool) {
 	}
 	switch w.Below(5) {
 	case 0:
-		declare.Args, declare.Exclusive = nil, true
+		declare.Args, declare.Exclusive, bad.needs = nil, true, feature.ExclusiveQueue
 	case 1:
-		declare.Args, declare.AutoDelete = nil, true
+		declare.Args, declare.AutoDelete, bad.needs = nil, true, feature.AutoDelete
 	case 2:
-		declare.Args = wire.NewTable("x-max-priority", 5)
+		declare.Args, bad.needs = wire.NewTable("x-max-priority", 5), feature.Priority
 	}
 	argument(&declare.Args, "x-queue-type", "quorum")
 	return scenario.Step{DeclareQueue: declare}, w.Has(bad.needs)

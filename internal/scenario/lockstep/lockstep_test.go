@@ -99,7 +99,7 @@ var _ = Describe("the comparison", func() {
 			var first wire.Command
 			return func(command wire.Command) []wire.Command {
 				deliver, ok := command.Method.(*wire.BasicDeliver)
-				if !ok || deliver.DeliveryTag > 2 {
+				if !ok || deliver.DeliveryTag > 2 || deliver.Redelivered {
 					return []wire.Command{command}
 				}
 				if deliver.DeliveryTag = 3 - deliver.DeliveryTag; deliver.DeliveryTag == 2 {
