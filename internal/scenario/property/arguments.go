@@ -30,7 +30,7 @@ func (o *objections) declareQueue(m *wire.QueueDeclare) {
 	kind, _ := wire.Lookup[string](m.Arguments, "x-queue-type")
 	quorum, created := kind == "quorum", o.queue != nil && o.queue.Declared == m
 	if layout.Reserved(m.Queue) {
-		o.add(refused, max(there.Not(), bound.Known(created)), "names that start with amq. are reserved")
+		o.add(refused, max(bound.Maybe, there.Not(), bound.Known(created)), "names that start with amq. are reserved")
 	}
 	o.perhaps(wire.InternalError, !o.Profile.TransientQueues && !m.Durable && !m.Exclusive, "transient queues are not allowed")
 	o.surely(unfit, quorum && (m.Exclusive || m.AutoDelete || !m.Durable || m.Queue == ""), "a quorum queue must be durable, shared and named")
