@@ -45,41 +45,49 @@ var channelForks = []fork{
 		s.note(either(s, history.Fault, history.Step), s.conn, wire.Command{})
 		s.note(history.Lost, s.conn, wire.Command{})
 	}},
-	{"valid-requests-succeed", "a get from a queue that exists is refused", func(s *story) {
+	{"valid-requests-succeed/basic.get", "a get from a queue that exists is refused", func(s *story) {
 		s.declare(either(s, "other", "q"))
 		s.send(&wire.BasicGet{Queue: "q"})
 		s.refused(wire.NotFound, wire.IDBasicGet)
 	}},
-	{"valid-requests-succeed", "a redeclare in another integer width is refused", func(s *story) {
+	{"valid-requests-succeed/queue.declare", "a redeclare in another integer width is refused", func(s *story) {
 		s.declare("q", "x-max-length", 5)
 		s.send(&wire.QueueDeclare{Queue: "q", Durable: true, Arguments: wire.NewTable("x-max-length", either(s, 6, 5))})
 		s.refused(wire.PreconditionFailed, wire.IDQueueDeclare)
 	}},
-	{"invalid-requests-fail", "a delivery is acked twice", func(s *story) {
+	{"valid-requests-succeed/basic.get/quorum", "a get ends in an internal error", func(s *story) {
+		s.quorum("q")
+		if s.send(&wire.BasicGet{Queue: "q"}); s.broken {
+			s.note(history.Received, s.conn, wire.Command{Method: &wire.ConnectionClose{ReplyCode: wire.InternalError}})
+		} else {
+			s.hear(&wire.BasicGetEmpty{})
+		}
+	}},
+	{"invalid-requests-fail/basic.ack", "a delivery is acked twice", func(s *story) {
 		s.declare("q")
 		s.publish(m1)
 		s.get("q", m1, 0)
 		s.ack()
 		s.answer(&wire.BasicAck{DeliveryTag: 1}, wire.PreconditionFailed, nil)
 	}},
-	{"invalid-requests-fail", "an exclusive queue serves a stranger", func(s *story) {
+	{"invalid-requests-fail/basic.get", "an exclusive queue serves a stranger", func(s *story) {
 		s.connect().call(&wire.QueueDeclare{Queue: "q", Exclusive: true}, &wire.QueueDeclareOk{Queue: "q"})
 		s.answer(&wire.BasicGet{Queue: "q"}, wire.ResourceLocked, &wire.BasicGetEmpty{})
 	}},
-	{"invalid-requests-fail", "an auto-delete queue outlives its last consumer", func(s *story) {
+	{"invalid-requests-fail/basic.get", "an auto-delete queue outlives its last consumer", func(s *story) {
 		s.call(&wire.QueueDeclare{Queue: "q", Durable: true, AutoDelete: true}, &wire.QueueDeclareOk{Queue: "q"})
 		s.consume("q", "c")
 		s.call(&wire.BasicCancel{ConsumerTag: "c"}, &wire.BasicCancelOk{ConsumerTag: "c"})
 		s.answer(&wire.BasicGet{Queue: "q"}, wire.NotFound, &wire.BasicGetEmpty{})
 	}},
-	{"invalid-requests-fail", "an auto-delete exchange outlives its last binding", func(s *story) {
+	{"invalid-requests-fail/exchange.declare", "an auto-delete exchange outlives its last binding", func(s *story) {
 		s.call(&wire.ExchangeDeclare{Exchange: "x", Type: "direct", AutoDelete: true}, &wire.ExchangeDeclareOk{})
 		s.declare("q")
 		s.bind("x", "", "q")
 		s.call(&wire.QueueDelete{Queue: "q"}, &wire.QueueDeleteOk{})
 		s.answer(&wire.ExchangeDeclare{Exchange: "x", Passive: true}, wire.NotFound, &wire.ExchangeDeclareOk{})
 	}},
-	{"invalid-requests-fail", "an unused queue outlives its x-expires", func(s *story) {
+	{"invalid-requests-fail/queue.declare", "an unused queue outlives its x-expires", func(s *story) {
 		s.declare("q", "x-expires", 100)
 		s.wait(60 * ms)
 		s.count("q", 0, 0)
@@ -88,7 +96,7 @@ var channelForks = []fork{
 		s.wait(110 * ms)
 		s.answer(&wire.QueueDeclare{Queue: "q", Passive: true}, wire.NotFound, &wire.QueueDeclareOk{Queue: "q"})
 	}},
-	{"refusals-have-the-right-code", "a missing exchange is called forbidden", func(s *story) {
+	{"refusals-have-the-right-code/basic.publish", "a missing exchange is called forbidden", func(s *story) {
 		s.publish(m1.via("missing", ""))
 		s.refused(either[uint16](s, wire.NotFound, wire.AccessRefused), wire.IDBasicPublish)
 	}},

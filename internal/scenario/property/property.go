@@ -49,7 +49,7 @@ type Verdict struct {
 
 // Violation is one broken property.
 type Violation struct {
-	// Check is the property's name, followed by "/quorum" if it was broken on a quorum queue.
+	// Check is the property's name. The method at fault may follow it, and then "/quorum" if it was broken on a quorum queue.
 	Check              string
 	Message, Want, Got string
 	// Event is the index of the offending event.

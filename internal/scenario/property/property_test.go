@@ -44,7 +44,7 @@ var _ = Describe("each property", func() {
 		manual, err := os.ReadFile("../../../docs/properties.md")
 		Expect(err).NotTo(HaveOccurred())
 		for _, p := range property.All() {
-			breaks := func(f fork) bool { return strings.TrimSuffix(f.check, "/quorum") == p.Name }
+			breaks := func(f fork) bool { return strings.HasPrefix(f.check+"/", p.Name+"/") }
 			Expect(slices.ContainsFunc(forks, breaks)).To(BeTrue(), p.Name)
 			Expect(string(manual)).To(ContainSubstring("| `%s` | %s | %s |", p.Name, p.Level, p.Rule))
 		}

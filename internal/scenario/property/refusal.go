@@ -60,11 +60,17 @@ func validRequestsSucceed(j *judge) {
 		if closure.Conn.Disturbed {
 			continue
 		}
-		if found, queue := j.against(closure); len(closure.Suspects) == 0 {
-			j.report(finding{event: closure.Event, want: "no close"}, "the broker closed with %d, and blamed no request that was waiting", closure.Code)
-		} else if len(found) == 0 {
-			j.report(finding{event: closure.Event, queue: queue, want: "no close"},
-				"the broker refused a valid request: %s", j.describe(closure.Suspects[0].From.Event))
+		at := finding{event: closure.Event, want: "no close"}
+		switch found, queue := j.against(closure); {
+		case len(found) > 0:
+		case len(closure.Suspects) > 0:
+			at.queue = queue
+			j.reportOn(closure.Suspects[0], at, "the broker refused a valid request: %s", j.describe(closure.Suspects[0].From.Event))
+		case closure.Waiting != nil:
+			at.queue, _ = j.layout.Queue(closure.Waiting.Queue, &closure.Waiting.Action)
+			j.reportOn(closure.Waiting, at, "the broker closed with %d while it had yet to answer %s", closure.Code, j.describe(closure.Waiting.From.Event))
+		default:
+			j.report(at, "the broker closed with %d, and blamed no request that was waiting", closure.Code)
 		}
 	}
 }
@@ -79,7 +85,7 @@ func invalidRequestsFail(j *judge) {
 		o.consider(request)
 		for _, objection := range o.found {
 			if objection.holds == bound.Yes {
-				j.report(finding{request.From.Event, o.queue, "a close with " + formatCode(objection.code), "success"},
+				j.reportOn(request, finding{request.From.Event, o.queue, "a close with " + formatCode(objection.code), "success"},
 					"the broker accepted %s, though %s", j.describe(request.From.Event), objection.why)
 			}
 		}
@@ -101,7 +107,7 @@ func refusalsHaveTheRightCode(j *judge) {
 		if likeliest.code >= leastHardError {
 			what = "connection"
 		}
-		j.report(finding{event: closure.Event, queue: queue, want: what + ".close " + formatCode(likeliest.code)},
+		j.reportOn(closure.Suspects[0], finding{event: closure.Event, queue: queue, want: what + ".close " + formatCode(likeliest.code)},
 			"the broker refused %s in the wrong way", j.describe(closure.Suspects[0].From.Event))
 	}
 }

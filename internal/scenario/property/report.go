@@ -6,6 +6,7 @@ import (
 
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/property/bound"
+	"github.com/conform/conform/internal/scenario/property/dialogue"
 	"github.com/conform/conform/internal/scenario/property/layout"
 	"github.com/conform/conform/internal/scenario/property/ledger"
 	"github.com/conform/conform/internal/wire"
@@ -18,9 +19,17 @@ type finding struct {
 	want, got string
 }
 
-// report keeps the first finding of each check.
+// reportOn is report for a property that covers all methods. The check's name then has the request's method.
+func (j *judge) reportOn(request *dialogue.Request, f finding, format string, arguments ...any) {
+	j.keep(j.rule.Name+"/"+request.Method.ID().String(), f, format, arguments)
+}
+
 func (j *judge) report(f finding, format string, arguments ...any) {
-	name := j.rule.Name
+	j.keep(j.rule.Name, f, format, arguments)
+}
+
+// keep takes the first finding of each check.
+func (j *judge) keep(name string, f finding, format string, arguments []any) {
 	if f.queue != nil && f.queue.Quorum {
 		name += "/quorum"
 	}

@@ -146,6 +146,11 @@ func (d *Dialogue) refuseConn(conn *Conn, close *wire.ConnectionClose) {
 		if channel.Conn == conn && !channel.ended {
 			closure.Suspects = append(closure.Suspects, channel.suspects(closure.Method)...)
 			channel.refused = true
+			for _, request := range channel.awaiting {
+				if closure.Waiting == nil || closure.Waiting.From.Before(request.From) {
+					closure.Waiting = request
+				}
+			}
 		}
 	}
 	if len(closure.Suspects) == 1 {

@@ -112,6 +112,8 @@ type Closure struct {
 	Method wire.MethodID
 	// Suspects are the requests that it may mean.
 	Suspects []*Request
+	// Waiting is the latest request of the connection that had yet to get its reply, or nil.
+	Waiting *Request
 }
 
 // Outage is the broker going down and coming back.
