@@ -39,7 +39,7 @@ var traces = map[feature.Set][]string{
 	feature.Recover: {"recover"}, feature.Mandatory: {"mandatory"}, feature.AutoDelete: {"auto-delete"}, feature.Prefetch: {"qos"},
 	feature.Confirms: {"confirm: {}"}, feature.Nack: {"nack:"}, feature.Quorum: {"x-queue-type", "x-delivery-limit"},
 	feature.TTL: {"x-message-ttl", "expiration"}, feature.QueueExpiry: {"x-expires"}, feature.DeadLetter: {"x-dead-letter"},
-	feature.MaxLength: {"x-max-length", "x-overflow"}, feature.Priority: {"x-max-priority"}, feature.ConsumerPriority: {"x-priority"},
+	feature.MaxLength: {"x-max-length", "x-overflow"}, feature.Priority: {"x-max-priority"}, feature.ConsumerPriority: {"{x-priority"},
 	feature.SingleActiveConsumer: {"x-single-active"}, feature.AlternateExchange: {"alternate-exchange"},
 	feature.ExchangeBindings: {"to-exchange"}, feature.SenderRouting: {"CC:"}, feature.UserID: {"user-id"},
 }
