@@ -133,8 +133,8 @@ func (f *tapFlags) save(cmd *cobra.Command, capture *tap.Capture, defined topolo
 		return err
 	}
 	outcome := "in simulation the capture replays with the same outcome"
-	if difference != nil {
-		outcome = "in simulation the capture differs: " + text.Line(difference.Message)
+	if difference != "" {
+		outcome = "in simulation the capture differs: " + text.Line(difference)
 	}
 	run.Notes = append(script.Notes, outcome)
 	run.Target.Product, run.Target.Version, run.Target.Profile = script.Product, script.Version, script.Profile.Name

@@ -11,6 +11,7 @@ import (
 )
 
 // strangersActor publishes the messages that were delivered through the proxy, but not published through it.
+// It has the connection number 0.
 const strangersActor = "elsewhere"
 
 // channel is what the converter follows of an open channel.
@@ -36,6 +37,8 @@ func (c *converter) fromClient(conn *connection, at lane, command wire.Command) 
 	e := c.add(at, c.stepFor(command))
 	ch.unproven = append(ch.unproven, e)
 	switch m := command.Method.(type) {
+	case *wire.ChannelOpen:
+		e.reopens, conn.refused[at.channel] = conn.refused[at.channel], false
 	case *wire.ConfirmSelect:
 		ch.confirming = true
 	case *wire.BasicConsume:
@@ -100,6 +103,7 @@ func (c *converter) fromBroker(conn *connection, at lane, command wire.Command) 
 	switch m := command.Method.(type) {
 	case *wire.ChannelClose:
 		ch.refuse(wire.ConnectionClose(*m))
+		conn.refused[at.channel] = true
 		delete(conn.channels, at.channel)
 	case *wire.BasicAck:
 		c.confirm(ch, m.DeliveryTag, m.Multiple)
@@ -227,7 +231,10 @@ func (c *converter) explain(content *wire.Content, source string, publish *wire.
 		c.script.note("a message from before the capture came as redelivered, which it will not in a replay")
 	}
 	c.published[body]++
-	c.strangers++
-	c.add(lane{}, c.stepFor(wire.Command{Method: publish, Content: content})).step.By = strangersActor
+	if c.strangers++; c.strangers == 1 {
+		c.add(lane{}, scenario.Step{Connect: &scenario.Connect{}})
+		c.add(lane{channel: 1}, scenario.Step{OpenChannel: &scenario.Plain{}})
+	}
+	c.add(lane{channel: 1}, c.stepFor(wire.Command{Method: publish, Content: content}))
 	return true
 }

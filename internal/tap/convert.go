@@ -33,6 +33,8 @@ type connection struct {
 	vhost    string
 	open     bool
 	channels map[uint16]*channel
+	// refused has the channels that the broker closed.
+	refused map[uint16]bool
 	// closing is the client's connection.close.
 	closing *entry
 }
@@ -49,7 +51,7 @@ func (c *converter) convert(event history.Event) {
 	conn, at := c.conns[event.Conn], lane{event.Conn, event.Channel}
 	switch {
 	case event.Kind == history.Dialed:
-		c.conns[event.Conn] = &connection{channels: map[uint16]*channel{}}
+		c.conns[event.Conn] = &connection{channels: map[uint16]*channel{}, refused: map[uint16]bool{}}
 	case conn == nil:
 	case event.Kind != history.Sent && event.Kind != history.Received:
 		c.socketEnded(conn, event)

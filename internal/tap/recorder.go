@@ -70,7 +70,12 @@ type keptBody struct {
 // Capture returns what was kept. Call it once the proxy has stopped.
 func (r *Recorder) Capture() *Capture { return &r.capture }
 
-func connName(conn int) string { return "c" + strconv.Itoa(conn) }
+func connName(conn int) string {
+	if conn == 0 {
+		return strangersActor
+	}
+	return "c" + strconv.Itoa(conn)
+}
 
 func (r *Recorder) open() int {
 	r.mu.Lock()

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/conform/conform/internal/profile"
 	"github.com/conform/conform/internal/scenario"
@@ -29,31 +28,6 @@ type Script struct {
 	existing topology.Topology
 	entries  []*entry
 }
-
-// entry is a step, with the reply that it waits for if it is a request.
-type entry struct {
-	step  scenario.Step
-	reply *scenario.Expect
-	lane  lane
-	// serial is the entry's place in the capture.
-	serial int
-	// seen is when the command passed the proxy, and done when the broker showed that it had handled it, or zero.
-	seen, done time.Duration
-	// notFound marks a request that the broker refused with 404, and dropped an entry that is no longer a step.
-	notFound, dropped bool
-}
-
-// lane is a channel, in which the broker keeps the order of commands. Channel 0 is part of all its connection's lanes.
-type lane struct {
-	conn    int
-	channel uint16
-}
-
-func (l lane) overlaps(other lane) bool {
-	return l.conn == other.conn && (l.channel == other.channel || l.channel == 0 || other.channel == 0)
-}
-
-func (e *entry) isAction() bool { return e.step.Expect == nil }
 
 // NewScript converts a capture. The definitions are those of the broker before it began, and may be empty.
 func NewScript(capture *Capture, definitions topology.Topology) *Script {
@@ -121,8 +95,17 @@ func (s *Script) Empty() bool { return len(s.entries) == 0 }
 
 // Scenario returns the script as it stands.
 func (s *Script) Scenario() *scenario.Scenario {
-	result, _ := s.scenarioOf(s.schedule())
-	return result
+	var steps []scenario.Step
+	for _, e := range s.entries {
+		if steps = append(steps, e.step); e.reply != nil {
+			steps = append(steps, scenario.Step{Expect: e.reply, By: e.step.By, Channel: e.step.Channel})
+		}
+	}
+	about := text.Line(strings.TrimSpace("Captured from "+s.Product+" "+s.Version)) + "."
+	for _, note := range s.Notes {
+		about += "\nNote: " + note + "."
+	}
+	return &scenario.Scenario{Version: scenario.Version, About: about, Profile: s.Profile.Name, Existing: s.existing, Steps: steps}
 }
 
 // File returns the script as a scenario file. It drops steps from the end if there would be too many to read again.
@@ -137,36 +120,4 @@ func (s *Script) File() ([]byte, error) {
 		}
 		s.note(fullNote)
 	}
-}
-
-// slot is an entry and, if it is an action, the time at which it is taken.
-type slot struct {
-	*entry
-	at time.Duration
-}
-
-func (s *Script) schedule() []slot {
-	slots := make([]slot, len(s.entries))
-	for i, e := range s.entries {
-		slots[i] = slot{e, e.step.At}
-	}
-	return slots
-}
-
-// scenarioOf also returns, for each step, the index of its slot.
-func (s *Script) scenarioOf(slots []slot) (*scenario.Scenario, []int) {
-	steps, origins := make([]scenario.Step, 0, len(slots)+len(slots)/4), make([]int, 0, len(slots))
-	for i, slot := range slots {
-		step := slot.step
-		step.At = slot.at
-		steps, origins = append(steps, step), append(origins, i)
-		if slot.reply != nil {
-			steps, origins = append(steps, scenario.Step{Expect: slot.reply, By: step.By, Channel: step.Channel}), append(origins, i)
-		}
-	}
-	about := text.Line(strings.TrimSpace("Captured from "+s.Product+" "+s.Version)) + "."
-	for _, note := range s.Notes {
-		about += "\nNote: " + note + "."
-	}
-	return &scenario.Scenario{Version: scenario.Version, About: about, Profile: s.Profile.Name, Existing: s.existing, Steps: steps}, origins
 }

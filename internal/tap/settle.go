@@ -1,219 +1,245 @@
 package tap
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"iter"
 	"slices"
 	"time"
 
-	"github.com/conform/conform/internal/check"
 	"github.com/conform/conform/internal/scenario/execute"
-	"github.com/conform/conform/internal/target"
 	"github.com/conform/conform/internal/target/simulated"
 	"github.com/conform/conform/internal/wire"
 )
 
 const (
-	// raceWindow is how long a broker may have taken over a command that it never showed to have handled.
-	raceWindow = 250 * time.Millisecond
-	// reach is how many actions around a difference are suspected, and how many one of them may overtake.
-	reach = 8
-	// The search ends after this many replays, or this many steps in all of them.
-	mostReplays, mostSteps = 5000, 5_000_000
+	// reach is how many moves around a suspect one are tried against it.
+	reach = 10
+	// A revision is of so many swaps at most, and so many that get no further are built on.
+	mostHolds, mostDetours = 3, 2
+	// The search ends after this many moves, and a round of it after this many revisions in a row that get no further.
+	mostMoves, mostVainRevisions = 5_000_000, 250
 )
 
-// timerLateness lists by how much a real broker's timer may have fired late.
-var timerLateness = []time.Duration{time.Millisecond, 3 * time.Millisecond, 10 * time.Millisecond, 30 * time.Millisecond}
-
 // Settle looks for the order in which the broker handled commands that raced, with each other or with its timers, and
-// puts the script in the order that replays furthest. It returns the first difference that remains, or nil.
+// puts the script in that order as far as it finds one. It returns how a simulated replay then differs, or "".
 //
-// Only orders that the capture leaves possible are tried: a channel keeps its own, and nothing overtakes a command
-// that had been answered. No expectation is changed or dropped, so a broker that misbehaved still shows a difference.
-func (s *Script) Settle() *execute.Failure {
-	search := search{script: s, reference: simulated.New(simulated.Options{Profile: s.Profile}), replays: min(mostReplays, mostSteps/max(len(s.entries), 1))}
-	search.best = search.try(s.schedule())
-	search.descend(search.best)
-	for i, slot := range search.best.slots {
-		s.entries[i], slot.step.At = slot.entry, slot.at
+// Only orders that the capture allows are tried: a channel keeps its own, and nothing overtakes what had been answered.
+// No expectation is changed or dropped, so a broker that misbehaved still shows a difference.
+func (s *Script) Settle() (difference string) {
+	if s.replay() == "" {
+		return ""
 	}
-	return search.best.difference
+	search := search{order: newOrder(s), subjects: subjectsOf(s.entries)}
+	search.run()
+	s.reorder(search.best.moves)
+	return s.replay()
 }
 
-type search struct {
-	script    *Script
-	reference target.Target
-	replays   int
-	best      attempt
+func (s *Script) replay() (difference string) {
+	run := execute.Run(context.Background(), simulated.New(simulated.Options{Profile: s.Profile}), s.Scenario(), execute.Options{})
+	switch {
+	case run.Err != nil:
+		return run.Err.Error()
+	case run.Failure != nil:
+		return run.Failure.Message
+	}
+	return ""
 }
 
-// attempt is an order, and how its replay went.
-type attempt struct {
-	slots []slot
-	// failed is the index of the slot that failed, and progress the least serial of the slots that did not pass.
-	failed, progress int
-	difference       *execute.Failure
-}
-
-func (s *search) solved() bool { return s.best.failed == len(s.best.slots) }
-func (s *search) over() bool   { return s.solved() || s.replays <= 0 }
-
-func (s *search) try(slots []slot) attempt {
-	s.replays--
-	candidate, origins := s.script.scenarioOf(slots)
-	run := execute.Run(context.Background(), s.reference, candidate, execute.Options{})
-	if run.Err != nil {
-		run.Failure = &execute.Failure{Failure: check.Failure{Message: run.Err.Error()}}
-	}
-	result := attempt{slots, len(slots), len(slots), run.Failure}
-	if run.Failure != nil {
-		run.Failure.History = nil
-		result.failed = origins[max(run.Failure.Step-1, 0)]
-	}
-	for _, slot := range slots[result.failed:] {
-		if !slot.isAction() || slot.reply != nil || slot.entry == slots[result.failed].entry {
-			result.progress = min(result.progress, slot.serial)
+// reorder puts first the entries of the moves, each followed by what it brought about, and leaves the rest as captured.
+func (s *Script) reorder(moves []move) {
+	followers, placed := followersOf(s.entries), make([]bool, len(s.entries))
+	var entries []*entry
+	place := func(e *entry) {
+		if !placed[e.serial] {
+			entries, placed[e.serial] = append(entries, e), true
 		}
 	}
-	if result.progress > s.best.progress {
-		s.best = result
+	for _, each := range moves {
+		if each.action != nil {
+			each.action.step.At = each.at
+			place(each.action)
+		}
+		for _, a := range each.came {
+			place(a.want)
+		}
+		for _, follower := range followers[each.action] {
+			place(follower)
+		}
 	}
-	return result
+	for _, e := range s.entries {
+		place(e)
+	}
+	s.entries = entries
 }
 
-// descend follows each change that gets further, the most promising first.
-func (s *search) descend(from attempt) {
-	var further []attempt
-	for changed := range from.changes() {
+// followersOf ties each expectation other than a delivery to the latest action that can have caused it.
+func followersOf(entries []*entry) map[*entry][]*entry {
+	followers, onLane := map[*entry][]*entry{}, map[lane]*entry{}
+	var latest *entry
+	for _, e := range entries {
+		switch {
+		case e.isAction():
+			latest, onLane[e.lane], onLane[lane{conn: e.lane.conn}] = e, e, e
+		case e.step.Expect.Method.ID() == wire.IDBasicCancel:
+			followers[latest] = append(followers[latest], e)
+		case !e.isDelivery():
+			followers[onLane[e.lane]] = append(followers[onLane[e.lane]], e)
+		}
+	}
+	return followers
+}
+
+// subjectsOf gives the body of the message that each action publishes or settles.
+func subjectsOf(entries []*entry) map[*entry][]byte {
+	subjects, delivered := map[*entry][]byte{}, map[tagOnLane][]byte{}
+	for _, e := range entries {
+		if want := e.expectation(); want != nil && want.Method.ID().HasContent() {
+			tag, _ := deliveryTag(want.Method)
+			delivered[tagOnLane{e.lane, tag}] = want.Body
+		} else if send := e.step.Send; send != nil {
+			subjects[e] = send.Body
+			if tag, settles := deliveryTag(send.Method); settles {
+				subjects[e] = delivered[tagOnLane{e.lane, tag}]
+			}
+		}
+	}
+	return subjects
+}
+
+// search revises an order until it is complete. Most races show at once, and [order.extend] decides them. The others
+// show later: two messages that enter a long queue, or two idle consumers that take their turns.
+type search struct {
+	*order
+	subjects map[*entry][]byte
+	best     attempt
+	vain     int
+}
+
+// attempt is an order as far as it got.
+type attempt struct {
+	moves    []move
+	holds    []hold
+	clashes  []clash
+	progress int
+	complete bool
+	// upcoming has the moves that were still to be made.
+	upcoming []*entry
+}
+
+// rounds are the ways to begin again when revisions have run dry: how many moves to take back, and how late to take
+// the real broker's timers to have been.
+var rounds = []struct {
+	back     int
+	lateness time.Duration
+}{
+	{0, time.Millisecond}, {30, 5 * time.Millisecond}, {100, 15 * time.Millisecond}, {100, 0},
+	{300, 3 * time.Millisecond}, {300, 40 * time.Millisecond}, {1000, 10 * time.Millisecond},
+}
+
+func (s *search) run() {
+	for i := 0; i < len(rounds) && !s.best.complete && s.spent < mostMoves; i++ {
+		before := s.best.progress
+		s.vain, s.holds, s.lateness = 0, nil, rounds[i].lateness
+		s.restart(s.best.moves[:max(len(s.best.moves)-rounds[i].back, 0)])
+		first := s.attempt(nil)
+		if s.revise(first, first.progress, nil); s.best.progress > before {
+			i = 0
+		}
+	}
+}
+
+func (s *search) attempt(hint []*entry) attempt {
+	clashes := s.extend(hint, mostMoves)
+	a := attempt{moves: s.moves, holds: s.holds, clashes: clashes, progress: s.nextAction + s.nextDelivery, complete: s.complete()}
+	a.upcoming = []*entry{nil}
+	for _, action := range s.waiting() {
+		if !s.past[action.serial] && len(a.upcoming) <= reach {
+			a.upcoming = append(a.upcoming, action)
+		}
+	}
+	if s.vain++; a.progress > s.best.progress {
+		s.best, s.vain = a, 0
+	}
+	return a
+}
+
+func (s *search) over() bool {
+	return s.best.complete || s.spent >= mostMoves || s.vain >= mostVainRevisions
+}
+
+// revise tries each swap, and goes on from those that get past the bar. The likeliest swaps may first need another that
+// makes room for them, so those are then revised in turn.
+func (s *search) revise(from attempt, bar int, holds []hold) {
+	sequence := make([]*entry, len(from.moves))
+	for i, each := range from.moves {
+		sequence[i] = each.action
+	}
+	sequence = append(sequence, from.upcoming...)
+	ids, timers := make([]moveID, len(sequence)), 0
+	for i, choice := range sequence {
+		if ids[i] = idOf(choice, timers); choice == nil {
+			timers++
+		}
+	}
+	var detours []attempt
+	for _, pair := range s.swaps(from, sequence) {
 		if s.over() {
 			return
 		}
-		if next := s.try(changed); next.progress > from.progress {
-			further = append(further, next)
+		s.restart(from.moves[:pair[0]])
+		s.holds = append(slices.Clip(holds), hold{ids[pair[0]], ids[pair[1]]})
+		if next := s.attempt(slices.Clone(sequence[pair[0]:])); next.progress > bar {
+			s.revise(next, next.progress, nil)
+		} else if len(holds) < mostHolds-1 && len(detours) < mostDetours {
+			detours = append(detours, next)
 		}
 	}
-	slices.SortStableFunc(further, func(a, b attempt) int { return cmp.Compare(b.progress, a.progress) })
-	for _, next := range further {
-		s.descend(next)
+	for _, detour := range detours {
+		s.revise(detour, bar, detour.holds)
 	}
 }
 
-// changes yields the orders that differ by one race near the failure, or near the origin of the message it is about.
-func (a attempt) changes() iter.Seq[[]slot] {
-	return func(yield func([]slot) bool) {
-		if a.failed == len(a.slots) {
-			return
-		}
-		for _, suspect := range a.suspects() {
-			for _, rival := range a.rivals(suspect) {
-				if !yield(overtake(a.slots, suspect, rival)) {
-					return
-				}
-			}
-			for _, lateness := range timerLateness {
-				if !yield(hasten(a.slots, suspect, lateness)) {
-					return
-				}
-			}
+// swaps lists the pairs of places in the sequence whose moves may have come the other way round, likeliest first.
+func (s *search) swaps(from attempt, sequence []*entry) (pairs [][2]int) {
+	made := len(from.moves)
+	add := func(earlier, later int) {
+		if pair := [2]int{earlier, later}; earlier >= 0 && earlier < min(later, made) && later < len(sequence) &&
+			!slices.Contains(pairs, pair) && couldRace(from.moves, sequence, earlier, later) {
+			pairs = append(pairs, pair)
 		}
 	}
+	for _, c := range from.clashes {
+		wanted, got := s.lastMoveOf(c.wanted, sequence[:made]), s.lastMoveOf(c.got, sequence[:made])
+		add(got, wanted)
+		for distance := 1; distance <= reach; distance++ {
+			add(wanted-distance, wanted)
+			add(got, got+distance)
+		}
+	}
+	for distance := 1; distance <= reach; distance++ {
+		for earlier := made - 1; earlier >= made-reach; earlier-- {
+			add(earlier, earlier+distance)
+		}
+	}
+	return pairs
 }
 
-func (a attempt) suspects() []int {
-	var suspects []int
-	collect := func(from, step, most int, wanted func(i int) bool) {
-		for i := from; i >= 0 && i < len(a.slots) && most > 0; i += step {
-			if a.slots[i].isAction() && !slices.Contains(suspects, i) && wanted(i) {
-				suspects, most = append(suspects, i), most-1
-			}
+func (s *search) lastMoveOf(body []byte, sequence []*entry) int {
+	for i, action := range slices.Backward(sequence) {
+		if subject := s.subjects[action]; len(subject) > 0 && isBody(body, subject) {
+			return i
 		}
 	}
-	if body := a.slots[a.failed].body(); body != nil {
-		collect(a.failed, -1, 1, func(i int) bool { return bytes.Equal(a.subject(i), body) })
-	}
-	collect(a.failed, -1, reach, func(int) bool { return true })
-	collect(a.failed, +1, reach/2, func(int) bool { return true })
-	return suspects
+	return -1
 }
 
-// body is that of the message that the entry expects, if any.
-func (e *entry) body() []byte {
-	if expect := cmp.Or(e.step.Expect, e.reply); expect != nil {
-		return expect.Body
+func couldRace(moves []move, sequence []*entry, earlier, later int) bool {
+	first, second := sequence[earlier], sequence[later]
+	switch {
+	case first == nil:
+		return second != nil && second.seen-moves[earlier].at <= raceWindow
+	case second == nil:
+		return later >= len(moves) || moves[later].at-time.Millisecond <= first.handledBy()
 	}
-	return nil
-}
-
-// subject returns the body of the message that an action publishes or settles.
-func (a attempt) subject(index int) []byte {
-	action := a.slots[index]
-	if action.step.Send == nil {
-		return nil
-	}
-	tag, settles := deliveryTag(action.step.Send.Method)
-	if !settles {
-		return action.step.Send.Body
-	}
-	for _, earlier := range slices.Backward(a.slots[:index]) {
-		if earlier.lane == action.lane && earlier.body() != nil {
-			if delivered, ok := deliveryTag(cmp.Or(earlier.step.Expect, earlier.reply).Method); ok && delivered == tag {
-				return earlier.body()
-			}
-		}
-	}
-	return nil
-}
-
-func deliveryTag(method wire.Method) (uint64, bool) {
-	for _, argument := range wire.Arguments(method) {
-		if argument.Name == "delivery-tag" {
-			return argument.Value.Uint(), true
-		}
-	}
-	return 0, false
-}
-
-// rivals lists the earlier actions on other lanes that an action may have overtaken.
-func (a attempt) rivals(index int) (rivals []int) {
-	action := a.slots[index]
-	for i, earlier := range slices.Backward(a.slots[:index]) {
-		if len(rivals) == reach || action.seen-earlier.seen > raceWindow {
-			break
-		}
-		if !earlier.isAction() || earlier.lane.overlaps(action.lane) {
-			continue
-		}
-		if earlier.done != 0 && earlier.done <= action.seen {
-			break
-		}
-		rivals = append(rivals, i)
-	}
-	return rivals
-}
-
-// overtake moves an action before its rival, along with what lies between them on its lane.
-func overtake(slots []slot, action, rival int) []slot {
-	changed := append(make([]slot, 0, len(slots)), slots[:rival]...)
-	var overtaken []slot
-	for _, slot := range slots[rival : action+1] {
-		if slot.lane.overlaps(slots[action].lane) {
-			slot.at = min(slot.at, slots[rival].at)
-			changed = append(changed, slot)
-		} else {
-			overtaken = append(overtaken, slot)
-		}
-	}
-	return append(append(changed, overtaken...), slots[action+1:]...)
-}
-
-// hasten takes an action sooner, which is how a replay shows that a timer fired late.
-func hasten(slots []slot, action int, by time.Duration) []slot {
-	changed := slices.Clone(slots)
-	latest := max(slots[action].seen.Round(timeStep)-by, 0)
-	for i := range changed[:action+1] {
-		changed[i].at = min(changed[i].at, latest)
-	}
-	return changed
+	return (first.serial > second.serial || !first.binds(second)) && second.seen < first.handledBy()
 }
