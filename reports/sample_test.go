@@ -64,7 +64,7 @@ func hostileRun() *reports.Run {
 		Results: []result.Result{
 			{
 				ID: "../" + hostile, Rule: hostile, Source: hostile, Level: hostile, Cases: 1, Marks: map[string]int{hostile: 1},
-				Figures: []result.Figure{{Name: hostile, Value: hostile}}, Failures: []result.Failure{failure}, Warnings: []result.Failure{failure},
+				Explanations: []string{hostile}, Figures: []result.Figure{{Name: hostile, Value: hostile}}, Failures: []result.Failure{failure}, Warnings: []result.Failure{failure},
 			},
 			{ID: hostile, Reason: hostile},
 		},

@@ -71,7 +71,9 @@ type Outcome struct {
 	Marks []string
 	// Figures are what the case measured for people to read.
 	Figures []Figure
-	History *history.History
+	// Explanations say, one on a line, why messages were late or vanished.
+	Explanations []string
+	History      *history.History
 }
 
 // Figure is one measurement, such as a rate or a delay.

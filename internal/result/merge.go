@@ -123,6 +123,7 @@ func add(sum *Result, part Result) {
 	sum.VirtualSeconds = Seconds(sum.VirtualSeconds + part.VirtualSeconds)
 	sum.Digest += part.Digest
 	sum.Figures = append(sum.Figures, part.Figures...)
+	sum.Explanations = append(sum.Explanations, part.Explanations...)
 	sum.Timeline = cmp.Or(sum.Timeline, part.Timeline)
 	sum.Failures, sum.Warnings = lowest(sum.Failures, part.Failures), lowest(sum.Warnings, part.Warnings)
 	for mark, count := range part.Marks {

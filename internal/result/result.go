@@ -111,9 +111,11 @@ type Result struct {
 	// Digest is the sum of the cases' trace hashes.
 	Digest Digest `json:"digest"`
 	// Marks count the cases that reached each state of interest.
-	Marks    map[string]int `json:"marks,omitempty"`
-	Figures  []Figure       `json:"figures,omitempty"`
-	Failures []Failure      `json:"failures"`
+	Marks   map[string]int `json:"marks,omitempty"`
+	Figures []Figure       `json:"figures,omitempty"`
+	// Explanations say why messages were late or vanished.
+	Explanations []string  `json:"explanations,omitempty"`
+	Failures     []Failure `json:"failures"`
 	// Warnings do not change the status.
 	Warnings []Failure `json:"warnings,omitempty"`
 	// Timeline is that of a single case that did not fail, where one was asked for.

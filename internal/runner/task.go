@@ -77,6 +77,7 @@ func (r *run) keepDetails(t *task, outcome check.Outcome) {
 	for _, figure := range outcome.Figures {
 		t.result.Figures = append(t.result.Figures, result.Figure(figure))
 	}
+	t.result.Explanations = outcome.Explanations
 	if r.Env.KeepHistory && len(outcome.Failures) == 0 {
 		t.result.Timeline = timeline.From(outcome.History, -1, r.timelineLimit())
 	}

@@ -14,7 +14,7 @@
  * @typedef {{id: string, status: string, reason?: string, level?: string, rule?: string, source?: string,
  *   family?: boolean, cases: number, inconclusive?: number, frames: number, wall_seconds: number,
  *   virtual_seconds: number, marks?: Record<string, number>, figures?: {name: string, value: string}[],
- *   failures: Failure[] | null, warnings?: Failure[], timeline?: Timeline}} Result
+ *   explanations?: string[], failures: Failure[] | null, warnings?: Failure[], timeline?: Timeline}} Result
  * @typedef {{name: string, ids: string[]}} Area
  * @typedef {{label: string, verdict: string, totals: string, effort: string, remarks?: string[], problems?: string[],
  *   conform?: string, command?: string, seed: string, digest: string, started?: string,

@@ -28,6 +28,7 @@ function resultBody(result) {
     failures.filter((f) => f.known).map((f) => failureView(result, f, "known", failures.length === 1)),
     (result.warnings ?? []).map((f) => failureView(result, f, "warning", false)),
     figuresView("Figures", result.figures ?? []),
+    result.explanations && el("section", {}, el("h4", {}, "Why"), el("pre", { tabindex: "0" }, result.explanations.join("\n"))),
     result.timeline && timelineView(result.timeline),
     figuresView("Cases that reached each state", marks),
   );

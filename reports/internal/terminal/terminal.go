@@ -105,6 +105,9 @@ func (p *page) figures(r result.Result) {
 		rows = append(rows, []string{figure.Name, figure.Value})
 	}
 	p.table(rows)
+	if len(r.Explanations) > 0 {
+		p.printf("why\n  %s\n\n", strings.Join(r.Explanations, "\n  "))
+	}
 }
 
 // overview has a row for the fixed cases of each area, and one for each family.
