@@ -167,8 +167,10 @@ var priorities = group{Path: "priority", Source: page("priority"), Needs: featur
 	Name: "expired-are-skipped", Needs: feature.TTL,
 	Rule: "An expired message is not delivered, at whatever level it waited.",
 	Run: func(t *story) {
-		ch, q := ranked(t, 5, "a/3", "b/0")
+		ch, q := ranked(t, 5)
+		// First, since RabbitMQ sets no timer for a message that jumps to the head of a queue.
 		ch.Put(q, "high", priority(5), expiration(30))
+		putRanked(ch, q, "a/3", "b/0")
 		ch.Put(q, "low", priority(1), expiration(30))
 		t.Sleep(t.Scaled(brief))
 		t.ByNow(func() { ch.Holds(q, "a/3", "b/0") })
