@@ -8,6 +8,9 @@ import (
 	"github.com/conform/conform/internal/wire"
 )
 
+// slowLink is the time, in milliseconds, that the largest bodies are given to cross the network.
+const slowLink = 30_000
+
 var basicPublish = group{Path: "basic/publish", Source: spec("basic.publish"), Cases: []testCase{{
 	Name: "missing-exchange", Source: spec("basic.publish, rule must-exist"),
 	Rule: "Publishing to a missing exchange is a channel error 404.",
@@ -110,10 +113,12 @@ var basicPublish = group{Path: "basic/publish", Source: spec("basic.publish"), C
 	Rule: "A body of the largest size (16 MiB, or 128 MiB before RabbitMQ 4.0) is accepted, and one byte more is 406.",
 	Run: func(t *story) {
 		ch, body := t.Channel(), make([]byte, t.Profile.BodyMax+1)
-		ch.Put(t.Name("nowhere"), "largest", func(p *script.Publication) { p.Body = body[1:] })
-		ch.Fence()
-		ch.Put(t.Name("nowhere"), "too large", func(p *script.Publication) { p.Body = body })
-		ch.Fails(wire.PreconditionFailed)
+		t.Watch().Within(t.Scaled(slowLink), func() {
+			ch.Put(t.Name("nowhere"), "largest", func(p *script.Publication) { p.Body = body[1:] })
+			ch.Fence()
+			ch.Put(t.Name("nowhere"), "too large", func(p *script.Publication) { p.Body = body })
+			ch.Fails(wire.PreconditionFailed)
+		})
 	},
 }}}
 
