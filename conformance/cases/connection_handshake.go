@@ -2,7 +2,6 @@ package cases
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"time"
 
@@ -198,11 +197,16 @@ var connectionLogin = group{Path: "connection/login", Source: page("auth-notific
 		t.Expect("mechanisms", strings.Fields(t.ConnectWith(client.Options{Login: &login}).Start.Mechanisms), ContainElement("AMQPLAIN"))
 	},
 }, {
-	Name: "anonymous", Source: page("access-control#mechanisms"),
-	Rule: "The mechanism ANONYMOUS is offered from RabbitMQ 4.0 on, and not before.",
+	Name: "default-mechanisms", Source: page("access-control#mechanisms"),
+	Rule: "By default the mechanisms are PLAIN, AMQPLAIN and, from RabbitMQ 4.0 on, ANONYMOUS.",
 	Run: func(t *story) {
+		passwordLogin(t, "")
+		mechanisms := keys("PLAIN", "AMQPLAIN")
+		if t.Profile.AnonymousLogin {
+			mechanisms = append(mechanisms, "ANONYMOUS")
+		}
 		_, start := greeted(t)
-		t.Expect("anonymous-offered", slices.Contains(strings.Fields(start.Mechanisms), "ANONYMOUS"), Equal(t.Profile.AnonymousLogin))
+		t.Expect("mechanisms", strings.Fields(start.Mechanisms), ConsistOf(mechanisms))
 	},
 }, {
 	Name: "wrong-password",

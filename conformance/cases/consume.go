@@ -289,7 +289,7 @@ var basicCancel = group{Path: "basic/cancel", Source: spec("basic.cancel"), On: 
 		t.Expect("deliveries", delivered, BeNumerically("<=", len(labels)))
 		consumer.Receives(labels[:delivered]...)
 		ch.Expect(wire.IDBasicCancelOk)
-		ch.Holds(q, suffixed(labels[delivered:], "?")...)
+		ch.HoldsInAnyOrder(q, suffixed(labels[delivered:], "?")...)
 	},
 }}}
 

@@ -148,7 +148,7 @@ var lengthLimit = group{Path: "max-length", Source: page("maxlength"), Needs: fe
 		refusesArguments(t, "x-overflow", "drop-tail", 1)
 	},
 }, {
-	Name: "reject-publish/nacks", On: classic,
+	Name: "reject-publish/nacks", On: classic, Needs: feature.Mandatory,
 	Rule: "A full classic queue nacks each new message, without a return, and takes one again once there is room.",
 	Run: func(t *story) {
 		ch := t.Channel().Confirm()

@@ -36,7 +36,7 @@ var queueExclusive = group{Path: "queue/exclusive", Source: spec("queue.declare,
 	lockedAgainst("purge", "purge", exclusiveRule, func(q string) wire.Method { return &wire.QueuePurge{Queue: q} }),
 	lockedAgainst("delete", "delete", exclusiveRule, func(q string) wire.Method { return &wire.QueueDelete{Queue: q} }),
 	{
-		Name: "lock-comes-first", Source: errata(8),
+		Name: "lock-comes-first", Source: errata(8), Needs: feature.AutoDelete,
 		Rule: "A declare that is both foreign and inequivalent is refused with 405, not 406.",
 		Run: func(t *story) {
 			_, q := exclusiveQueue(t)

@@ -6,9 +6,9 @@ import (
 	"github.com/conform/conform/internal/wire"
 )
 
-func refusesQuorum(name, what string, change func(*wire.QueueDeclare)) testCase {
+func refusesQuorum(name, what string, needs feature.Set, change func(*wire.QueueDeclare)) testCase {
 	return testCase{
-		Name: "not-" + name, Rule: "A quorum queue cannot be " + what + ": 406.",
+		Name: "not-" + name, Needs: needs, Rule: "A quorum queue cannot be " + what + ": 406.",
 		Run: func(t *story) {
 			request := t.Declaration("q")
 			change(request)
@@ -39,9 +39,9 @@ func noDeliveryLimit(t *story) []any {
 }
 
 var quorumQueues = group{Path: "quorum", Source: page("quorum-queues#feature-matrix"), On: quorum, Cases: []testCase{
-	refusesQuorum("exclusive", "exclusive", func(q *wire.QueueDeclare) { q.Exclusive = true }),
-	refusesQuorum("auto-delete", "auto-delete", func(q *wire.QueueDeclare) { q.AutoDelete = true }),
-	refusesQuorum("server-named", "named by the server", func(q *wire.QueueDeclare) { q.Queue = "" }),
+	refusesQuorum("exclusive", "exclusive", feature.ExclusiveQueue, func(q *wire.QueueDeclare) { q.Exclusive = true }),
+	refusesQuorum("auto-delete", "auto-delete", feature.AutoDelete, func(q *wire.QueueDeclare) { q.AutoDelete = true }),
+	refusesQuorum("server-named", "named by the server", 0, func(q *wire.QueueDeclare) { q.Queue = "" }),
 	{
 		Name: "not-transient",
 		Rule: "A quorum queue cannot be transient: 406, or in RabbitMQ 4.3 the 541 of any transient queue.",
@@ -63,7 +63,7 @@ var quorumQueues = group{Path: "quorum", Source: page("quorum-queues#feature-mat
 			ch.Answers(t.Declaration("classic"), wire.PreconditionFailed)
 		},
 	}, {
-		Name: "foreign-arguments",
+		Name: "foreign-arguments", Needs: feature.Priority,
 		Rule: "An argument of the other queue type is refused with 406: x-max-priority on quorum, x-delivery-limit on classic.",
 		Run: func(t *story) {
 			refusesArguments(t, "x-max-priority", 5)

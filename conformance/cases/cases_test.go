@@ -1,0 +1,82 @@
+package cases_test
+
+import (
+	"context"
+	"path/filepath"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/conform/conform/conformance/cases"
+	"github.com/conform/conform/internal/catalogue"
+	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/known"
+	"github.com/conform/conform/internal/profile"
+	"github.com/conform/conform/internal/result"
+	"github.com/conform/conform/internal/target"
+)
+
+// unruly is a target that uses every freedom that a correct broker and network have.
+type unruly struct{ target.Target }
+
+func (u unruly) Open(ctx context.Context, setup target.Setup) (target.Session, error) {
+	setup.Latitude, setup.DiskSync = true, 2*time.Millisecond
+	setup.Network = target.Network{Latency: 200 * time.Microsecond, Jitter: time.Millisecond}
+	return u.Target.Open(ctx, setup)
+}
+
+var _ = Describe("the catalogue", func() {
+	It("gives each case an id of its own, a rule and a source", func() {
+		seen := map[string]bool{}
+		for _, c := range cases.All() {
+			Expect(c.ID).To(MatchRegexp(`^[a-z-]+(/[a-z0-9-]+)+$`))
+			Expect(seen).NotTo(HaveKey(c.ID))
+			Expect(c.Rule).To(HaveSuffix("."), c.ID)
+			Expect(c.Source).NotTo(BeEmpty(), c.ID)
+			seen[c.ID] = true
+		}
+	})
+
+	It("declares every feature that a case uses", func() {
+		var undeclared []string
+		for _, s := range surveys() {
+			if missing := s.features &^ s.Needs; missing != 0 {
+				undeclared = append(undeclared, s.ID+" uses "+missing.String())
+			}
+		}
+		Expect(undeclared).To(BeEmpty())
+	})
+
+	It("needs no extension at level spec", func() {
+		for _, c := range cases.All() {
+			if c.Level == feature.LevelSpec {
+				Expect((c.Needs & feature.Extensions).Names()).To(BeEmpty(), c.ID)
+			}
+		}
+	})
+
+	It("holds at level spec", func() {
+		Expect(failuresIn(referenceEnv(profile.Default(), feature.LevelSpec))).To(BeEmpty())
+	})
+
+	for _, p := range profile.All() {
+		It("holds under "+p.Name+", however the broker and the network time and order things", func() {
+			env := referenceEnv(p, feature.LevelRabbitMQ)
+			env.Target = unruly{env.Target}
+			Expect(failuresIn(env)).To(BeEmpty())
+		})
+	}
+
+	It("has every id that the shipped known-failures files list", func() {
+		files, _ := filepath.Glob("../known/*.txt")
+		Expect(files).NotTo(BeEmpty())
+		for _, file := range files {
+			list, err := known.Read(file)
+			Expect(err).NotTo(HaveOccurred())
+			var run result.Run
+			list.Apply(&run, catalogue.IDs(catalogue.All()))
+			Expect(run.Problems).To(BeEmpty())
+		}
+	})
+})
