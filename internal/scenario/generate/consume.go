@@ -90,6 +90,10 @@ func (w *world) consume() {
 	switch w.Weighted(1, 2, 5) {
 	case 0:
 		ch := w.channelFor(q)
+		// A quorum queue applies the prefetch even without acks, which makes the consumer's share a matter of timing.
+		if q.quorum && ch.prefetch > 0 && !w.strict {
+			w.setPrefetch(ch, 0)
+		}
 		w.subscribe(ch, q, w.freeTag(ch, q), true)
 	case 1:
 		w.consumeFrom(q, -1)

@@ -91,7 +91,7 @@ func (w *world) resubscribe() {
 	default:
 		w.setPrefetch(c.channel, 0)
 	}
-	if next := w.subscribe(c.channel, q, c.tag, w.Percent(10)); next != nil {
+	if next := w.subscribe(c.channel, q, c.tag, !q.quorum && w.Percent(10)); next != nil {
 		w.fill(q, w.Between(1, 2))
 	}
 }
