@@ -1,7 +1,7 @@
 // Package shrink makes a failing scenario as small as it can while the same check still fails.
 //
 // It works on the scenario's data and needs no generator, so it also serves hand-written and captured files.
-// It drops steps, merges actors, channels and names, and simplifies values, until none of that helps.
+// It drops steps, merges actors and channels, shortens names and simplifies values, until none of that helps.
 // It never shortens a time, which could turn a plain failure on a real broker into a race.
 package shrink
 
@@ -9,6 +9,7 @@ import (
 	"context"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/conform/conform/internal/check"
 	"github.com/conform/conform/internal/scenario"
@@ -45,7 +46,7 @@ func (r *reproducer) Steps() []string {
 
 func (r *reproducer) Shrink(ctx context.Context) check.Failure {
 	s := search{reproducer: *r, ctx: ctx, tries: 1}
-	s.scenario = clone(reflect.ValueOf(r.scenario)).Interface().(*scenario.Scenario)
+	s.scenario = clone(reflect.ValueOf(r.scenario), strings.NewReplacer()).Interface().(*scenario.Scenario)
 	s.run()
 	if s.scenario.Mode == scenario.Storm {
 		s.tries = stormTries
@@ -67,7 +68,8 @@ func (s *search) run() {
 	for s.improved = true; s.improved && !s.spent(); {
 		s.improved = false
 		s.dropSteps()
-		s.mergeNames()
+		s.mergeActors()
+		s.shortenNames()
 		s.simplify(reflect.ValueOf(s.scenario).Elem())
 		if !s.improved {
 			s.dropPairs()

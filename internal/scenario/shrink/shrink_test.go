@@ -84,6 +84,23 @@ var _ = Describe("shrinking", func() {
 		Expect(small.File()).To(ContainSubstring("seed: 2"))
 	})
 
+	It("shortens a long name wherever it stands", func(ctx context.Context) {
+		var err error
+		original, err = file.Parse("long", []byte(`{version: 1, steps: [
+			{declare-queue: {queue: überaus-lang, args: {x-dead-letter-routing-key: überaus-lang}}}, {publish: {key: überaus-lang}}]}`))
+		Expect(err).NotTo(HaveOccurred())
+		loops := func(s *scenario.Scenario) bool {
+			if len(s.Steps) < 2 {
+				return false
+			}
+			declared := s.Steps[0].DeclareQueue
+			return len(declared.Args) == 1 && declared.Args[0].Value == declared.Queue && s.Steps[1].Publish.Key == declared.Queue
+		}
+		Expect(reproducer(100, loops).Shrink(ctx).Reproducer.Steps()).To(Equal([]string{
+			"declare-queue: {queue: n1, args: {x-dead-letter-routing-key: n1}}", "publish: {key: n1}",
+		}))
+	})
+
 	It("stops at its budget", func(ctx context.Context) {
 		Expect(reproducer(5, bug).Shrink(ctx).Check).To(Equal("the-bug"))
 		Expect(runs).To(Equal(5))
