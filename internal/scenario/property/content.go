@@ -64,8 +64,11 @@ func (j *judge) compare(published, arrived *wire.Properties, died bool) (want, g
 	if scalars(&a) == scalars(&b) && sameHeaders(a.Headers, b.Headers) {
 		return "", "", true
 	}
-	return "{" + wire.FormatProperties(&a) + "}", "{" + wire.FormatProperties(&b) + "}", false
+	return formatProperties(a), formatProperties(b), false
 }
+
+// formatProperties takes a copy, so that its caller's properties stay off the heap.
+func formatProperties(p wire.Properties) string { return "{" + wire.FormatProperties(&p) + "}" }
 
 // canonical writes an expiration as RabbitMQ does, without a sign or leading zeros.
 func canonical(expiration string) string {
@@ -79,8 +82,11 @@ func (j *judge) stripped(key string) bool { return key == "BCC" && !j.layout.Spe
 
 func without(table wire.Table, drop func(key string) bool) wire.Table {
 	dropped := func(field wire.Field) bool { return drop(field.Key) }
-	if !slices.ContainsFunc(table, dropped) {
+	switch kept := func(field wire.Field) bool { return !drop(field.Key) }; {
+	case !slices.ContainsFunc(table, dropped):
 		return table
+	case !slices.ContainsFunc(table, kept):
+		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(table), dropped)
 }

@@ -1,6 +1,8 @@
 package property_test
 
 import (
+	"slices"
+
 	"github.com/conform/conform/internal/history"
 	"github.com/conform/conform/internal/topology"
 	"github.com/conform/conform/internal/wire"
@@ -203,6 +205,26 @@ var requeueForks = []fork{
 		s.quorum("q")
 		s.publish(either(s, []message{m2, m1.ranked(5)}, []message{m1.ranked(5), m2})...)
 		s.drain("q", m2, m1.ranked(5))
+	}},
+	{"two-high-for-each-normal/quorum", "priority is ignored", func(s *story) {
+		s.quorum("q")
+		s.publish(m1, m2, m3.ranked(5))
+		s.drain("q", either(s, []message{m3.ranked(5), m1, m2}, []message{m1, m2, m3.ranked(5)})...)
+	}},
+	{"two-high-for-each-normal/quorum", "priority is strict", func(s *story) {
+		s.quorum("q")
+		normal, high := named("normal"), []message{m1.ranked(5), m2.ranked(5), m3.ranked(5)}
+		s.publish(append([]message{normal}, high...)...)
+		s.drain("q", slices.Insert(high, either(s, 2, 3), normal)...)
+	}},
+	{"retry-waits-its-delay/quorum", "a nacked message comes straight back", func(s *story) {
+		s.use("rabbitmq-4.3")
+		s.quorum("q", "x-delayed-retry-type", "returned", "x-delayed-retry-min", 100)
+		s.publish(m1)
+		s.get("q", m1, 0)
+		s.requeue()
+		s.wait(either(s, 100*ms, 99*ms))
+		s.get("q", m1.redelivered().header("x-acquired-count", 1), 0)
 	}},
 	{"requeue-keeps-its-place", "a classic queue requeues to the back", func(s *story) {
 		s.declare("q")

@@ -2,7 +2,10 @@ package property
 
 import (
 	"fmt"
+	"time"
 
+	"github.com/conform/conform/internal/scenario/property/bound"
+	"github.com/conform/conform/internal/scenario/property/dialogue"
 	"github.com/conform/conform/internal/scenario/property/layout"
 	"github.com/conform/conform/internal/scenario/property/ledger"
 	"github.com/conform/conform/internal/wire"
@@ -14,6 +17,7 @@ var redelivery = []Property{
 	{"delivery-count-is-right", rabbit, "A quorum queue counts returns in x-delivery-count, and a classic queue does not.", deliveryCountIsRight},
 	{"delivery-limit-holds", rabbit, "A message that has used up its delivery limit is not delivered again.", deliveryLimitHolds},
 	{"delivery-limit-is-not-early", rabbit, "Nor is it dead-lettered before that.", deliveryLimitIsNotEarly},
+	{"retry-waits-its-delay", rabbit, "Where a quorum queue delays retries, a returned message is not delivered before its delay is over.", retryWaitsItsDelay},
 }
 
 func redeliveryIsFlagged(j *judge) {
@@ -91,5 +95,20 @@ func deliveryLimitHolds(j *judge) {
 func deliveryLimitIsNotEarly(j *judge) {
 	j.eachUnexplainedDeath(ledger.Exhausted, func(at finding, message label, queue *layout.Queue) {
 		j.report(at, "%s was dead-lettered from queue %q for a delivery limit that it had not used up", message, queue.Name)
+	})
+}
+
+func retryWaitsItsDelay(j *judge) {
+	j.eachDelivered(func(stay *ledger.Stay) {
+		queue, after := stay.Copy.Queue, stay.After
+		if queue.RetryKind == "" || after == nil || after.Outcome != dialogue.Requeued || after.Settle.Done != bound.Yes || len(j.talk.Outages) > 0 {
+			return
+		}
+		delay := min(queue.RetryStep*time.Duration(max(stay.Failures.Least, 1)), queue.RetryDelay)
+		due := j.layout.Due(stay.In, delay).From
+		if delayed := queue.RetryKind == "all" || after.Failed == (queue.RetryKind == "failed"); delayed && stay.Until.At.Before(due) {
+			j.report(delivered(stay, fmt.Sprint("no delivery before ", due.At), fmt.Sprint("one at ", stay.Until.At.At)),
+				"%s came from queue %q again before its delay of %v", labelOf(stay.Copy), queue.Name, delay)
+		}
 	})
 }

@@ -23,8 +23,10 @@ type Settings struct {
 	DeliveryLimit          int
 	// DeadLetter is nil if the queue has no dead-letter exchange, and DeadLetterKey if messages keep their keys.
 	DeadLetter, DeadLetterKey *string
-	// RetryDelay is the longest time for which a returned message may be held back.
-	RetryDelay time.Duration
+	// RetryKind says which returned messages are held back: "all", "failed", "returned", or "" for none.
+	// The delay grows by RetryStep with each failure, up to RetryDelay.
+	RetryKind             string
+	RetryStep, RetryDelay time.Duration
 	// ConsumerTimeout is how long a delivery may stay unsettled.
 	ConsumerTimeout time.Duration
 }
@@ -139,7 +141,9 @@ func (l *Layout) quorumSettings(s *Settings, from *sources) {
 		s.DeliveryLimit = rules.DeliveryLimit
 	}
 	if rules.DelayedRetry && from.is("x-delayed-retry-type", "all", "failed", "returned") {
-		s.RetryDelay = max(from.duration("x-delayed-retry-min"), from.duration("x-delayed-retry-max"), 0)
+		s.RetryKind, s.RetryStep = *from.text("x-delayed-retry-type"), max(from.duration("x-delayed-retry-min"), 0)
+		longest := from.duration("x-delayed-retry-max")
+		s.RetryDelay, from.unclear = max(s.RetryStep, longest), from.unclear || longest != None && longest < s.RetryStep
 	}
 }
 

@@ -16,13 +16,13 @@ type company struct {
 
 // compare narrows when the stays of a queue can have ended, and must have, by its TTLs and its length limit.
 func (l *Ledger) compare(queue *Queue) {
-	var buffer [mostStays]*Stay
+	c := &l.company
 	for _, narrow := range [...]func(*company){(*company).notBefore, (*company).notAfter} {
 		for i, stay := range queue.Stays {
 			if stay.Copy.Exists == bound.No || stay.Until != nil && !stay.Lazy && !queue.Bounded() {
 				continue
 			}
-			c := company{Ledger: l, stay: stay, others: buffer[:0], known: bound.Start}
+			*c = company{Ledger: l, stay: stay, others: c.others[:0], known: bound.Start}
 			around, all := queue.Around(i)
 			if all {
 				c.known = queue.Unaccounted
@@ -36,7 +36,7 @@ func (l *Ledger) compare(queue *Queue) {
 				}
 			}
 			before := *stay
-			if narrow(&c); *stay != before && stay.Until == nil {
+			if narrow(c); *stay != before && stay.Until == nil {
 				l.assess(stay.Copy)
 				l.changed = true
 			}

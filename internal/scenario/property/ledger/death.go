@@ -82,8 +82,8 @@ func lineage(queue *layout.Queue, deaths []Death) uint64 {
 	return hash
 }
 
-// SenderKeys returns the routing keys in a CC or BCC header.
-func SenderKeys(headers wire.Table, name string) (keys []string) {
+// senderKeys returns the routing keys in a CC or BCC header.
+func senderKeys(headers wire.Table, name string) (keys []string) {
 	values, _ := wire.Lookup[wire.Array](headers, name)
 	for _, value := range values {
 		if key, isText := value.(string); isText {
@@ -105,7 +105,7 @@ func (c *Copy) deadLetterEnvelope() layout.Envelope {
 // RecordedKeys returns the routing keys that x-death shows for the copy, which leave out those of BCC.
 func (c *Copy) RecordedKeys() []string {
 	keys := c.Envelope.Keys
-	for _, blind := range SenderKeys(c.Envelope.Headers, "BCC") {
+	for _, blind := range senderKeys(c.Envelope.Headers, "BCC") {
 		if at := slices.Index(keys, blind); at >= 0 {
 			keys = slices.Delete(slices.Clone(keys), at, at+1)
 		}

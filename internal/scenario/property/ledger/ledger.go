@@ -34,7 +34,9 @@ type Ledger struct {
 	targets   []layout.Target
 	scratch   []layout.Target
 	sightings []sighting
+	company   company
 	changed   bool
+	keys      slab.Of[[1]string]
 	copies    slab.Of[Copy]
 	stays     slab.Of[Stay]
 }
@@ -58,6 +60,7 @@ type Queue struct {
 func (l *Ledger) Read(talk *dialogue.Dialogue, topology *layout.Layout) {
 	l.copies.Reset()
 	l.stays.Reset()
+	l.keys.Reset()
 	l.talk, l.layout, l.Untraced = talk, topology, 0
 	l.Copies, l.Routes, l.Misfits, l.targets = l.Copies[:0], l.Routes[:0], l.Misfits[:0], l.targets[:0]
 	l.openQueues()

@@ -7,8 +7,11 @@ import (
 	"github.com/conform/conform/internal/scenario/property/layout"
 )
 
-// Outranks reports whether a has the higher priority in their queue.
+// Outranks reports whether it has the higher priority in their queue.
 func (s *Stay) Outranks(other *Stay) bool { return s.level > other.level }
+
+// High reports whether its queue gives it more than the lowest priority.
+func (s *Stay) High() bool { return s.level > 0 }
 
 // Ahead reports whether a is nearer the head than b while both are ready in their queue.
 func (l *Ledger) Ahead(a, b *Stay) bound.Truth {

@@ -83,9 +83,10 @@ func refusedByAny(route layout.Route) bool {
 
 func (l *Ledger) route(publish *dialogue.Publish) (layout.Envelope, bound.Span, layout.Route) {
 	headers := publish.Content.Headers
-	envelope := layout.Envelope{Exchange: publish.Exchange, Keys: []string{publish.RoutingKey}, Headers: headers}
-	if len(headers) > 0 && !l.layout.SpecOnly {
-		envelope.Keys = slices.Concat(envelope.Keys, SenderKeys(headers, "CC"), SenderKeys(headers, "BCC"))
+	envelope := layout.Envelope{Exchange: publish.Exchange, Keys: l.keys.New()[:], Headers: headers}
+	envelope.Keys[0] = publish.RoutingKey
+	if !l.layout.SpecOnly {
+		envelope.Keys = append(append(envelope.Keys, senderKeys(headers, "CC")...), senderKeys(headers, "BCC")...)
 	}
 	routing, arrival := &publish.Action, l.talk.Effect(publish.Request)
 	if commit := publish.Commit; commit != nil {
