@@ -86,7 +86,7 @@ func Replay(ctx context.Context, content []byte, url string) (*Result, error) {
 }
 
 func newResult(outcome check.Outcome) *Result {
-	result := &Result{Figures: map[string]string{}}
+	result := &Result{Figures: map[string]string{}, Explanations: explain.History(outcome.History, simulated.Prefix)}
 	for _, f := range outcome.Failures {
 		line := f.Check + ": " + f.Message
 		if f.Want != "" || f.Got != "" {
@@ -96,9 +96,6 @@ func newResult(outcome check.Outcome) *Result {
 	}
 	for _, figure := range outcome.Figures {
 		result.Figures[figure.Name] = figure.Value
-	}
-	if outcome.History != nil {
-		result.Explanations = explain.History(outcome.History, simulated.Prefix)
 	}
 	return result
 }

@@ -98,9 +98,9 @@ steps:
 		Entry("a fault that never fired", "faults: [", "faults: [{do: stall, after: basic.deliver}, ", "needs 1 of basic.deliver and saw 0"),
 	)
 
-	It("names a mistake in the file", func(ctx SpecContext) {
+	It("gives the line of a mistake in the file", func(ctx SpecContext) {
 		_, err := scenarios.Replay(ctx, []byte(strings.Replace(cutOff, "after: basic.publish", "after: publish", 1)), "")
-		Expect(err).To(MatchError(HaveSuffix(`did you mean "basic.publish"?`)))
+		Expect(err).To(MatchError(And(HavePrefix("scenario:3: "), HaveSuffix(`did you mean "basic.publish"?`))))
 	})
 })
 

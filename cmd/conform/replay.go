@@ -16,8 +16,10 @@ import (
 	"github.com/conform/conform/internal/profile"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/emit"
+	"github.com/conform/conform/internal/scenario/explain"
 	"github.com/conform/conform/internal/scenario/family"
 	"github.com/conform/conform/internal/scenario/file"
+	"github.com/conform/conform/internal/target/simulated"
 	"github.com/conform/conform/internal/text"
 )
 
@@ -132,7 +134,11 @@ func (f *replayFlags) replay(cmd *cobra.Command, path string, s *scenario.Scenar
 		p.env.Level = s.Level
 		p.env.Features = feature.Available(p.env.Level, 0)
 	}
-	return execute(p, func(ctx context.Context, env check.Env) check.Outcome { return family.Run(ctx, env, s) })
+	return execute(p, func(ctx context.Context, env check.Env) check.Outcome {
+		outcome := family.Run(ctx, env, s)
+		outcome.Explanations = explain.History(outcome.History, simulated.Prefix)
+		return outcome
+	})
 }
 
 // planBroker follows the file's profile, unless --profile or the broker's own version names another.

@@ -63,4 +63,3 @@ func (s Status) String() string {
 	}
 	return fmt.Sprintf("%v never fired: the run ended first", s.Spec)
 }
-

@@ -19,8 +19,11 @@ import (
 const shownPerCause = 3
 
 // History returns one line for each finding, in order of time and safe in a terminal. The prefix is taken off names.
-// A history without notes, such as that of a real broker, has no findings.
+// A history that is nil or has no notes, as that of a real broker, has no findings.
 func History(h *history.History, prefix string) []string {
+	if h == nil {
+		return nil
+	}
 	e := newExplainer(h)
 	for i := range h.Events {
 		e.take(&h.Events[i])

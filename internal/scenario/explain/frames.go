@@ -26,6 +26,8 @@ type explainer struct {
 	queues   []*queue
 	byName   map[string]*queue
 	conns    []conn
+	// longestTrip is the longest round trip of any connection.
+	longestTrip time.Duration
 	// published are the messages on their way to the broker, by name.
 	published map[string][]*history.Event
 	// lastFault and alarmUntil, the end of the latest alarm, are what may have held traffic up.
@@ -110,6 +112,7 @@ func (e *explainer) sent(c *conn, event *history.Event) {
 func (e *explainer) received(c *conn, event *history.Event) {
 	if !c.answered && c.firstSent != nil {
 		c.answered, c.roundTrip = true, event.At-c.firstSent.At
+		e.longestTrip = max(e.longestTrip, c.roundTrip)
 	}
 	switch method := event.Method.(type) {
 	case *wire.ChannelOpenOk:

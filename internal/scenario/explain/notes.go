@@ -170,7 +170,8 @@ func (e *explainer) finish(end time.Duration) {
 					fmt.Sprintf("due at %s, still held behind %s (only the head of a queue expires)", ms(s.due), head.message))
 			}
 		}
-		if q.depth.Unacked > 0 {
+		// The acks of deliveries that have only just gone out may be on their way.
+		if q.depth.Unacked > 0 && end-q.depth.At > e.longestTrip+slack {
 			e.add(end, "", q.name, "unacked", english.Plural(q.depth.Unacked, "message is", "messages are")+
 				" still unacked, which no other consumer gets until that channel settles or ends")
 		}

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/conform/conform/refbroker/brokertest"
+	"github.com/conform/conform/scenarios"
+)
+
+var _ = Describe("conform replay", func() {
+	var dir string
+	BeforeEach(func() {
+		dir = GinkgoT().TempDir()
+		GinkgoT().Setenv(urlVariable, "")
+	})
+	replay := func(ctx SpecContext, wantCode int, args ...string) (stdout, stderr string) {
+		GinkgoHelper()
+		var out, errOut bytes.Buffer
+		code := execute(ctx, append([]string{"replay", "--out", filepath.Join(dir, "out")}, args...), &out, &errOut)
+		Expect(code).To(Equal(wantCode), "%s%s", &out, &errOut)
+		return out.String(), errOut.String()
+	}
+	write := func(content string) string {
+		path := filepath.Join(dir, "mine.yaml")
+		Expect(os.WriteFile(path, []byte(content), 0o600)).To(Succeed())
+		return path
+	}
+	const lostLetter = `version: 1
+steps:
+  - declare-queue: {queue: other}
+  - declare-queue: {queue: work, args: {x-dead-letter-exchange: typo}}
+  - publish: {key: work}
+  - get: {queue: work, answer: reject}
+  - expect: {queue: {name: work, ready: 1}}
+`
+
+	It("runs an experiment by name, with its figures and explanations in the terminal and the report", func(ctx SpecContext) {
+		const why = "m2 in classic: due at 300 ms, held behind m1 until 3000 ms"
+		stdout, _ := replay(ctx, 0, "experiment/ttl-behind-the-head")
+		Expect(stdout).To(And(MatchRegexp(`classic queue +3000 ms`), ContainSubstring(why)))
+		Expect(os.ReadFile(filepath.Join(dir, "out", "results.json"))).To(ContainSubstring(why))
+	})
+
+	It("runs one on a broker, and leaves nothing there", func(ctx SpecContext) {
+		broker := brokertest.Start(GinkgoT())
+		stdout, _ := replay(ctx, 0, "experiment/priority-behind-prefetch", "--url", broker.URL)
+		Expect(stdout).To(MatchRegexp(`position at prefetch 20 +21`))
+		Expect(broker.Queues()).To(BeEmpty())
+	})
+
+	It("lists the experiments", func(ctx SpecContext) {
+		stdout, _ := replay(ctx, 0, "experiment/")
+		Expect(strings.Count(stdout, "\n")).To(Equal(len(scenarios.Experiments())))
+		Expect(stdout).To(MatchRegexp(`experiment/ttl-behind-the-head +A short TTL waits behind a long one.`))
+	})
+
+	It("explains a failure, and gives the command that repeats it", func(ctx SpecContext) {
+		path := write(lostLetter)
+		stdout, _ := replay(ctx, 1, path)
+		Expect(stdout).To(And(ContainSubstring("dead-letter exchange does not exist"), ContainSubstring("conform replay "+path)))
+	})
+
+	It("prints an experiment with its comments, as a file that replays", func(ctx SpecContext) {
+		content, _ := replay(ctx, 0, "Experiment/Queue-TTL", "--emit", "yaml")
+		Expect(content).To(HavePrefix("# "))
+		stdout, _ := replay(ctx, 0, write(content))
+		Expect(stdout).To(MatchRegexp(`TTL 500 ms +500 ms`))
+	})
+
+	It("prints a Go program and nothing else, and writes no report", func(ctx SpecContext) {
+		stdout, _ := replay(ctx, 0, write(lostLetter), "--emit", "go")
+		Expect(stdout).To(And(HavePrefix("// This program"), ContainSubstring("\npackage main\n"), HaveSuffix("}\n")))
+		Expect(filepath.Join(dir, "out")).NotTo(BeAnExistingFile())
+	})
+
+	DescribeTable("refuses in one line", func(ctx SpecContext, want string, args ...string) {
+		stdout, stderr := replay(ctx, 2, args...)
+		Expect(stdout).To(BeEmpty())
+		Expect(stderr).To(ContainSubstring(want))
+	},
+		Entry(nil, `did you mean "queue-ttl"?`, "experiment/queue-tll"),
+		Entry(nil, "missing.yaml", "missing.yaml"),
+		Entry(nil, "choose from go, yaml", "experiment/queue-ttl", "--emit", "python"),
+		Entry(nil, "--emit runs nothing", "experiment/queue-ttl", "--emit", "go", "--shrink"),
+		Entry(nil, "cannot express step 10 (crash)", "experiment/crash-durability", "--emit", "go"),
+	)
+})
