@@ -108,6 +108,31 @@ var deadLetters = group{Path: "dead-letter", Source: page("dlx"), Needs: feature
 		diedOnce(ch.Holds(dead, "m1", "m2", "m3"), q, "maxlen")
 	},
 }, {
+	Name: "each-its-own-reason", Needs: feature.TTL | feature.MaxLength,
+	Rule: "In a queue with a TTL and a length limit, each dead letter has the reason that befell it.",
+	Run: func(t *story) {
+		ch := t.Channel()
+		q, dead := deadLettering(ch, "x-max-length", 1, "x-message-ttl", forever)
+		ch.Put(q, "m1", expiration(forever))
+		ch.Put(q, "m2")
+		ch.Take(dead, "m1").DiedOnce(q, "maxlen")
+		ch.Get(q, "m2").Discard()
+		ch.Take(dead, "m2").DiedOnce(q, "rejected")
+		ch.Put(q, "m3", expiration(10))
+		ch.Holds(dead, "m3")[0].DiedOnce(q, "expired")
+	},
+}, {
+	Name: "hundreds-at-once", Needs: feature.Nack,
+	Rule: "Three hundred messages nacked together are all dead-lettered, once each and in order.",
+	Run: func(t *story) {
+		ch := t.Channel()
+		q, dead := deadLettering(ch)
+		ch.PutAll(q, series(1, 300)...)
+		ch.Consume(q, "c1").Receives(series(1, 300)...)
+		ch.Send(&wire.BasicNack{Multiple: true})
+		diedOnce(ch.Consume(dead, "c2").Receives(series(1, 300)...), q, "rejected")
+	},
+}, {
 	Name: "nothing-else",
 	Rule: "An ack, a requeue, a channel close, a purge and a delete dead-letter nothing.",
 	Run: func(t *story) {

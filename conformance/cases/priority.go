@@ -137,6 +137,21 @@ var priorities = group{Path: "priority", Source: page("priority"), Needs: featur
 		ch.Holds(q, "b/5*", "d/9*", "c/3*", "a/1*")
 	},
 }, {
+	Name: "requeue-at-depth", Needs: feature.Nack | feature.Prefetch,
+	Rule: "After a deep window is nacked as a whole, a higher priority that came meanwhile is delivered first.",
+	Run: func(t *story) {
+		low := suffixed(series(1, 150), "/1")
+		ch, q := ranked(t, 5, low...)
+		consumer := ch.Prefetch(150).Consume(q, "c1")
+		consumer.Receives(low...)
+		putRanked(ch, q, "urgent/5")
+		ch.Count(q, 1)
+		consumer.Cancel()
+		ch.Send(&wire.BasicNack{Multiple: true, Requeue: true})
+		ch.Count(q, 151)
+		ch.Subscribe(noAckConsumer(q, "c2")).Receives(append(keys("urgent/5"), again(low)...)...)
+	},
+}, {
 	Name: "counts-all-levels",
 	Rule: "Message counts and a purge cover every level.",
 	Run: func(t *story) {

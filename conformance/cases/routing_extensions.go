@@ -323,6 +323,19 @@ var routingSender = group{Path: "routing/cc", Source: page("sender-selected"), N
 		ch.Holds(q, "m1")
 	},
 }, {
+	Name: "with-alternate", Needs: feature.AlternateExchange,
+	Rule: "The alternate exchange is used only if none of the keys matches, and then routes by all of them.",
+	Run: func(t *story) {
+		ch := t.Channel()
+		alternate := ch.Exchange("alternate", "direct")
+		x := ch.Exchange("x", "direct", "alternate-exchange", alternate)
+		q, rest := ch.BoundQueue("q", x, "a"), ch.BoundQueue("rest", alternate, "b")
+		ch.Publish(x, "b", "m1", headers("CC", wire.Array{"a"}))
+		ch.Publish(x, "c", "m2", headers("CC", wire.Array{"b"}))
+		ch.Holds(q, "m1")
+		ch.Holds(rest, "m2")
+	},
+}, {
 	Name: "not-an-array",
 	Rule: "A CC or BCC that is not an array is a channel error 406.",
 	Run: func(t *story) {

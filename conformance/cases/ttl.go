@@ -2,6 +2,7 @@ package cases
 
 import (
 	"math"
+	"time"
 
 	"github.com/conform/conform/internal/feature"
 	"github.com/conform/conform/internal/wire"
@@ -42,6 +43,17 @@ var timeToLive = group{Path: "ttl", Source: page("ttl"), Needs: feature.TTL, On:
 	Name: "queue-is-shorter",
 	Rule: "An expiration above the queue's TTL does not lengthen it.",
 	Run:  func(t *story) { expiresOnTime(t, t.Scaled(brief), expiration(forever)) },
+}, {
+	Name: "over-a-second", Needs: feature.DeadLetter, Waits: 2 * time.Second,
+	Rule: "A TTL of over a second is neither cut short nor overrun by much.",
+	Run: func(t *story) {
+		ch, ttl := t.Channel(), t.Scaled(1250)
+		q, dead := deadLettering(ch)
+		consumer, watch := ch.Consume(dead, "c1"), t.Watch()
+		ch.Put(q, "m1", expiration(ttl))
+		watch.Within(ttl+t.Scaled(200), func() { consumer.Next("m1") })
+		watch.NotBefore(ttl)
+	},
 }, {
 	Name: "each-has-own-clock",
 	Rule: "Each message's time starts when it arrives: a later one neither dies with an earlier one nor saves it.",

@@ -108,6 +108,25 @@ var transactions = group{Path: "tx", Source: spec("class tx"), Needs: feature.Tx
 		leaves(tx, q)
 	},
 }, {
+	Name: "nack-and-publish", Source: page("semantics#tx"), Needs: feature.Nack,
+	Rule: "A nack with multiple and publishes to several queues wait for one commit, and all take effect at it.",
+	Run: func(t *story) {
+		tx, plain, q := transacted(t, "m1", "m2", "m3")
+		x := plain.Exchange("x", "fanout")
+		outputs := keys(plain.BoundQueue("out1", x, ""), plain.BoundQueue("out2", x, ""))
+		held := tx.GetAll(q, "m1", "m2", "m3")
+		tx.Send(&wire.BasicNack{DeliveryTag: held[1].Tag, Multiple: true, Requeue: true})
+		tx.Publish(x, "", "m4")
+		held[2].Ack()
+		tx.Quiet()
+		plain.Empty(q)
+		commit(tx)
+		for _, output := range outputs {
+			plain.Holds(output, "m4")
+		}
+		leaves(tx, q, "m1*", "m2*")
+	},
+}, {
 	Name: "close-discards",
 	Rule: "Closing the channel or losing the socket discards the open transaction.",
 	Run: func(t *story) {
