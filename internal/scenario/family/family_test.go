@@ -139,6 +139,18 @@ var _ = It("shrinks a failure to a scenario that fails by itself", func() {
 	Expect(family.Run(context.Background(), env, s).Failures).To(ContainElement(HaveField("Check", failures[0].Check)))
 })
 
+var _ = DescribeTable("a script keeps its point when it shrinks",
+	func(on target.Target, expected string, steps int) {
+		s := scenariotest.Parse("steps: [confirm, declare-queue: {queue: q}, consume: {queue: q}, publish: {key: q}, expect: " + expected + "]")
+		failures := family.Run(context.Background(), scenariotest.Env(on), s).Failures
+		Expect(failures).To(HaveLen(1))
+		Expect(failures[0].Reproducer.Shrink(context.Background()).Reproducer.Steps()).To(HaveLen(steps))
+	},
+	Entry("on a broker that is wrong", scenariotest.Replacing[*wire.BasicDeliver](func(wire.Command) []wire.Command { return nil }), "{body: m1}", 4),
+	Entry("if it expects the wrong thing", scenariotest.Reference, "{body: m2}", 4),
+	Entry("if it expects what never comes", scenariotest.Reference, "{delivery: {consumer: other}}", 5),
+)
+
 // seemsReal is a simulated target that claims a real clock, so that its retries cost no time.
 type seemsReal struct{ target.Target }
 

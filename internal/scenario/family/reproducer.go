@@ -3,6 +3,8 @@ package family
 import (
 	"context"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/conform/conform/internal/check"
@@ -19,10 +21,38 @@ const (
 )
 
 func (t *trial) reproducer(failure check.Failure) check.Reproducer {
-	if t.info.Simulated {
-		return shrink.Reproducer(failure, t.scenario, t.rerun(scales), virtualShrinkRuns)
+	rerun, budget := t.rerun(scales), virtualShrinkRuns
+	if !t.info.Simulated {
+		rerun, budget = t.rerun(scales[:1]), realShrinkRuns
 	}
-	return &verified{shrink.Reproducer(failure, t.scenario, t.rerun(scales[:1]), realShrinkRuns), t, failure}
+	if t.scenario.Pacing() == scenario.Script {
+		rerun = t.keepingThePoint(failure, rerun)
+	}
+	if t.info.Simulated {
+		return shrink.Reproducer(failure, t.scenario, rerun, budget)
+	}
+	return &verified{shrink.Reproducer(failure, t.scenario, rerun, budget), t, failure}
+}
+
+// keepingThePoint keeps a script from shrinking to a lone expectation, which fails on any broker. If the reference
+// passes the script, it must pass the smaller one too. If not, the smaller one must get the same wrong thing, which
+// tells only if that is more than nothing.
+func (t *trial) keepingThePoint(original check.Failure, rerun shrink.Rerun) shrink.Rerun {
+	onReference := *t
+	onReference.env.Target = t.env.Reference
+	gotNothing := strings.HasPrefix(original.Got, "nothing") || strings.HasPrefix(original.Got, "0 ")
+	var once sync.Once
+	var referencePasses bool
+	return func(ctx context.Context, s *scenario.Scenario) []check.Failure {
+		passes := func(s *scenario.Scenario) bool { return len(onReference.rerun(scales)(ctx, s)) == 0 }
+		once.Do(func() { referencePasses = passes(t.scenario) })
+		if referencePasses && !passes(s) || !referencePasses && gotNothing {
+			return nil
+		}
+		return slices.DeleteFunc(rerun(ctx, s), func(f check.Failure) bool {
+			return !referencePasses && (f.Want != original.Want || f.Got != original.Got)
+		})
+	}
 }
 
 func (t *trial) rerun(scales []int) shrink.Rerun {

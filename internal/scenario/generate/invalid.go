@@ -233,8 +233,11 @@ func conditionalDelete(w *world, _ *channel, q *queue) (scenario.Step, bool) {
 	if x := pickWhere(w, w.exchanges, func(x *exchange) bool { return len(x.bindings) > 0 }); x != nil && w.Percent(30) {
 		return scenario.Step{DeleteExchange: &scenario.DeleteExchange{Exchange: x.declare.Exchange, IfUnused: true}}, true
 	}
-	remove := &scenario.DeleteQueue{Queue: q.name(), IfEmpty: q.ready > 0, IfUnused: len(q.consumers) > 0}
-	return scenario.Step{DeleteQueue: remove}, !q.quorum && (remove.IfEmpty || remove.IfUnused)
+	remove := &scenario.DeleteQueue{Queue: q.name(), IfEmpty: w.Percent(70), IfUnused: w.Percent(70)}
+	if refused := remove.IfEmpty && q.ready > 0 || remove.IfUnused && len(q.consumers) > 0; !refused && !q.quorum {
+		q.vanish()
+	}
+	return scenario.Step{DeleteQueue: remove}, !q.quorum
 }
 
 func badBinding(w *world, _ *channel, q *queue) (scenario.Step, bool) {

@@ -2,10 +2,8 @@ package lockstep
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/conform/conform/internal/check"
 	"github.com/conform/conform/internal/history"
@@ -25,7 +23,9 @@ type difference struct {
 	certain bool
 	// queue is the one whose counts differ, if that is the difference.
 	queue *execute.Queue
-	event int
+	// messages are the two that were mixed up, if that is the difference.
+	messages []string
+	event    int
 }
 
 // kindOf names a method without its class, and a close with its class and code. Nil stands for the end of the socket.
@@ -77,52 +77,9 @@ func (c *comparison) report(y *yield, d *difference) {
 	}
 	c.result.Strayed = c.clock.strayed && !d.certain
 	c.tested.Fail(execute.Failure{Step: y.beat.Number, Timing: !d.certain, Failure: check.Failure{
-		Check: checkName(y, d), Message: "the broker differs from the reference at " + where,
+		Check: c.hazards.checkName(y, d), Message: "the broker differs from the reference at " + where,
 		Sent: c.firstSent(y), Want: d.want, Got: d.got, Event: d.event,
 	}})
-}
-
-// checkName gives the verb, the type of queue and what differed, so that listing one defect as known excuses no other.
-func checkName(y *yield, d *difference) string {
-	if strings.HasPrefix(d.what, "connection-close") && cutsCharacter(y) {
-		return "error-text/multi-byte/" + d.what
-	}
-	queues := y.queues
-	if d.queue != nil {
-		queues = []execute.Queue{*d.queue}
-	}
-	kind := "no-queue"
-	if slices.ContainsFunc(queues, func(q execute.Queue) bool { return q.Quorum }) {
-		kind = "quorum"
-	} else if len(queues) > 0 {
-		kind = "classic"
-	}
-	verb := "drain"
-	if y.beat.Number > 0 {
-		verb = y.beat.Step.Verb()
-	}
-	return verb + "/" + kind + "/" + d.what
-}
-
-// cutsCharacter reports whether the broker had to fit a long multi-byte name into an error text. That is one
-// difficulty whichever method caused the error, so it has one check name.
-func cutsCharacter(y *yield) bool {
-	const long = 180
-	awkward := func(text string) bool { return len(text) > long && utf8.RuneCountInString(text) < len(text) }
-	for i, queue := range y.queues {
-		if y.counts[i].Code != 0 && awkward(queue.Name) {
-			return true
-		}
-	}
-	return slices.ContainsFunc(y.commands, func(seen execute.Seen) bool {
-		switch m := seen.Method.(type) {
-		case *wire.ChannelClose:
-			return awkward(m.ReplyText)
-		case *wire.ConnectionClose:
-			return awkward(m.ReplyText)
-		}
-		return false
-	})
 }
 
 // firstSent gives the command that the beat is about, if it sent one.

@@ -63,7 +63,8 @@ func Compare(ctx context.Context, brokers Brokers, s *scenario.Scenario, options
 
 	c := comparison{
 		tested: tested, reference: reference, options: options, features: brokers.Features,
-		virtual: brokers.Target.Info().Simulated, specOnly: s.Level == feature.LevelSpec, depths: map[string]history.Note{},
+		virtual: brokers.Target.Info().Simulated, specOnly: s.Level == feature.LevelSpec,
+		depths: map[string]history.Note{}, hazards: newHazards(),
 	}
 	for beat := range execute.Beats(s) {
 		c.perform(beat)
@@ -87,9 +88,10 @@ type comparison struct {
 	features          feature.Set
 	virtual, specOnly bool
 	// depths holds the reference's latest counts of each queue that it has.
-	depths map[string]history.Note
-	clock  clock
-	result Result
+	depths  map[string]history.Note
+	clock   clock
+	hazards hazards
+	result  Result
 }
 
 // yield is what one beat did on the reference.
@@ -142,6 +144,7 @@ func (c *comparison) learn(beat execute.Beat) *yield {
 		y.commands, y.queues = nil, reference.Queues()
 	}
 	c.count(y)
+	c.hazards.observe(y)
 	return y
 }
 

@@ -168,3 +168,17 @@ steps: [declare-queue: {queue: q}, consume: {queue: q, consumer: a}, consume: {q
 		Expect(compare(scenariotest.Reference, s, 10).Failure).To(BeNil())
 	})
 })
+
+var _ = It("names dead letters that are out of order after their cause, whichever step shows them", func() {
+	swaps := scenariotest.Changing(func(_ *wire.BasicGetOk, c *wire.Content) { c.Body[1] = '1' + '2' - c.Body[1] })
+	checkAfter := func(last string) string {
+		return compare(swaps, scenariotest.Parse(`steps:
+- declare-queue: {queue: dead}
+- declare-queue: {queue: q, args: {x-queue-type: quorum, x-max-length-bytes: 100, x-dead-letter-exchange: "", x-dead-letter-routing-key: dead}}
+- {publish: {key: q, size: 50}, repeat: 2}
+- `+last+`
+- get: {queue: dead}`), 1).Failure.Check
+	}
+	Expect(checkAfter("publish: {key: q, size: 100}")).To(Equal("overflow/quorum/dead-letter-order"))
+	Expect(checkAfter("{publish: {key: q, size: 50}, repeat: 2}")).To(Equal("get/classic/wrong-message"))
+})

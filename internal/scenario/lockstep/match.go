@@ -47,6 +47,8 @@ func streamOf(seen execute.Seen) stream {
 	return s
 }
 
+const wrongMessage = "wrong-message"
+
 // matcher pairs what the target sends in one beat with what the reference sent.
 type matcher struct {
 	*comparison
@@ -150,6 +152,9 @@ func (m *matcher) compare(want, got execute.Seen) *difference {
 		return nil
 	}
 	d := &difference{what: what, certain: certain, want: m.line(m.reference, want), got: m.line(m.tested, got), event: got.Event}
+	if what == wrongMessage {
+		d.messages = []string{scenario.Identity(want.Content), scenario.Identity(got.Content)}
+	}
 	if d.want == d.got && want.Content != nil {
 		d.want, d.got = d.want+bodyFrom(want.Content.Body, got.Content.Body), d.got+bodyFrom(got.Content.Body, want.Content.Body)
 	}
@@ -175,7 +180,7 @@ func (m *matcher) differs(want, got wire.Command) (what string, certain bool) {
 	case want.Method == nil:
 		return "", false
 	case want.Content != nil && scenario.Identity(want.Content) != scenario.Identity(got.Content):
-		return "wrong-message", false
+		return wrongMessage, false
 	case want.Content != nil && !bytes.Equal(want.Content.Body, got.Content.Body):
 		return "body", true
 	}

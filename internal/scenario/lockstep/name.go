@@ -1,0 +1,109 @@
+package lockstep
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/conform/conform/internal/history"
+	"github.com/conform/conform/internal/scenario/execute"
+	"github.com/conform/conform/internal/wire"
+)
+
+// hazards remembers what a run did that may only show some steps later, in whichever step comes next. A difference
+// that traces back to one is named after it, so that one defect does not turn up under many names.
+type hazards struct {
+	// crowdedOut gives, for each message that one beat dead-lettered for length along with others, the type of its queue.
+	crowdedOut map[string]string
+	// types holds the type of each queue so far, and retyped the names that have had both.
+	types   map[string]string
+	retyped map[string]bool
+}
+
+func newHazards() hazards {
+	return hazards{crowdedOut: map[string]string{}, types: map[string]string{}, retyped: map[string]bool{}}
+}
+
+func (h *hazards) observe(y *yield) {
+	for _, queue := range y.queues {
+		kind := typeOf(queue)
+		if before, known := h.types[queue.Name]; known && before != kind {
+			h.retyped[queue.Name] = true
+		}
+		h.types[queue.Name] = kind
+	}
+	// A message enters, and then those that it crowds out leave, so a run of deaths belongs to one arrival.
+	last := map[string]string{}
+	for _, note := range y.notes {
+		switch {
+		case note.Kind == history.Enqueued:
+			delete(last, note.Queue)
+		case note.Kind == history.DeadLettered && note.Reason == "maxlen":
+			if before, follows := last[note.Queue]; follows && before != note.Message {
+				h.crowdedOut[before], h.crowdedOut[note.Message] = h.types[note.Queue], h.types[note.Queue]
+			}
+			last[note.Queue] = note.Message
+		}
+	}
+}
+
+func typeOf(queues ...execute.Queue) string {
+	switch {
+	case slices.ContainsFunc(queues, func(q execute.Queue) bool { return q.Quorum }):
+		return "quorum"
+	case len(queues) > 0:
+		return "classic"
+	}
+	return "no-queue"
+}
+
+// checkName gives the verb, the type of queue and what differed, so that listing one defect as known excuses no other.
+func (h *hazards) checkName(y *yield, d *difference) string {
+	if name := h.cause(y, d); name != "" {
+		return name
+	}
+	queues, verb := y.queues, "drain"
+	if d.queue != nil {
+		queues = []execute.Queue{*d.queue}
+	}
+	if y.beat.Number > 0 {
+		verb = y.beat.Step.Verb()
+	}
+	return verb + "/" + typeOf(queues...) + "/" + d.what
+}
+
+func (h *hazards) cause(y *yield, d *difference) string {
+	for _, message := range d.messages {
+		if kind, crowded := h.crowdedOut[message]; crowded {
+			return "overflow/" + kind + "/dead-letter-order"
+		}
+	}
+	switch {
+	case !strings.HasPrefix(d.what, "connection-close"):
+	case cutsCharacter(y):
+		return "error-text/multi-byte/" + d.what
+	case slices.ContainsFunc(y.queues, func(q execute.Queue) bool { return h.retyped[q.Name] }):
+		return "reused-name/other-type/" + d.what
+	}
+	return ""
+}
+
+// cutsCharacter reports whether the broker had to fit a long multi-byte name into an error text.
+func cutsCharacter(y *yield) bool {
+	const long = 180
+	awkward := func(text string) bool { return len(text) > long && utf8.RuneCountInString(text) < len(text) }
+	for i, queue := range y.queues {
+		if y.counts[i].Code != 0 && awkward(queue.Name) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(y.commands, func(seen execute.Seen) bool {
+		switch m := seen.Method.(type) {
+		case *wire.ChannelClose:
+			return awkward(m.ReplyText)
+		case *wire.ConnectionClose:
+			return awkward(m.ReplyText)
+		}
+		return false
+	})
+}
