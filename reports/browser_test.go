@@ -92,7 +92,7 @@ var _ = Describe("the report in a browser", Ordered, ContinueOnFailure, func() {
 		page.shown(".steps .offending").Should(HaveExactElements("consume: {queue: work}"))
 		page.shown(".command code").Should(HaveExactElements(HavePrefix("conform replay "), "conform run scenario/ttl --case 17"))
 		page.shown(".heading .actor, .heading .gauge").Should(HaveExactElements("producer", "consumer", "broker", "work"))
-		page.shown(".row.out .gauge").Should(HaveExactElements("", "1", "2", "3"))
+		page.shown(".row.out .gauge").Should(HaveExactElements("1", "2", "3"))
 		page.shown(".row.in.offending .label").Should(HaveExactElements(HaveSuffix(`ch1 basic.deliver body="m1"`)))
 		page.shown(".row.fault .label, .row.inside .label").Should(HaveExactElements("hold confirms", "m1 expired in work"))
 		page.shown(".detail .aside").Should(HaveExactElements("2000.0 ms · broker → consumer · step 2 · work: 3 ready"))
@@ -101,7 +101,9 @@ var _ = Describe("the report in a browser", Ordered, ContinueOnFailure, func() {
 		page.press(kb.ArrowUp + kb.ArrowUp)
 		page.shown(".detail code").Should(HaveExactElements("m1 expired in work"))
 		page.press(kb.Home)
-		page.shown(".detail code").Should(HaveExactElements("ch0 connection.open"))
+		page.shown(".detail code").Should(HaveExactElements("publish"))
+		page.click(".controls [type=checkbox]")
+		page.shown(".row .label").Should(ContainElement("ch0 connection.open"))
 	})
 
 	It("draws only the rows in view of a long timeline, starting at the offence", func() {

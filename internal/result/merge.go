@@ -119,7 +119,7 @@ func add(sum *Result, part Result) {
 	sum.Cases += part.Cases
 	sum.Inconclusive += part.Inconclusive
 	sum.Frames += part.Frames
-	sum.WallSeconds += part.WallSeconds
+	sum.WallSeconds = Seconds(sum.WallSeconds + part.WallSeconds)
 	sum.VirtualSeconds = Seconds(sum.VirtualSeconds + part.VirtualSeconds)
 	sum.Digest += part.Digest
 	sum.Figures = append(sum.Figures, part.Figures...)
@@ -149,5 +149,5 @@ func lowest(a, b []Failure) []Failure {
 	return kept
 }
 
-// Seconds rounds to the millisecond, so that sums do not depend on their order.
-func Seconds(seconds float64) float64 { return math.Round(seconds*1000) / 1000 }
+// Seconds rounds to the microsecond, so that sums do not depend on their order.
+func Seconds(seconds float64) float64 { return math.Round(seconds*1e6) / 1e6 }

@@ -2,7 +2,6 @@ package runner
 
 import (
 	"cmp"
-	"time"
 
 	"github.com/conform/conform/internal/check"
 	"github.com/conform/conform/internal/result"
@@ -15,7 +14,6 @@ type task struct {
 	next, end, stride int
 
 	result             result.Result
-	wall, virtual      time.Duration
 	failures, warnings map[string]*finding
 	// outages counts the times that its cases brought the broker down.
 	outages int
@@ -60,9 +58,9 @@ func (r *run) record(a *attempt) {
 	t.result.Cases++
 	t.result.Frames += outcome.Frames
 	t.result.Digest += result.Digest(outcome.Hash)
-	t.wall += a.wall
+	t.result.WallSeconds = result.Seconds(t.result.WallSeconds + a.wall.Seconds())
 	if r.simulated() {
-		t.virtual += outcome.Elapsed
+		t.result.VirtualSeconds = result.Seconds(t.result.VirtualSeconds + result.Seconds(outcome.Elapsed.Seconds()))
 	}
 	for _, mark := range outcome.Marks {
 		t.result.Marks[mark]++
@@ -126,7 +124,6 @@ func (f *finding) describe(failure check.Failure, timelineLimit int) {
 // finish returns the tally, with unrun as the reason if no case ran and nothing else explains that.
 func (t *task) finish(unrun string) result.Result {
 	out := t.result
-	out.WallSeconds, out.VirtualSeconds = t.wall.Round(time.Microsecond).Seconds(), result.Seconds(t.virtual.Seconds())
 	if out.Cases == 0 {
 		out.Reason = cmp.Or(out.Reason, unrun)
 	}

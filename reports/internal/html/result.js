@@ -93,13 +93,28 @@ function failureBody(failure) {
   return el("div", "body",
     failure.message && el("p", "message", failure.message),
     failure.known_reason && el("p", "remark", "Known: ", failure.known_reason),
-    lines.length > 0 && el("dl", "difference", lines.map((name) => el("div", name, el("dt", {}, name), el("dd", {}, failure[name])))),
+    lines.length > 0 && el("dl", "difference", lines.map((name) => el("div", name, el("dt", {}, name), el("dd", {}, marked(failure, name))))),
     stepsView(failure),
     (failure.replay || failure.rerun) && el("section", {},
       el("h4", {}, "Run it again", scenarioLink(failure)),
       [failure.replay, failure.rerun].map((line) => line && command(line))),
     failure.timeline && timelineView(failure.timeline),
   );
+}
+
+/**
+ * Where wanted and got are mostly alike, marks the words that only one of them has.
+ *
+ * @param {Failure} failure
+ * @param {"sent" | "want" | "got"} name
+ * @returns {Child[]}
+ */
+function marked(failure, name) {
+  const words = (/** @type {string | undefined} */ line) => (line ?? "").split(/([\s,{}]+)/);
+  const own = words(failure[name]);
+  const other = new Set(words(name === "want" ? failure.got : failure.want));
+  const alike = name !== "sent" && own.filter((word) => !other.has(word)).length <= own.length / 4;
+  return own.map((word) => (alike && !other.has(word) ? el("mark", {}, word) : word));
 }
 
 /**

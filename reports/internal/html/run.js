@@ -44,7 +44,7 @@ function runFacts(run) {
     ["Profile", run.target.profile],
     ["Level", run.target.client ? "" : run.options?.level],
     ["Without", run.options?.without?.join(", ")],
-    ["Seed", run.seed],
+    ["Seed", run.command === "replay" || run.command === "tap" ? "" : run.seed],
     ["Shard", run.shard && `${run.shard.index}/${run.shard.count}`],
     ["Digest", run.digest],
     ["Started", run.started?.replace("T", " ").replace("Z", " UTC")],

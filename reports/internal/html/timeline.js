@@ -30,7 +30,7 @@ class Diagram {
 
     this.search = searchBox("Filter events", () => this.filter());
     this.routine = el("input", { type: "checkbox" });
-    this.routine.checked = this.layout.rows.filter((row) => !row.routine).length < ROWS_IN_VIEW / 2;
+    this.routine.checked = this.layout.rows.filter((row) => !row.routine).length < ROWS_IN_VIEW / 2 && !this.layout.rows.some((row) => row.event.step);
     this.routine.addEventListener("change", () => this.filter());
     this.axis = timeAxis(this.layout, (ns) => this.select(this.rows.findLastIndex((row) => row.event.ns <= ns), true));
     this.sheet = el("div", "sheet");
@@ -65,7 +65,7 @@ class Diagram {
     });
     return el("div", "controls",
       el("h4", {}, "Timeline", el("span", "aside", extent.filter(Boolean).join(", "))),
-      el("label", {}, this.routine, "Handshakes"), this.search, this.offence && jump);
+      el("label", {}, this.routine, "Handshakes and polls"), this.search, this.offence && jump);
   }
 
   showOffence() {

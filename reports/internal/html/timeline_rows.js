@@ -8,7 +8,7 @@
  * @property {TimelineEvent} event
  * @property {number} lane its index, or -1 for none
  * @property {(Depth | undefined)[]} depths that of each gauge after the event
- * @property {boolean} routine part of a handshake, or a heartbeat
+ * @property {boolean} routine a handshake, a heartbeat, or how conform waits for a step to take effect
  *
  * @typedef {{queue: string, most: number}} Gauge
  * @typedef {{rows: Row[], lanes: string[], gauges: Gauge[], start: number, end: number}} Layout
@@ -16,7 +16,10 @@
 
 const MOST_LANES = 6;
 const MOST_GAUGES = 5;
-const ROUTINE = /^(protocol header$|ch\d+ (connection\.(start|tune|open)|channel\.open|heartbeat))/;
+const HANDSHAKE = /^(protocol header$|ch\d+ (connection\.(start|tune|open)|channel\.open|heartbeat))/;
+/** In a scenario, conform makes this round trip on a client's channel, and polls queues from a lane of its own. */
+const FENCE = /^ch\d+ exchange\.declare exchange="amq\.direct" type="direct" passive$/;
+const OWN_LANE = "conform";
 
 /**
  * Leaves out the prefix that keeps one case's names apart from another's.
@@ -36,6 +39,7 @@ function layOut(timeline) {
   const events = timeline.events ?? [];
   const { lanes, laneOf } = chooseLanes(timeline.lanes ?? [], events);
   const gauges = chooseGauges(events);
+  const isRoutine = routineTest(timeline.lanes ?? []);
   const start = events.reduce((least, event) => Math.min(least, event.ns), Infinity);
   const end = events.reduce((most, event) => Math.max(most, event.ns), 0);
   /** @type {Row[]} */
@@ -57,10 +61,25 @@ function layOut(timeline) {
     if (last && gap >= Math.max(50e6, (end - start) / 20)) {
       rows.push({ event: { ns: last.event.ns, kind: "gap", text: `${duration(gap)} later` }, lane: -1, depths: before, routine: false });
     }
-    const routine = !event.offending && ROUTINE.test(event.text ?? "");
-    rows.push({ event, lane: laneOf(event.lane), depths, routine });
+    rows.push({ event, lane: laneOf(event.lane), depths, routine: isRoutine(event) && !event.offending });
   }
   return { rows, lanes, gauges, start, end };
+}
+
+/**
+ * @param {string[]} sockets
+ * @returns {(event: TimelineEvent) => boolean} a test that must be given the events in order
+ */
+function routineTest(sockets) {
+  /** @type {Set<string>} the channels that await the answer to a fence */
+  const fenced = new Set();
+  return ({ kind, lane = 0, step, text = "" }) => {
+    const [channel, method] = text.split(" ", 2);
+    if (step && FENCE.test(text)) return Boolean(fenced.add(`${lane} ${channel}`));
+    if (method === "exchange.declare-ok") return fenced.delete(`${lane} ${channel}`);
+    const polls = kind === "dialed" || method === "queue.declare-ok" || text.endsWith(" passive");
+    return HANDSHAKE.test(text) || (sockets[lane - 1] === OWN_LANE && polls);
+  };
 }
 
 /**
