@@ -8,6 +8,7 @@ package shrink
 import (
 	"context"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -106,7 +107,7 @@ func (s *search) stillFails() bool {
 		s.budget--
 		s.scenario.Seed = seed + uint64(try)
 		failures := s.rerun(s.ctx, s.scenario)
-		at := slices.IndexFunc(failures, func(f check.Failure) bool { return f.Check == s.failure.Check })
+		at := slices.IndexFunc(failures, s.isSame)
 		// A run that was cut short can fail for that reason alone.
 		if at >= 0 && s.ctx.Err() == nil {
 			s.failure = failures[at]
@@ -115,6 +116,19 @@ func (s *search) stillFails() bool {
 	}
 	s.scenario.Seed = seed
 	return false
+}
+
+var numbers = regexp.MustCompile(`[0-9.]+`)
+
+// isSame asks more of a script than the check's name, since any expectation fails once its cause is dropped.
+func (s *search) isSame(f check.Failure) bool {
+	if s.scenario.Pacing() != scenario.Script || s.scenario.NeedsDriver() {
+		return f.Check == s.failure.Check
+	}
+	shape := func(f check.Failure) [3]string {
+		return [3]string{f.Check, numbers.ReplaceAllString(f.Want, "0"), numbers.ReplaceAllString(f.Got, "0")}
+	}
+	return shape(f) == shape(s.failure)
 }
 
 func (s *search) trySteps(steps []scenario.Step) bool {

@@ -2,6 +2,7 @@ package shrink_test
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -99,6 +100,17 @@ var _ = Describe("shrinking", func() {
 		Expect(reproducer(100, loops).Shrink(ctx).Reproducer.Steps()).To(Equal([]string{
 			"declare-queue: {queue: n1, args: {x-dead-letter-routing-key: n1}}", "publish: {key: n1}",
 		}))
+	})
+
+	It("does not let a script's expectation fail for lack of its cause", func(ctx context.Context) {
+		original.Mode = scenario.Script
+		late := func(_ context.Context, s *scenario.Scenario) []check.Failure {
+			if bug(s) {
+				return []check.Failure{{Check: "expect", Got: fmt.Sprint(len(s.Steps), " ms late")}}
+			}
+			return []check.Failure{{Check: "expect", Got: "nothing"}}
+		}
+		Expect(shrink.Reproducer(late(ctx, original)[0], original, late, 1000).Shrink(ctx).Reproducer.Steps()).To(Equal(minimal))
 	})
 
 	It("stops at its budget", func(ctx context.Context) {
