@@ -1,0 +1,128 @@
+package architecture_test
+
+import (
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"golang.org/x/tools/go/packages"
+)
+
+func TestArchitecture(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "architecture")
+}
+
+const module = "github.com/conform/conform/"
+
+var load = sync.OnceValues(func() ([]*packages.Package, error) {
+	return packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedFiles | packages.NeedImports | packages.NeedDeps}, module+"...")
+})
+
+func within(path string, folders ...string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(path+"/", module+folder+"/") })
+}
+
+// packagesIn fails on a folder without packages, since a rule about it would hold for no reason.
+func packagesIn(folders ...string) (found []*packages.Package) {
+	all, err := load()
+	Expect(err).NotTo(HaveOccurred())
+	for _, folder := range folders {
+		inside := slices.DeleteFunc(slices.Clone(all), func(p *packages.Package) bool { return !within(p.PkgPath, folder) })
+		Expect(inside).NotTo(BeEmpty(), folder)
+		found = append(found, inside...)
+	}
+	return found
+}
+
+var (
+	broker = []string{"internal/broker", "refbroker"}
+	checks = []string{"internal/check", "internal/scenario", "internal/runner", "internal/gate", "conformance", "scenarios"}
+)
+
+var _ = DescribeTable("imports, direct or not, never lead", func(from, to []string) {
+	packagesIn(to...)
+	for _, root := range packagesIn(from...) {
+		for reached := range packages.Postorder([]*packages.Package{root}) {
+			if isTestHelper := strings.HasSuffix(root.Name, "test"); !isTestHelper && reached != root {
+				Expect(within(reached.PkgPath, to...)).To(BeFalse(), "%s depends on %s", root.PkgPath, reached.PkgPath)
+			}
+		}
+	}
+},
+	Entry("from simnet to AMQP", []string{"simnet"}, []string{"internal/wire"}),
+	Entry("from the broker to simnet", []string{"internal/broker", "internal/server"}, []string{"simnet"}),
+	Entry("from the broker to the checks", broker, checks),
+	Entry("from the checks to the broker", []string{"internal/scenario", "conformance/cases"}, broker),
+	Entry("from the reports to what makes results", []string{"reports"}, slices.Concat(broker, checks, []string{"simnet", "internal/target"})),
+	Entry("from the leaves to anything above them",
+		[]string{"internal/wire", "internal/history", "internal/client", "internal/fault"}, slices.Concat(broker, checks, []string{"reports"})),
+	Entry("from the product to the planted bugs", []string{"cmd/conform"}, []string{"internal/planted"}),
+)
+
+// outsideWorld lists, by import path, what would let the machine into a simulation. No names means the whole package.
+var outsideWorld = map[string][]string{
+	"time":         {"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "NewTimer", "NewTicker", "Tick"},
+	"math/rand/v2": {"N", "Int", "IntN", "Int64", "Int64N", "Uint32", "Uint64", "Uint64N", "Float64", "Perm", "Shuffle"},
+	"net":          {"Dial", "Listen"},
+	"math/rand":    nil,
+	"crypto/rand":  nil,
+	"hash/maphash": nil,
+	"os/exec":      nil,
+}
+
+func leaks(path string) (found []string) {
+	file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
+	Expect(err).NotTo(HaveOccurred())
+	banned := map[string]bool{}
+	for _, spec := range file.Imports {
+		imported, _ := strconv.Unquote(spec.Path.Value)
+		names, listed := outsideWorld[imported]
+		if listed && names == nil {
+			found = append(found, imported)
+		}
+		for _, name := range names {
+			banned[strings.TrimPrefix(strings.TrimSuffix(imported, "/v2"), "math/")+"."+name] = true
+		}
+	}
+	used := map[string]bool{}
+	for node := range ast.Preorder(file) {
+		switch node := node.(type) {
+		case *ast.GoStmt:
+			used["go"] = true
+		case *ast.SelectorExpr:
+			if qualifier, ok := node.X.(*ast.Ident); ok && banned[qualifier.Name+"."+node.Sel.Name] {
+				used[qualifier.Name+"."+node.Sel.Name] = true
+			}
+		}
+	}
+	return append(found, slices.Sorted(maps.Keys(used))...)
+}
+
+var _ = Describe("simulated code", func() {
+	It("has no goroutine, wall clock, socket or global random source", func() {
+		simulated := packagesIn("simnet", "internal/broker", "internal/fault", "internal/client", "internal/target/simulated",
+			"internal/scenario/execute", "internal/scenario/generate", "internal/scenario/storm", "internal/scenario/property")
+		for _, p := range simulated {
+			for _, path := range p.GoFiles {
+				// These two serve real code through net.Conn, in time that a synctest bubble makes virtual.
+				if name := p.Name + "/" + filepath.Base(path); name != "simnet/conn.go" && name != "simnet/driver.go" {
+					Expect(leaks(path)).To(BeEmpty(), path)
+				}
+			}
+		}
+	})
+
+	It("differs in that from the code for real brokers", func() {
+		Expect(packagesIn("internal/target/remote")[0].GoFiles).To(ContainElement(WithTransform(leaks, ContainElement("time.Now"))))
+	})
+})
