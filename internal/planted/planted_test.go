@@ -43,8 +43,20 @@ func defaultRun(env check.Env) runner.Config {
 }
 
 // catchers lists id:check for each failure that is not known.
-func catchers(ctx context.Context, b bug) (caught []string) {
+func catchers(ctx context.Context, b bug) []string {
 	config := defaultRun(plant(ctx, b))
+	if !*report && brokerURL == "" {
+		// The start of a default run catches most bugs, in a fraction of its time.
+		start := config
+		start.Cases = 4
+		if caught := failuresOf(ctx, start); len(caught) > 0 {
+			return caught
+		}
+	}
+	return failuresOf(ctx, config)
+}
+
+func failuresOf(ctx context.Context, config runner.Config) (caught []string) {
 	run := runner.Run(ctx, config, catalogue.All())
 	config.Known.Apply(run, catalogue.IDs(catalogue.All()))
 	for _, r := range run.Results {

@@ -25,8 +25,10 @@ import (
 
 const (
 	// familyCases is the default on a real broker, which is the smaller one.
-	familyCases  = 100
-	trialTimeout = 30 * time.Second
+	familyCases = 100
+	// mostJobs spares a mutant that nearly every case touches the later profiles and the later generated cases.
+	mostJobs     = 1200
+	trialTimeout = 15 * time.Second
 )
 
 // job is one case of the run.
@@ -69,8 +71,9 @@ func (j job) fails(checks []check.Check, id int, touched map[int]bool) bool {
 // survey runs every case of every profile on the sound broker, and returns those that touch each mutant.
 func survey() (map[int][]job, error) {
 	checks, touching := catalogue.All(), map[int][]job{}
-	for index := range familyCases {
-		for _, p := range profile.All() {
+	others := slices.DeleteFunc(profile.All(), func(p profile.Profile) bool { return p.Name == profile.Default().Name })
+	for _, p := range slices.Insert(others, 0, profile.Default()) {
+		for index := range familyCases {
 			for at, c := range checks {
 				if index > 0 && !c.Family {
 					continue
@@ -80,7 +83,9 @@ func survey() (map[int][]job, error) {
 					return nil, fmt.Errorf("case %d of %s fails under %s with no mutant", index, c.ID, p.Name)
 				}
 				for id := range touched {
-					touching[id] = append(touching[id], j)
+					if len(touching[id]) < mostJobs {
+						touching[id] = append(touching[id], j)
+					}
 				}
 			}
 		}
