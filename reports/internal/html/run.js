@@ -23,7 +23,7 @@ function runPage(run) {
     (run.remarks ?? []).map((line) => el("p", "remark", line)),
   ].flat());
   if (rows.length === 1) return [head, el("div", "area", rows[0].element)];
-  return [head, toolbar(run.results, areas), ...areas.map((area) => area.element)];
+  return [head, runToolbar(run.results, areas), ...areas.map((area) => area.element)];
 }
 
 /**
@@ -124,7 +124,7 @@ function resultRow(result) {
  * @param {AreaSection[]} areas
  * @returns {HTMLElement}
  */
-function toolbar(results, areas) {
+function runToolbar(results, areas) {
   const search = searchBox("Search ids, rules and failures", apply);
   const shown = el("output", "aside");
   const filters = tally(results).map(([status, n]) => filter(status, n, (result) => result.status === status));
