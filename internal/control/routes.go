@@ -107,6 +107,9 @@ type faultStatus struct {
 func listFaults(broker *server.Server, _ *http.Request) (any, error) {
 	statuses := []faultStatus{}
 	for _, status := range broker.Faults() {
+		if status.Fired > 0 {
+			status.Missed = ""
+		}
 		statuses = append(statuses, faultStatus{status.Spec.String(), status.Seen, status.Fired, status.Missed})
 	}
 	return statuses, nil

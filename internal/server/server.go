@@ -58,7 +58,7 @@ type Server struct {
 	faults    *fault.Injector
 	clock     clock
 	conns     map[*conn]struct{}
-	listeners map[net.Listener]struct{}
+	listeners []net.Listener
 	closed    bool
 }
 
@@ -67,7 +67,7 @@ func New(config Config) (*Server, error) {
 	if config.OnError == nil {
 		config.OnError = func(error) {}
 	}
-	s := &Server{config: config, conns: map[*conn]struct{}{}, listeners: map[net.Listener]struct{}{}}
+	s := &Server{config: config, conns: map[*conn]struct{}{}}
 	s.clock.wake = time.AfterFunc(never, s.wake)
 	if err := s.boot(); err != nil {
 		s.clock.wake.Stop()
@@ -121,7 +121,7 @@ func (s *Server) addListener(listener net.Listener) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.closed {
-		s.listeners[listener] = struct{}{}
+		s.listeners = append(s.listeners, listener)
 		s.workers.Add(1)
 	}
 	return !s.closed
@@ -135,12 +135,12 @@ func (s *Server) isClosed() bool {
 
 // Close stops listening, sends every client connection.close 320, and returns when all goroutines have ended.
 func (s *Server) Close() {
-	var listeners map[net.Listener]struct{}
+	var listeners []net.Listener
 	s.do(func() {
 		listeners, s.listeners, s.closed = s.listeners, nil, true
 		s.disconnectAll()
 	})
-	for listener := range listeners {
+	for _, listener := range listeners {
 		_ = listener.Close()
 	}
 	impatience := time.AfterFunc(shutdownGrace, func() {

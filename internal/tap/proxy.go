@@ -64,8 +64,8 @@ func (p *Proxy) proxy(ctx context.Context, conn int, client net.Conn) {
 
 	var ended sync.Once
 	carry := func(from, to net.Conn, d *decoder, end history.Kind) {
-		how := d.carry(from, to)
-		// Sockets that the proxy itself ends are no part of the capture.
+		how := d.carry(ctx, from, to)
+		// What follows from the proxy itself stopping is no part of the capture.
 		if ctx.Err() == nil {
 			ended.Do(func() { p.Recorder.add(history.Event{Kind: end, Conn: conn, Text: how}) })
 		}
@@ -100,10 +100,13 @@ func newDecoder(recorder *Recorder, conn int, kind history.Kind) *decoder {
 }
 
 // carry copies bytes until their source ends, and says how it did.
-func (d *decoder) carry(from io.Reader, to io.Writer) string {
+func (d *decoder) carry(ctx context.Context, from io.Reader, to io.Writer) string {
 	buffer := make([]byte, readSize)
 	for {
 		n, err := from.Read(buffer)
+		if ctx.Err() != nil {
+			return "stopped"
+		}
 		d.feed(buffer[:n])
 		// A failed write shows as the end of the other direction.
 		_, _ = to.Write(buffer[:n])

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	st "github.com/conform/conform/internal/server/servertest"
+)
+
+// daemon is a subcommand that runs until it is interrupted.
+type daemon struct {
+	stdout, stderr *gbytes.Buffer
+	interrupt      func()
+	exit           chan int
+}
+
+func startDaemon(args ...string) *daemon {
+	ctx, cancel := context.WithCancel(context.Background())
+	DeferCleanup(cancel)
+	d := &daemon{gbytes.NewBuffer(), gbytes.NewBuffer(), cancel, make(chan int, 1)}
+	go func() { d.exit <- execute(ctx, args, d.stdout, d.stderr) }()
+	return d
+}
+
+// announced waits for the line that starts with the word, and returns its rest.
+func (d *daemon) announced(word string) string {
+	GinkgoHelper()
+	line := regexp.MustCompile(`(?m)^` + word + ` (.*)\n`)
+	Eventually(d.stdout.Contents, st.Patience).Should(MatchRegexp(line.String()), func() string { return string(d.stderr.Contents()) })
+	return string(line.FindSubmatch(d.stdout.Contents())[1])
+}
+
+func (d *daemon) stop() int {
+	d.interrupt()
+	return st.Next(d.exit)
+}
+
+func temporaryFile(content []byte) string {
+	path := filepath.Join(GinkgoT().TempDir(), "file")
+	Expect(os.WriteFile(path, content, 0o600)).To(Succeed())
+	return path
+}
+
+var _ = Describe("conform serve", func() {
+	It("announces its ports, enforces a real export, and shuts down cleanly", func() {
+		serve := startDaemon("serve", "--listen", ":0", "--control", "0", "--clock", "Manual",
+			"--definitions", "../../internal/definitions/testdata/rabbitmqctl-3.13.7.json")
+		url := serve.announced("listening")
+		Expect(url).To(MatchRegexp(`^amqp://guest:guest@127\.0\.0\.1:\d+$`))
+		Expect(serve.stderr).To(gbytes.Say(`warning: queue "audit" in vhost "shop": left out(?s:.*)all data in memory`))
+
+		address := strings.TrimPrefix(url, "amqp://guest:guest@")
+		clerk := st.Dial("clerk:clerk-secret@" + address + "/shop")
+		Expect(clerk.Publish("orders", "order.1.created", false, false, amqp.Publishing{})).To(Succeed())
+		response := st.Must(http.Post(serve.announced("control")+"/clock/advance?by=1h", "", nil)) //nolint:bodyclose // Closed next.
+		Expect(response.Body.Close()).To(Succeed())
+		auditor := st.Dial("auditor:auditor-secret@" + address + "/shop")
+		Expect(st.Next(auditor.Subscribe("orders.dead")).RoutingKey).To(Equal("failed"))
+		Expect(auditor.QueuePurge("orders.new", false)).Error().To(HaveField("Code", amqp.AccessRefused))
+		_, err := amqp.Dial("amqp://clerk:clerk-secret@" + address)
+		Expect(err).To(MatchError(ContainSubstring("530")))
+
+		Expect(serve.stop()).To(Equal(exitHeld))
+		Expect(st.Next(clerk.Ended).Code).To(Equal(amqp.ConnectionForced))
+	})
+
+	It("serves TLS", func() {
+		certified := httptest.NewTLSServer(nil)
+		defer certified.Close()
+		certificate, roots := certified.TLS.Certificates[0], x509.NewCertPool()
+		roots.AddCert(certified.Certificate())
+		serve := startDaemon("serve", "--listen", "0",
+			"--tls-cert", temporaryFile(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]})),
+			"--tls-key", temporaryFile(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: st.Must(x509.MarshalPKCS8PrivateKey(certificate.PrivateKey))})))
+		url := serve.announced("listening")
+		Expect(url).To(HavePrefix("amqps://"))
+		st.Open(st.Must(amqp.DialTLS(url, &tls.Config{RootCAs: roots}))).Declare("q", nil)
+		Expect(serve.stop()).To(Equal(exitHeld))
+	})
+
+	DescribeTable("refuses to start with", func(reason string, flags func() []string) {
+		serve := startDaemon(append([]string{"serve", "--listen", "0"}, flags()...)...)
+		Expect(st.Next(serve.exit)).To(Equal(exitNoVerdict))
+		Expect(serve.stderr).To(gbytes.Say(reason))
+		Expect(serve.stdout.Contents()).To(BeEmpty())
+	},
+		Entry("a misspelt clock", `did you mean "manual"`, func() []string { return []string{"--clock", "manul"} }),
+		Entry("a size that is none", "--memory-limit", func() []string { return []string{"--memory-limit", "lots"} }),
+		Entry("an address that is none", "--control takes HOST:PORT", func() []string { return []string{"--control", "localhost"} }),
+		Entry("a port that is taken", "--control: ", func() []string {
+			taken := st.Listen()
+			DeferCleanup(taken.Close)
+			return []string{"--control", taken.Addr().String()}
+		}),
+		Entry("a queue that RabbitMQ would refuse", `queue "q": .*x-message-ttl`, func() []string {
+			return []string{"--definitions", temporaryFile([]byte(`{"queues": [{"name": "q", "arguments": {"x-message-ttl": "soon"}}]}`))}
+		}),
+	)
+})
