@@ -172,5 +172,5 @@ func (ch *channel) handOver(method wire.Method, q *queue, c *consumer, entry sto
 	q.unacked++
 	d := delivery{tag: ch.lastTag, queue: q, consumer: c, entry: entry, at: ch.broker.now()}
 	ch.unacked.add(d)
-	ch.watchForTimeout(&d)
+	ch.watchForTimeout(d)
 }

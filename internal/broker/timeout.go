@@ -11,7 +11,7 @@ import (
 const timeoutTick = time.Minute
 
 // watchForTimeout makes sure that the channel's timer comes in time for the delivery.
-func (ch *channel) watchForTimeout(d *delivery) {
+func (ch *channel) watchForTimeout(d delivery) {
 	b := ch.broker
 	var due time.Duration
 	switch {
@@ -54,7 +54,7 @@ func (ch *channel) checkTimeouts() {
 		oldest.queue.noteChoice("a consumer timeout is noticed on a periodic tick")
 		ch.failForTimeout(oldest.queue.settings.ConsumerTimeout.Milliseconds())
 	default:
-		ch.watchForTimeout(oldest)
+		ch.watchForTimeout(*oldest)
 	}
 }
 
@@ -69,7 +69,7 @@ func (ch *channel) returnOverdue() {
 	var late []delivery
 	for d := range ch.unacked.all {
 		if d.deadline() > ch.broker.now() {
-			ch.watchForTimeout(d)
+			ch.watchForTimeout(*d)
 			continue
 		}
 		late = append(late, *d)
