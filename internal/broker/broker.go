@@ -128,7 +128,7 @@ func New(config Config) *Broker {
 	if config.Epoch.IsZero() {
 		config.Epoch = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 	}
-	b := &Broker{config: config, vhosts: map[string]*vhost{}, timersAt: timer.Never}
+	b := &Broker{config: config, vhosts: map[string]*vhost{}, callRound: 1, timersAt: timer.Never}
 	b.profile = &b.config.Profile
 	b.builder.ContinuesDeaths = b.profile.ContinuesClientDeaths
 	b.names.Seed(config.Seed, 1)

@@ -34,7 +34,7 @@ type channelWatch struct {
 }
 
 type consumerWatch struct {
-	round      uint64
+	call       uint64
 	deliveries int
 }
 
@@ -158,6 +158,9 @@ func (q *quorumQueue) noteContinued(c *consumer) {
 	if c.held > c.prefetch || c.noAck && c.held == c.prefetch {
 		q.noteChoice("a consumer takes over more deliveries than its prefetch allows")
 	}
+	if q.active != nil {
+		q.noteChoice("a consumer stands by under a tag that still has deliveries")
+	}
 }
 
 // noteOvertaking is called before a commit. A quorum queue handles every kind of settling ahead of publishes that
@@ -183,21 +186,29 @@ func (tx *transaction) noteOvertaking(b *Broker) {
 	}
 }
 
-// noteCharge watches for a burst so long that RabbitMQ would pause this consumer and serve others meanwhile.
+// noteCharge watches for a burst in which RabbitMQ would pause a consumer and serve others meanwhile. A classic queue
+// waits for the socket, and a quorum queue for the channel to settle on behalf of a consumer that does not ack.
 func (c *consumer) noteCharge() {
-	q := c.queue
+	q, call := c.queue, c.queue.broker.callRound
 	if !q.broker.observed() {
 		return
 	}
-	if c.watch.round != q.broker.round {
-		c.watch = consumerWatch{round: q.broker.round}
-	}
-	burstMax := unsentMax
-	if q.isQuorum() {
-		burstMax = c.prefetch
-	}
-	if c.watch.deliveries++; c.watch.deliveries > burstMax && (c.noAck || !q.isQuorum()) && (q.consumers.Len() > 1 || q.settings.Limited()) {
+	if q.watch.pausedIn == call && (q.consumers.Len() > 1 || q.mindsArrivalTime()) {
 		q.noteChoice("how much of a burst a consumer gets depends on timing")
+	}
+	if c.watch.call != call {
+		c.watch = consumerWatch{call: call}
+	}
+	if c.watch.deliveries++; q.isQuorum() && c.noAck && c.watch.deliveries >= c.prefetch || !q.isQuorum() && c.watch.deliveries >= unsentMax {
+		q.watch.pausedIn = call
+	}
+}
+
+// noteStaleSettling is for a deleted queue. RabbitMQ sends the settlement to whichever queue has the name now, where it
+// can hit another message.
+func (q *queue) noteStaleSettling(o outcome) {
+	if successor := q.vhost.queues[q.name]; successor != nil && successor.unacked > 0 && o != abandoned {
+		successor.noteChoice("a delivery from a deleted queue is settled while a new queue of its name has deliveries")
 	}
 }
 

@@ -85,7 +85,7 @@ func (q *classicQueue) take(bool) store.Entry {
 	return entry
 }
 
-func (q *classicQueue) properties(entry *store.Entry) []byte { return entry.Message.Properties }
+func (q *classicQueue) properties(entry store.Entry) []byte { return entry.Message.Properties }
 
 func (q *classicQueue) dispatch() {
 	q.dropHead()

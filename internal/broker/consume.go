@@ -164,7 +164,7 @@ func (ch *channel) deliver(c *consumer, entry store.Entry) {
 
 // handOver sends a message under the latest delivery tag.
 func (ch *channel) handOver(method wire.Method, q *queue, c *consumer, entry store.Entry, noAck bool) {
-	ch.conn.sendMessage(ch.number, method, entry.Message, q.kind.properties(&entry))
+	ch.conn.sendMessage(ch.number, method, entry.Message, q.kind.properties(entry))
 	if noAck {
 		ch.broker.letGo(entry.Message)
 		return

@@ -88,7 +88,7 @@ func (b *Broker) Messages(vhost, queue string, limit int) (infos []MessageInfo, 
 	for entry := range q.ready.All {
 		m := entry.Message
 		info := MessageInfo{Exchange: m.Exchange, RoutingKey: m.Key, Redelivered: q.redelivers(entry), Body: bytes.Clone(m.Body)}
-		_ = wire.ParseProperties(q.kind.properties(entry), &info.Properties)
+		_ = wire.ParseProperties(q.kind.properties(*entry), &info.Properties)
 		if entry.Expiry != timer.Never {
 			info.Due, info.Expires = entry.Expiry, true
 		}

@@ -19,6 +19,8 @@ type queueWatch struct {
 	// blocker is the last message to have left the head without being held up itself.
 	blocker         string
 	sawHighPriority bool
+	// pausedIn is the last call in which RabbitMQ could have paused one of its consumers.
+	pausedIn uint64
 	races
 }
 

@@ -50,7 +50,7 @@ type queueKind interface {
 	// take removes the next ready message, which must exist, for basic.get.
 	take(noAck bool) store.Entry
 	// properties returns a message's properties as this delivery of it has them.
-	properties(*store.Entry) []byte
+	properties(store.Entry) []byte
 	// settle ends deliveries of one channel. A dispatch must follow.
 	settle(deliveries []delivery, o outcome)
 	// dispatch expires, delivers and drops until nothing more is due.
@@ -109,6 +109,7 @@ func (q *queue) pop() store.Entry {
 
 func (q *queue) settle(ch *channel, deliveries []delivery, o outcome) {
 	if q.deleted {
+		q.noteStaleSettling(o)
 		for _, d := range deliveries {
 			if !d.overdue() && o.requeues() {
 				q.drop(d.entry.Message, history.ReasonQueueDeleted)

@@ -161,7 +161,7 @@ func (q *quorumQueue) take(noAck bool) store.Entry {
 	return entry
 }
 
-func (q *quorumQueue) properties(entry *store.Entry) []byte {
+func (q *quorumQueue) properties(entry store.Entry) []byte {
 	acquired := cmp.Or(entry.Returns, entry.Failures)
 	switch {
 	case acquired == 0:

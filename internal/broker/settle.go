@@ -44,12 +44,20 @@ func (ch *channel) settle(tag uint64, multiple bool, o outcome) *refusal {
 	case !known:
 		return refuse(wire.PreconditionFailed, "unknown delivery tag %d", tag)
 	case ch.tx != nil:
-		ch.tx.settle(deliveries, o)
+		ch.tx.settle(deliveries, ch.broker.batchedAs(o))
 	default:
 		ch.apply(deliveries, o)
 	}
 	scratch.settling = emptied(deliveries)
 	return nil
+}
+
+// batchedAs makes a reject a nack where the two mean the same, since a commit sorts each run of like settlements.
+func (b *Broker) batchedAs(o outcome) outcome {
+	if o == acked || b.profile.Quorum.CountsFailuresOnly {
+		return o
+	}
+	return outcomeOf(o.requeues(), nacked, nackedForGood)
 }
 
 func (ch *channel) recover(requeue, noWait bool) *refusal {
