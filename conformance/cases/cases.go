@@ -24,7 +24,7 @@ func All() []check.Check {
 		confirms, transactions,
 		timeToLive, lengthLimit, deadLetters, deathRecord, deadLetterCycles, priorities,
 		quorumQueues, quorumDeliveryLimit, quorumPriority, quorumRetry,
-		directReply, combinations, durability, alarms,
+		directReply, combinations, flagCombinations, durability, alarms,
 	} {
 		checks = append(checks, g.Checks()...)
 	}

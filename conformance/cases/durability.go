@@ -129,7 +129,7 @@ var durability = group{Path: "durability", Source: page("queues#durability"), Ca
 		ch := t.Channel().Confirm()
 		x := durableExchange(ch, t, "x", "fanout")
 		queues := keys(ch.BoundQueue("q1", x, ""), ch.BoundQueue("q2", x, ""))
-		t.Sleep(diskPause)
+		t.Sleep(declarePause)
 		for _, label := range series(1, 499) {
 			ch.Publish(x, "", label, persistent)
 		}
@@ -146,7 +146,7 @@ var durability = group{Path: "durability", Source: page("queues#durability"), Ca
 	Rule: "Committed persistent messages survive a crash, held ones as redeliveries, and uncommitted ones do not.",
 	Run: func(t *story) {
 		tx, plain, q := transacted(t)
-		t.Sleep(diskPause)
+		t.Sleep(declarePause)
 		putPersistent(tx, q, "m1", "m2")
 		commit(tx)
 		plain.Get(q, "m1")
@@ -160,6 +160,7 @@ var durability = group{Path: "durability", Source: page("queues#durability"), Ca
 	Rule: "A quorum queue keeps confirmed messages whatever their delivery mode.",
 	Run: func(t *story) {
 		ch, q := limitedQueue(t)
+		t.Sleep(declarePause)
 		putAcked(ch, q, 0, "m1", "m2")
 		t.Crash()
 		ch.Count(q, 2)
@@ -167,8 +168,14 @@ var durability = group{Path: "durability", Source: page("queues#durability"), Ca
 	},
 }}}
 
-// diskPause gives a broker that writes lazily time to do so, in milliseconds.
-const diskPause = 500
+// In milliseconds.
+const (
+	// diskPause gives a broker that writes lazily time to do so.
+	diskPause = 500
+	// declarePause lets a declaration reach the disk, which declare-ok does not promise. RabbitMQ 4.2.5 forgets a
+	// quorum queue's contents if it is killed within about a second of declaring it.
+	declarePause = 3000
+)
 
 // blocked raises the alarm and publishes until the broker says that the connection is blocked.
 // It gives the labels of what it published.
