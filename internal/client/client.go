@@ -22,12 +22,12 @@ type Client struct {
 	// OnEvent, if set, is given each Received, Garbage and Lost event in place of the connection's inbox.
 	// It runs inside a wait, and may send but not wait.
 	OnEvent func(conn *Conn, event history.Event)
-	// ExtraEvents and ExtraBytes raise [MaxEvents] and [MaxReceivedBytes] for a case that is large itself.
+	// ExtraEvents and ExtraBytes raise the limits on a flood for a case that asks for much.
 	ExtraEvents int
 	ExtraBytes  int64
 
-	encoded  []byte
-	received int64
+	encoded        []byte
+	sent, received volume
 }
 
 // New returns a client that records into h.

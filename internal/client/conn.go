@@ -60,7 +60,9 @@ func (c *Conn) SendCommand(command wire.Command) error {
 	}
 	c.client.encoded = encoded
 	command.Method = wire.Redacted(command.Method)
-	c.client.History.Frames += command.FrameCount(c.FrameMax)
+	frames := command.FrameCount(c.FrameMax)
+	c.client.History.Frames += frames
+	c.client.sent.frames += int64(frames)
 	c.write(encoded, history.Event{Kind: history.Sent, Command: command})
 	return nil
 }
@@ -78,6 +80,7 @@ func (c *Conn) write(data []byte, event history.Event) {
 	if _, hasPassword := event.Method.(*wire.ConnectionStartOk); !hasPassword {
 		c.client.History.Mix(event.At, c.ID, event.Kind, data)
 	}
+	c.client.sent.bytes += int64(len(data))
 	c.link.Write(data)
 }
 

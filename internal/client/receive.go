@@ -13,9 +13,22 @@ import (
 
 // Past these limits on one case, the broker is taken to be flooding, and the socket is ended as garbage.
 const (
-	MaxEvents        = 2_000_000
-	MaxReceivedBytes = 600 << 20
+	// MaxEvents bounds the history.
+	MaxEvents = 2_000_000
+	// A broker may send this many frames and bytes unasked, and echo times as many as the client has sent.
+	unaskedFrames = 100_000
+	unaskedBytes  = 64 << 20
+	echo          = 8
 )
+
+// volume is how much has crossed a client's sockets in one direction.
+type volume struct{ frames, bytes int64 }
+
+func (c *Client) flooded() bool {
+	return len(c.History.Events) > MaxEvents+c.ExtraEvents ||
+		c.received.frames > unaskedFrames+echo*c.sent.frames+int64(c.ExtraEvents) ||
+		c.received.bytes > unaskedBytes+echo*c.sent.bytes+c.ExtraBytes
+}
 
 // LostError reports a socket that ended under the client.
 type LostError struct{ Cause error }
@@ -45,7 +58,7 @@ func (r *receiver) String() string { return r.Name }
 
 func (r *receiver) Receive(at time.Duration, data []byte) {
 	c := (*Conn)(r)
-	c.client.received += int64(len(data))
+	c.client.received.bytes += int64(len(data))
 	c.splitter.Feed(data)
 	defer c.splitter.Keep()
 	for c.err == nil {
@@ -69,7 +82,7 @@ func (r *receiver) Ended(at time.Duration, cause error) {
 func (c *Conn) receiveFrame(at time.Duration) (more bool, err error) {
 	h, pending := c.client.History, c.splitter.Pending()
 	switch {
-	case len(h.Events) > MaxEvents+c.client.ExtraEvents || c.client.received > MaxReceivedBytes+c.client.ExtraBytes:
+	case c.client.flooded():
 		return false, errFlood
 	case len(pending) == 0:
 		return false, nil
@@ -86,6 +99,7 @@ func (c *Conn) receiveFrame(at time.Duration) (more bool, err error) {
 		return false, err
 	}
 	h.Frames++
+	c.client.received.frames++
 	h.Mix(at, c.ID, history.Received, frame.Raw)
 	c.LargestFrame = max(c.LargestFrame, len(frame.Raw))
 	command, complete, err := c.assembler.Add(frame)

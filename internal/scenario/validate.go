@@ -51,7 +51,7 @@ func (s *Scenario) Validate() error {
 		step := &s.Steps[i]
 		err := step.validate(s.Pacing())
 		if err == nil {
-			steps, bodyBytes, actors[step.Actor()] = steps+step.Times(), bodyBytes+step.Times()*step.bodySize(), true
+			steps, bodyBytes, actors[step.Actor()] = steps+step.Times(), bodyBytes+step.Times()*step.BodySize(), true
 			err = errors.Join(
 				atMost("steps, with repeats,", steps, MaxSteps),
 				atMost("bytes of bodies", bodyBytes, MaxBodyBytes),
@@ -91,7 +91,8 @@ func (s *Scenario) validateHeader() error {
 	return nil
 }
 
-func (s *Step) bodySize() int {
+// BodySize is about how many bytes of content the step sends each time.
+func (s *Step) BodySize() int {
 	switch {
 	case s.Publish != nil:
 		return max(s.Publish.Size, len(s.Publish.Body))

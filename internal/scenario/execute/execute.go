@@ -119,6 +119,8 @@ type Machine struct {
 	beats    int
 	unfenced *channel
 	covered  []string
+	// bodyBytes is the sum of the bodies that the steps publish.
+	bodyBytes int64
 	// began is when the first step could start.
 	began time.Duration
 	// spare is a channel number that no step uses.
@@ -185,13 +187,15 @@ func (m *Machine) setup() target.Setup {
 
 // allowTraffic makes the client's limits on a flood grow with the scenario.
 func (m *Machine) allowTraffic() {
-	const eventsPerStep, copiesPerBody = 20, 8
+	// Only a script lets one message go round for long.
+	const eventsPerStep, bytesOfLaps = 20, 512 << 20
 	for i := range m.scenario.Steps {
 		step := &m.scenario.Steps[i]
 		m.client.ExtraEvents += eventsPerStep * step.Times()
-		if step.Publish != nil {
-			m.client.ExtraBytes += copiesPerBody * int64(step.Times()) * int64(step.Publish.Size)
-		}
+		m.bodyBytes += int64(step.Times()) * int64(step.BodySize())
+	}
+	if m.scenario.Pacing() == scenario.Script {
+		m.client.ExtraBytes = bytesOfLaps
 	}
 }
 
@@ -277,7 +281,7 @@ func (m *Machine) slowness() time.Duration {
 		delay += spec.For
 	}
 	if network.Bandwidth > 0 {
-		delay += time.Duration(m.client.ExtraBytes/int64(network.Bandwidth)+1) * time.Second
+		delay += time.Duration(crossings*m.bodyBytes/int64(network.Bandwidth)+1) * time.Second
 	}
 	return m.scaled(delay)
 }

@@ -35,7 +35,7 @@ func (t *trial) reproducer(failure check.Failure) check.Reproducer {
 }
 
 // keepingThePoint keeps a script from shrinking to a lone expectation, which fails on any broker. If the reference
-// passes the script, it must pass the smaller one too. If not, the smaller one must get the same wrong thing, which
+// passes the script, it must pass the smaller one too. If not, the shrinker looks for the same wrong thing, which
 // tells only if that is more than nothing.
 func (t *trial) keepingThePoint(original check.Failure, rerun shrink.Rerun) shrink.Rerun {
 	onReference := *t
@@ -49,9 +49,7 @@ func (t *trial) keepingThePoint(original check.Failure, rerun shrink.Rerun) shri
 		if referencePasses && !passes(s) || !referencePasses && gotNothing {
 			return nil
 		}
-		return slices.DeleteFunc(rerun(ctx, s), func(f check.Failure) bool {
-			return !referencePasses && (f.Want != original.Want || f.Got != original.Got)
-		})
+		return rerun(ctx, s)
 	}
 }
 

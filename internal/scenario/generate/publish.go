@@ -211,6 +211,11 @@ func (w *world) crowdOut() {
 		w.burst()
 		return
 	}
+	for _, c := range slices.Clone(q.consumers) {
+		if c.hasRoom() && !q.declare.AutoDelete {
+			w.cancelConsumer(c)
+		}
+	}
 	if q.byteLimit == 0 {
 		w.fill(q, q.limit+w.Between(1, 3))
 		return

@@ -165,7 +165,7 @@ func (w *world) shapeDeadLetters(q *queue) {
 
 func (w *world) shapeLimits(q *queue) {
 	d := &q.declare
-	kind := w.Weighted(6, 3, 1)
+	kind := w.Weighted(5, 4, 1)
 	if kind != 1 {
 		q.limit = Pick(w.Builder, 0, 1, 1, 2, 2, 3, 3, 5)
 		argument(&d.Args, "x-max-length", w.Integer(q.limit))
