@@ -49,9 +49,6 @@ const (
 	MessageClock
 )
 
-// lettersPerCall bounds the work of one call, since dead-lettering can multiply messages almost without end.
-const lettersPerCall = 20_000
-
 // Broker is one node. It starts with the vhost "/" and the user guest.
 type Broker struct {
 	config                       Config
@@ -79,8 +76,7 @@ type Broker struct {
 	// holding are the channels whose verdicts latitude holds back.
 	holding collect.Set[*channel]
 
-	letters     collect.Deque[letter]
-	lettersSent int
+	letters letters
 	// These await the end of the call.
 	confirming []*channel
 	writers    []*Conn
@@ -171,7 +167,7 @@ func (b *Broker) AdvanceBoth(now time.Duration) {
 // NextTimer returns when the clock should next be advanced. That is at once if the last call left work undone.
 func (b *Broker) NextTimer(which Clock) (at time.Duration, ok bool) {
 	clock := b.clock(which)
-	if b.letters.Len() > 0 {
+	if b.letters.waiting() {
 		return clock.Now(), true
 	}
 	return clock.Next(), clock.Next() != timer.Never
@@ -187,7 +183,7 @@ func (b *Broker) NextOfBoth() (at time.Duration, ok bool) {
 // Busy reports whether output is still to come with no further input and no message timer: it waits for the disk, for
 // latitude, or for another call.
 func (b *Broker) Busy() bool {
-	return b.letters.Len() > 0 || b.disk.waiting.Len() > 0 || b.holding.Len() > 0 ||
+	return b.letters.waiting() || b.disk.waiting.Len() > 0 || b.holding.Len() > 0 ||
 		b.transportClock.Next() == b.transportClock.Now()
 }
 
@@ -226,7 +222,7 @@ func (b *Broker) finish() {
 		c.flush()
 	}
 	b.writers = emptied(b.writers)
-	b.lettersSent, b.callRound = 0, b.round+1
+	b.letters.relayed, b.callRound = 0, b.round+1
 }
 
 func (b *Broker) nextSerial() uint64 {

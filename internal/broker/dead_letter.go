@@ -10,13 +10,6 @@ import (
 	"github.com/conform/conform/internal/history"
 )
 
-// letter is a dead-lettered message on its way to one queue. Letters travel after the queue that sent them has
-// finished what it was doing, in the order sent.
-type letter struct {
-	message  *message.Message
-	from, to *queue
-}
-
 // bury dead-letters a message that the queue holds, or drops it.
 func (q *queue) bury(entry store.Entry, reason string) {
 	b, to := q.broker, q.settings.DeadLetters
@@ -53,27 +46,6 @@ func (q *queue) bury(entry store.Entry, reason string) {
 	}
 	if b.profile.ReplyIsRouted {
 		q.vhost.deliverReplies(m, found.replies)
-	}
-}
-
-func (q *queue) sendLetter(m *message.Message, to *queue, reason string) {
-	q.broker.note(m, history.Note{Kind: history.DeadLettered, Queue: q.name, Other: to.name, Reason: reason})
-	q.broker.hold(m)
-	q.broker.letters.Push(letter{m, q, to})
-	to.lettersDue, to.letterBytesDue = to.lettersDue+1, to.letterBytesDue+int64(len(m.Body))
-}
-
-func (b *Broker) forwardLetters() {
-	for ; b.letters.Len() > 0 && b.lettersSent < lettersPerCall; b.lettersSent++ {
-		l := b.letters.Pop()
-		l.to.lettersDue, l.to.letterBytesDue = l.to.lettersDue-1, l.to.letterBytesDue-int64(len(l.message.Body))
-		if l.to.deleted {
-			l.to.drop(l.message, history.ReasonQueueDeleted)
-			continue
-		}
-		l.to.noteSource(l.from)
-		l.to.offer(l.message, nil)
-		b.letGo(l.message)
 	}
 }
 

@@ -91,8 +91,9 @@ var _ = Describe("under pressure, the broker", func() {
 		Expect(c.backlog).To(BeNumerically("<", 10*megabyte))
 	})
 
-	It("serves others while dead letters multiply", func() {
-		for i := range 8 {
+	It("serves others, in bounded memory, while dead letters multiply", func() {
+		c.declare("short", deadLettersTo("q", "x-message-ttl", 0)...)
+		for i := range 14 {
 			name := fmt.Sprint("loop", i)
 			c.declare(name, "x-max-length", 0, "x-dead-letter-exchange", "amq.fanout")
 			c.do(&wire.QueueBind{Queue: name, Exchange: "amq.fanout"})
@@ -103,8 +104,15 @@ var _ = Describe("under pressure, the broker", func() {
 		c = r.connect()
 
 		c.conn.Receive(publishing(1, "amq.fanout", "", "m", wire.Properties{}))
-		Expect(r.Busy()).To(BeTrue())
-		c.publish("q", "other")
+		for range 10 {
+			r.AdvanceBoth(0)
+		}
+		held := r.Memory()
+		for range 10 {
+			r.AdvanceBoth(0)
+		}
+		Expect(r.Memory()).To(BeNumerically("~", held, held/10))
+		c.publish("short", "other")
 		Expect(r.bodies("q")).To(Equal([]string{"other"}))
 		Expect(r.Busy()).To(BeTrue())
 	})

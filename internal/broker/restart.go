@@ -94,12 +94,7 @@ func (b *Broker) Shutdown() {
 
 // forgetTransient drops all that does not outlast the process, and each durable message that is not on the disk.
 func (b *Broker) forgetTransient(onDisk func(*queue, *store.Entry) bool) {
-	b.forwardLetters()
-	for b.letters.Len() > 0 {
-		l := b.letters.Pop()
-		l.to.lettersDue, l.to.letterBytesDue = 0, 0
-		l.to.drop(l.message, history.ReasonNotSynced)
-	}
+	b.loseRelays()
 	for _, q := range b.allQueues() {
 		if !q.durable {
 			q.delete("not durable when the broker stopped")

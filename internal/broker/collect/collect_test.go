@@ -43,6 +43,9 @@ var _ = Describe("a container behaves like a slice while it grows and shrinks", 
 			deque.Push(item)
 			model = append(model, item)
 		}, func(random int) {
+			moved := random % 3
+			deque.MoveToFront(moved)
+			model = slices.Concat(model[len(model)-moved:], model[:len(model)-moved])
 			Expect(*deque.At(random)).To(Equal(model[random]))
 			Expect(deque.Pop()).To(Equal(model[0]))
 			model = model[1:]

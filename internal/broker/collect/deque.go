@@ -48,6 +48,17 @@ func (d *Deque[T]) Pop() T {
 	return item
 }
 
+// MoveToFront puts the newest items ahead of the others, in their own order.
+func (d *Deque[T]) MoveToFront(count int) {
+	for range count {
+		var zero T
+		last := d.At(d.size - 1)
+		item := *last
+		*last, d.head = zero, (d.head-1)&(len(d.ring)-1)
+		d.ring[d.head] = item
+	}
+}
+
 // All yields the items in place, oldest first.
 func (d *Deque[T]) All() iter.Seq[*T] {
 	return func(yield func(*T) bool) {
