@@ -163,7 +163,7 @@ func (e *Examiner) runStyle(ctx context.Context, p profile.Profile, s *scenario.
 		}
 		st := newStage(ctx, process, style, p, s, patience)
 		outcome, suspect := st.perform()
-		e.Drivers.Return(process, st.clean())
+		e.Drivers.Return(process, st.reusable)
 		if suspect {
 			continue
 		}

@@ -70,6 +70,7 @@ type stage struct {
 	// unable is why the run could not go on, through no fault of the library.
 	unable      error
 	unsupported string
+	reusable bool
 	pacing
 }
 
@@ -177,13 +178,13 @@ func (st *stage) windDown() {
 func (st *stage) clean() bool {
 	return !st.dead() && st.pinging == 0 && !slices.ContainsFunc(st.fronts, func(f *front) bool {
 		h := st.ledger.Handle(f.name)
-		return h != nil && h.Recovers()
+		return h != nil && h.MayRedial()
 	})
 }
 
 func (st *stage) tearDown() {
 	// A library that recovers must be gone before its port can pass to anyone else.
-	if !st.clean() {
+	if st.reusable = st.clean(); !st.reusable {
 		st.process.Stop()
 	}
 	st.cancel()

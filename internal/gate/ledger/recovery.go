@@ -26,8 +26,10 @@ type fact struct{ kind, text string }
 // serverNamed matches the queue names that a recovery cannot keep.
 var serverNamed = regexp.MustCompile(`amq\.gen-[\w-]+`)
 
-// Recovers reports whether the library should bring the connection back after an outage.
-func (h *Handle) Recovers() bool { return h.recovery != nil }
+// MayRedial reports whether the library recovers the connection, and has not given that up for good.
+func (h *Handle) MayRedial() bool {
+	return h.recovery != nil && (!h.recovery.stopped || h.recovery.lost || !h.socket.closed)
+}
 
 // Restores reports whether the connection's recovery option promises that.
 func (h *Handle) Restores(what string) bool {

@@ -1,0 +1,89 @@
+package cases
+
+import (
+	"fmt"
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/conform/conform/internal/check"
+	"github.com/conform/conform/internal/gate/driver"
+	"github.com/conform/conform/internal/gate/exam"
+	"github.com/conform/conform/internal/gate/protocol"
+	"github.com/conform/conform/internal/scenario"
+	"github.com/conform/conform/internal/scenario/file"
+)
+
+func TestCases(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "gate cases")
+}
+
+var _ = Describe("the catalogue", func() {
+	hello := protocol.Hello{Styles: []protocol.Style{{Name: "only", Features: []string{protocol.ConfirmWait}, Recovery: map[string][]string{"all": {
+		protocol.RestoresChannels, protocol.RestoresConsumers, protocol.RestoresTransientTopology, protocol.RestoresAllTopology,
+	}}}}}
+	examiner := &exam.Examiner{Drivers: &driver.Pool{Hello: hello}}
+
+	// asFile checks that the scenario is valid and survives being saved.
+	asFile := func(id string, s *scenario.Scenario) string {
+		GinkgoHelper()
+		data, err := file.Marshal(s)
+		Expect(err).NotTo(HaveOccurred(), id)
+		read, err := file.Parse(id, data)
+		Expect(err).NotTo(HaveOccurred(), id)
+		Expect(examiner.Validate(read)).To(Succeed(), id)
+		again, err := file.Marshal(read)
+		Expect(err).NotTo(HaveOccurred(), id)
+		Expect(string(again) == string(data)).To(BeTrue(), id)
+		return string(data)
+	}
+
+	It("has ids that are distinct, and rules that are sentences", func() {
+		seen := map[string]bool{}
+		for _, c := range Checks(nil) {
+			Expect(seen).NotTo(HaveKey(c.ID))
+			seen[c.ID] = true
+			Expect(c.ID).To(MatchRegexp(`^gate(/[a-z0-9-]+)+$`))
+			Expect(c.Rule).To(HaveSuffix("."))
+			Expect(c.Source).NotTo(BeEmpty())
+		}
+	})
+
+	It("has fixed cases that are all replayable files", func() {
+		for _, f := range allFixed() {
+			scenarios := f.scenariosFor(hello)
+			Expect(scenarios).NotTo(BeEmpty(), f.id)
+			for _, s := range scenarios {
+				asFile(f.id, s)
+			}
+		}
+	})
+
+	It("generates one scenario from one seed, and another from another", func() {
+		for _, f := range families() {
+			distinct := map[string]bool{}
+			for seed := range uint64(10) {
+				env := check.Env{Seed: seed << 8}
+				text := asFile(f.name, f.generate(hello, env)[0])
+				Expect(asFile(f.name, f.generate(hello, env)[0])).To(Equal(text))
+				distinct[text] = true
+			}
+			Expect(distinct).To(HaveLen(10), f.name)
+		}
+	})
+
+	It("tries every way to confirm three publishes", func() {
+		distinct := map[string]bool{}
+		for _, order := range confirmOrders(3) {
+			var text string
+			for _, step := range order.steps {
+				text += fmt.Sprint(*step.Server)
+			}
+			distinct[text] = true
+		}
+		// A first confirm leaves two publishes in 6 ways, one in 2 and none in 2. Two take 10 ways, and one takes 2.
+		Expect(distinct).To(HaveLen(6*10 + 2*2 + 2))
+	})
+})
