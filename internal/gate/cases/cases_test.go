@@ -36,7 +36,7 @@ var _ = Describe("the catalogue", func() {
 		Expect(examiner.Validate(read)).To(Succeed(), id)
 		again, err := file.Marshal(read)
 		Expect(err).NotTo(HaveOccurred(), id)
-		Expect(string(again) == string(data)).To(BeTrue(), id)
+		Expect(string(again)).To(Equal(string(data)), id)
 		return string(data)
 	}
 

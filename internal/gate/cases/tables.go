@@ -24,7 +24,7 @@ func sendTable(d *drawing) steps {
 }
 
 func (d *drawing) table(depth int) wire.Table {
-	table := wire.Table{}
+	var table wire.Table
 	for range d.between(0, 4) {
 		table = table.With(d.name("k")+rapid.StringN(0, 3, -1).Draw(d.t, "key"), d.value(depth))
 	}

@@ -37,13 +37,20 @@ func Prepare(ctx context.Context, name, dir, scratch string) (driver.Command, er
 	case "amqp091-go":
 		return buildGo(ctx, dir, scratch)
 	case "amqplib":
-		return driver.Command{Args: []string{"node", filepath.Join(scratch, "amqplib", "driver.cjs")}, Dir: dir}, need("node", name)
+		return interpret(name, dir, "node", filepath.Join(scratch, "amqplib", "driver.cjs"))
 	case "pika":
 		// Run with -c, Python looks in the current directory first, and so finds a checkout.
 		const run = "import runpy, sys; runpy.run_path(sys.argv[1], run_name='__main__')"
-		return driver.Command{Args: []string{"python3", "-c", run, filepath.Join(scratch, "pika", "driver.py")}, Dir: dir}, need("python3", name)
+		return interpret(name, dir, "python3", "-c", run, filepath.Join(scratch, "pika", "driver.py"))
 	}
 	return driver.Command{}, fmt.Errorf("unknown driver %q%s", name, text.Suggest(name, Names()))
+}
+
+func interpret(name, dir string, args ...string) (driver.Command, error) {
+	if err := need(args[0], name); err != nil {
+		return driver.Command{}, err
+	}
+	return driver.Command{Args: args, Dir: dir}, nil
 }
 
 func need(program, name string) error {

@@ -33,10 +33,12 @@ type rank int
 
 const (
 	harmless rank = iota
+	// broken is what the application saw or never saw, and disconnected is the library giving up its connection.
 	broken
 	disconnected
-	violated
 	crashed
+	// violated is a command that the library should not have sent. Only the first counts.
+	violated
 )
 
 type finding struct {
@@ -70,7 +72,8 @@ type stage struct {
 	// unable is why the run could not go on, through no fault of the library.
 	unable      error
 	unsupported string
-	reusable bool
+	// gone means that the driver has ended or hangs, and reusable that another case may have it.
+	gone, reusable bool
 	pacing
 }
 
@@ -99,12 +102,17 @@ func (st *stage) judged(found ledger.Finding) {
 		st.find(harmless, found)
 	case found.Check == ledger.ConnectionSurvives:
 		st.find(disconnected, found)
+	case found.OnTheWire():
+		st.find(violated, found)
 	default:
 		st.find(broken, found)
 	}
 }
 
 func (st *stage) find(r rank, found ledger.Finding) {
+	if st.gone = st.gone || r == crashed; r == violated && st.worst >= disconnected {
+		return
+	}
 	if len(st.process.Hello.Styles) > 1 {
 		found.Check += "/" + st.style.Name
 	}
@@ -118,7 +126,7 @@ func (st *stage) find(r rank, found ledger.Finding) {
 func (st *stage) halted() bool { return st.worst > harmless || st.dead() }
 
 // dead reports whether the driver can no longer be waited for.
-func (st *stage) dead() bool { return st.worst == crashed || st.unable != nil || st.ctx.Err() != nil }
+func (st *stage) dead() bool { return st.gone || st.unable != nil || st.ctx.Err() != nil }
 
 // perform also reports whether a failure may be the doing of the machine, or of an earlier case in the same process.
 func (st *stage) perform() (outcome check.Outcome, suspect bool) {

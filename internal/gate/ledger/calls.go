@@ -11,6 +11,7 @@ import (
 
 type call struct {
 	protocol.Request
+	description string
 	// on is the handle called, and subject is the handle made, if there is one, and otherwise on.
 	on, subject *Handle
 	// These describe on when the call began.
@@ -38,10 +39,6 @@ type call struct {
 	endReports []string
 }
 
-func (c *call) String() string {
-	return strings.TrimSuffix(fmt.Sprintf("%s on %s %s", c.Call, c.subject.Name, protocol.Summary(c.Args.Without("url"))), " {}")
-}
-
 func (c *call) flag(name string) bool {
 	set, _ := wire.Lookup[bool](c.Args, name)
 	return set
@@ -60,9 +57,10 @@ func (l *Ledger) Called(request protocol.Request, settles Delivery) string {
 		c.demand = demandOf(request, c.on.Connection.socket)
 		c.on.Connection.provoked = c.on.Connection.provoked || c.demand == impossible
 	}
+	c.description = strings.TrimSuffix(fmt.Sprintf("%s on %s %s", c.Call, c.subject.Name, protocol.Summary(c.Args.Without("url", "style", "new-secret"))), " {}")
 	l.noteIntent(c)
 	l.calls = append(l.calls, c)
-	return c.String()
+	return c.description
 }
 
 func (l *Ledger) newHandle(c *call) *Handle {
@@ -118,7 +116,7 @@ func (l *Ledger) Settled(message protocol.Message) string {
 	outcome = strings.TrimSuffix(outcome, " {}")
 	switch {
 	case c.settled:
-		l.report(Finding{Check: checkName(CallSettlesOnce, c.Call), Message: "the call settled a second time", Sent: c.String(), Got: outcome})
+		l.report(Finding{Check: checkName(CallSettlesOnce, c.Call), Message: "the call settled a second time", Sent: c.description, Got: outcome})
 	case message.Failed:
 		c.settled, c.failed = true, true
 		l.judgeError(c, message, outcome)
@@ -136,7 +134,7 @@ func (l *Ledger) Settled(message protocol.Message) string {
 
 func (l *Ledger) judgeError(c *call, message protocol.Message, outcome string) {
 	c.subject.errors = append(c.subject.errors, message.Data)
-	finding := Finding{Check: checkName(CallSucceeds, c.Call), Sent: c.String(), Want: "success", Got: outcome}
+	finding := Finding{Check: checkName(CallSucceeds, c.Call), Sent: c.description, Want: "success", Got: outcome}
 	switch {
 	case c.refusal != nil && !c.wasCutOff() && !carries(message.Data, c.refusal):
 		finding.Check, finding.Message = checkName(ErrorAsSent, c.Call), "the call's error is not the one that the server gave"
@@ -193,7 +191,7 @@ func (l *Ledger) outOfChannels(c *call) bool {
 }
 
 func (l *Ledger) judgeResult(c *call, data wire.Table, outcome string) {
-	finding := Finding{Check: checkName(CallFails, c.Call), Sent: c.String(), Want: "an error", Got: outcome}
+	finding := Finding{Check: checkName(CallFails, c.Call), Sent: c.description, Want: "an error", Got: outcome}
 	switch {
 	case c.Call == "basic.publish" && c.wasTold && c.on.Connection.recovery == nil:
 		finding.Message = "a publish succeeded on a channel whose end the library had reported"
@@ -241,22 +239,21 @@ func (h *Handle) hold(data wire.Table, on *channel) {
 	h.unsettled = append(h.unsettled, Delivery{Args: args, tag: tag, channel: on})
 }
 
-func (l *Ledger) callDebt(c *call) (debt Finding, due bool) {
+func (l *Ledger) callDebts(c *call) []Finding {
 	h := c.subject
 	unsent := !c.sent && !c.failed && c.Call != "confirm.wait" && !c.wasDead && !h.dead()
-	switch {
-	case unsent && c.settled:
-		stale := Settles(c.Call) && c.delivery.channel != h.channel
-		due = isMessage(c.Call) && h.Alive() && !stale && c.socketAtStart == h.Connection.socket && l.freeToSend(c)
-		return Finding{Check: checkName(RequestSent, c.Call), Message: "the call succeeded, and its request never reached the server", Sent: c.String()}, due
-	case c.settled:
-	case h.certainlyDead():
-		due = true
-	case l.awaitsConfirms(c):
-	default:
-		due = !h.Connection.Withholding || c.reply != nil || isMessage(c.Call) && c.sent || unsent && l.freeToSend(c)
+	if c.settled {
+		stale := c.socketAtStart != h.Connection.socket || Settles(c.Call) && c.delivery.channel != h.channel
+		if unsent && isMessage(c.Call) && h.Alive() && !stale && l.freeToSend(c) {
+			return []Finding{{Check: checkName(RequestSent, c.Call), Message: "the call succeeded, and its request never reached the server", Sent: c.description}}
+		}
+		return nil
 	}
-	return Finding{Check: checkName(CallSettles, c.Call), Message: "the call never settled", Sent: c.String(), Want: "a result or an error", Got: "nothing"}, due
+	canProceed := !h.Connection.Withholding || c.reply != nil || isMessage(c.Call) && c.sent || unsent && l.freeToSend(c)
+	if h.certainlyDead() || canProceed && !l.awaitsConfirms(c) {
+		return []Finding{{Check: checkName(CallSettles, c.Call), Message: "the call never settled", Sent: c.description, Want: "a result or an error", Got: "nothing"}}
+	}
+	return nil
 }
 
 // freeToSend reports whether the library has no reason to queue the call's request.

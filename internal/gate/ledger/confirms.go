@@ -94,7 +94,7 @@ func (l *Ledger) judgeOutcome(message protocol.Message, got string) {
 	}
 	c.endReports = append(c.endReports, message.Via)
 	isAck, _ := wire.Lookup[bool](message.Data, "acked")
-	finding := Finding{Check: checkName(EventAsSent, protocol.Outcome, message.Via), Sent: c.String(), Got: got}
+	finding := Finding{Check: checkName(EventAsSent, protocol.Outcome, message.Via), Sent: c.description, Got: got}
 	switch verdict := c.publish.verdict(); {
 	case isAck && verdict == nacked:
 		finding.Message, finding.Want = "a publish that the server nacked was reported as acked", c.publish.by.String()
@@ -123,7 +123,7 @@ func (l *Ledger) outcomeDebts(c *call) (debts []Finding) {
 		if !slices.Contains(c.endReports, via) {
 			debts = append(debts, Finding{
 				Check: checkName(EventArrives, protocol.Outcome, via), Message: "the application never learnt what became of a publish",
-				Sent: c.String(), Want: "an ack, a nack or an error, via " + via, Got: "nothing",
+				Sent: c.description, Want: "an ack, a nack or an error, via " + via, Got: "nothing",
 			})
 		}
 	}

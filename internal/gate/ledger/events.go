@@ -184,7 +184,7 @@ func (l *Ledger) consumerDebts(c *call) (debts []Finding) {
 	for _, via := range l.style.Listeners[protocol.ConsumerEnded] {
 		if !slices.Contains(c.endReports, via) {
 			debts = append(debts, Finding{
-				Check: checkName(EventArrives, protocol.ConsumerEnded, via), Message: "the application still waits for deliveries from a consumer that has ended", Sent: c.String(),
+				Check: checkName(EventArrives, protocol.ConsumerEnded, via), Message: "the application still waits for deliveries from a consumer that has ended", Sent: c.description,
 			})
 		}
 	}

@@ -42,9 +42,14 @@ type Finding struct {
 }
 
 // Harmless reports whether the library's state can still be trusted after the finding.
-func (f Finding) Harmless() bool {
+func (f Finding) Harmless() bool { return f.Warning || f.is(ResultAsSent, ErrorAsSent, EventAsSent) }
+
+// OnTheWire reports whether the finding is about a command that the library sent.
+func (f Finding) OnTheWire() bool { return f.is(RequestAsAsked, RequestAskedFor, DeadHandleSilent) }
+
+func (f Finding) is(kinds ...string) bool {
 	kind, _, _ := strings.Cut(f.Check, "/")
-	return f.Warning || kind == ResultAsSent || kind == ErrorAsSent || kind == EventAsSent
+	return slices.Contains(kinds, kind)
 }
 
 func checkName(parts ...string) string { return strings.Join(parts, "/") }
@@ -168,10 +173,7 @@ func (h *Handle) Unsettled() []Delivery { return h.unsettled }
 // Due lists the debts that the library should now pay, each as the finding that it is if never paid.
 func (l *Ledger) Due() (debts []Finding) {
 	for _, c := range l.calls {
-		if debt, due := l.callDebt(c); due {
-			debts = append(debts, debt)
-		}
-		debts = slices.Concat(debts, l.outcomeDebts(c), l.consumerDebts(c))
+		debts = append(debts, slices.Concat(l.callDebts(c), l.outcomeDebts(c), l.consumerDebts(c))...)
 	}
 	for _, event := range l.owed {
 		if !event.paid && event.due() && !l.busy(event.on.Connection) {

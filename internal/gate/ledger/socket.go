@@ -187,12 +187,12 @@ func (l *Ledger) compareRequest(c *call, ch *channel, command wire.Command) {
 	if Settles(c.Call) && c.delivery.channel != ch {
 		l.report(Finding{
 			Check: checkName(DeadHandleSilent, c.Call), Message: "a delivery was settled on a later channel than the one that it came on, where its tag means another message or none",
-			Sent: c.String(), Want: "nothing on the wire", Got: command.String(),
+			Sent: c.description, Want: "nothing on the wire", Got: command.String(),
 		})
 	} else if difference := requestDifference(c, command); difference != nil {
 		finding := Finding{
 			Check: checkName(RequestAsAsked, c.Call, difference.Field), Message: "the wire does not say what the application asked",
-			Sent: c.String(), Want: difference.Want, Got: difference.Got,
+			Sent: c.description, Want: difference.Want, Got: difference.Got,
 		}
 		if c.demand == impossible {
 			finding.Message, finding.Want = "a value out of range was altered instead of refused", "an error"
@@ -216,7 +216,7 @@ func (s *Socket) judgeUnasked(ch *channel, command wire.Command) {
 		return
 	case len(stale) > 0 && !s.handle.recovering():
 		finding.Check, finding.Message = checkName(DeadHandleSilent, id.String()), "a call on a dead handle acted on the channel that now has its number"
-		finding.Sent = stale[0].String()
+		finding.Sent = stale[0].description
 	case id == wire.IDChannelClose && (s.handle.provoked || ch.closed):
 		return
 	case !slices.Contains([]wire.MethodID{
