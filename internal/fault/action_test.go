@@ -45,11 +45,11 @@ var _ = Describe("a stall", func() {
 		in := armed(fault.Spec{Do: fault.Stall, Before: "frame", For: time.Second})
 		r := connect(in, "")
 		r.Receive(publish(1, 1000))
-		r.Write(deliver(1, 1000))
+		r.Write(deliver(1000))
 		Expect(r.client.paused).To(BeFalse())
 		Expect(r.Backlog()).To(BeZero())
 		r.Receive(publish(1, 5<<20))
-		r.Write(deliver(1, 5<<20))
+		r.Write(deliver(5<<20))
 		Expect(r.client.paused).To(BeTrue())
 		Expect(r.Backlog()).To(BeNumerically(">", 1<<20))
 		runUntil(in, time.Second)
@@ -64,9 +64,9 @@ var _ = Describe("holding confirms", func() {
 	BeforeEach(func() {
 		in = armed(fault.Spec{Do: fault.HoldConfirms, For: 5 * time.Second})
 		r = connect(in, "")
-		r.Write(slices.Concat(ack(1, 1), deliver(1, 5), ack(2, 1)))
+		r.Write(slices.Concat(ack(1, 1), deliver(5), ack(2, 1)))
 		runUntil(in, 5*time.Second-1)
-		Expect(r.client.data).To(Equal(deliver(1, 5)), "all else passes")
+		Expect(r.client.data).To(Equal(deliver(5)), "all else passes")
 		r.client.data = nil
 	})
 
@@ -77,7 +77,7 @@ var _ = Describe("holding confirms", func() {
 	})
 
 	It("does not release them into the middle of a message", func() {
-		message := deliver(1, 250)
+		message := deliver(250)
 		r.Write(message[:100])
 		runUntil(in, 5*time.Second)
 		r.Write(slices.Concat(message[100:], ack(1, 2)))

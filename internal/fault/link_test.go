@@ -62,10 +62,10 @@ var _ = Describe("a trigger", func() {
 		in := armed(fault.Spec{Do: fault.CloseSocket, Before: "confirm"})
 		r := connect(in, "")
 		r.Receive(ack(1, 1))
-		r.Write(slices.Concat(deliver(1, 0), ack(1, 1)))
+		r.Write(slices.Concat(deliver(0), ack(1, 1)))
 		Expect(r.broker.end).To(BeEmpty())
 		runUntil(in, 0)
-		Expect(r.client.data).To(Equal(deliver(1, 0)))
+		Expect(r.client.data).To(Equal(deliver(0)))
 		Expect(r.broker.end + " " + r.client.end).To(Equal("lost closed"))
 	})
 

@@ -114,8 +114,8 @@ func publish(channel uint16, size int) []byte {
 	return encode(wire.Command{Channel: channel, Method: &wire.BasicPublish{}, Content: &wire.Content{Body: make([]byte, size)}})
 }
 
-func deliver(channel uint16, size int) []byte {
-	return encode(wire.Command{Channel: channel, Method: &wire.BasicDeliver{}, Content: &wire.Content{Body: make([]byte, size)}})
+func deliver(size int) []byte {
+	return encode(wire.Command{Channel: 1, Method: &wire.BasicDeliver{}, Content: &wire.Content{Body: make([]byte, size)}})
 }
 
 func ack(channel uint16, tag uint64) []byte { return method(channel, &wire.BasicAck{DeliveryTag: tag}) }

@@ -51,8 +51,8 @@ func (c simulatedClient) send(queue, body string) *amqp.DeferredConfirmation {
 	return confirmation
 }
 
-func (c simulatedClient) consume(queue string) <-chan amqp.Delivery {
-	deliveries, err := c.Consume(queue, "", false, false, false, false, nil)
+func (c simulatedClient) consume() <-chan amqp.Delivery {
+	deliveries, err := c.Consume("work", "", false, false, false, false, nil)
 	c.Expect(err).NotTo(HaveOccurred())
 	return deliveries
 }
@@ -61,7 +61,7 @@ func TestSimulateRunsAnHourOfTTLAndHeartbeats(t *testing.T) {
 	brokertest.Simulate(t, func(sim *brokertest.Simulation) {
 		c := dialSimulation(sim, sim.URL)
 		c.declare("wait", amqp.Table{"x-message-ttl": 3_600_000, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "work"})
-		deliveries, start := c.consume("work"), time.Now()
+		deliveries, start := c.consume(), time.Now()
 		c.send("wait", "later")
 		c.Expect(string((<-deliveries).Body)).To(Equal("later"))
 		c.Expect(time.Since(start)).To(Equal(time.Hour + 10*time.Millisecond))
@@ -103,7 +103,7 @@ func TestSimulateCrashesBeforeTheDiskSyncs(t *testing.T) {
 		c.Expect(c.send("work", "unsynced").Wait()).To(BeFalse())
 		c.Expect(sim.Dial("tcp", "client:5672")).Error().To(MatchError(ContainSubstring("refused")))
 		time.Sleep(time.Minute)
-		c.Expect(string((<-dialSimulation(sim, sim.URL).consume("work")).Body)).To(Equal("synced"))
+		c.Expect(string((<-dialSimulation(sim, sim.URL).consume()).Body)).To(Equal("synced"))
 		c.Expect(sim.Queue("work")).To(And(HaveField("Ready", 0), HaveField("Unacked", 1)))
 	}, brokertest.WithFaults(crash), brokertest.WithDiskSync(10*time.Millisecond))
 }
@@ -112,7 +112,7 @@ func TestSimulateBlocksAndCancels(t *testing.T) {
 	brokertest.Simulate(t, func(sim *brokertest.Simulation) {
 		c := dialSimulation(sim, sim.URL)
 		blocked, cancelled := c.conn.NotifyBlocked(make(chan amqp.Blocking, 2)), c.NotifyCancel(make(chan string, 1))
-		deliveries := c.consume("work")
+		deliveries := c.consume()
 		sim.Arm(refbroker.Fault{Do: "alarm", Resource: "disk", For: time.Second}, refbroker.Fault{Do: "cancel-consumer", After: "basic.deliver"})
 		c.send("work", "m1")
 		c.Expect(<-blocked).To(Equal(amqp.Blocking{Active: true, Reason: "low on disk"}))
@@ -149,7 +149,7 @@ func TestExploreRepeatsGoroutinesThatShareAConnection(t *testing.T) {
 	traces := func() (all []string) {
 		brokertest.Explore(t, 100, func(sim *brokertest.Simulation) {
 			first := dialSimulation(sim, sim.URL)
-			first.consume("work")
+			first.consume()
 			var writers sync.WaitGroup
 			for i, c := range []simulatedClient{first, first.withNewChannel(), first.withNewChannel()} {
 				writers.Go(func() {

@@ -152,7 +152,7 @@ func (*server) NextTimer() (time.Duration, bool) { return 0, false }
 func (s *server) Accept(socket fault.Socket) (fault.Conn, fault.ConnControls, error) {
 	u := &upstream{session: (*session)(s), socket: socket}
 	var err error
-	u.link, err = s.Session.Dial((*upstreamReceiver)(u))
+	u.link, err = u.session.Session.Dial((*upstreamReceiver)(u))
 	return u, nil, err
 }
 
