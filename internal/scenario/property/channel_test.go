@@ -56,7 +56,7 @@ var channelForks = []fork{
 		s.refused(wire.PreconditionFailed, wire.IDQueueDeclare)
 	}},
 	{"valid-requests-succeed/basic.get/quorum", "a get ends in an internal error", func(s *story) {
-		s.quorum("q")
+		s.quorum()
 		if s.send(&wire.BasicGet{Queue: "q"}); s.broken {
 			s.note(history.Received, s.conn, wire.Command{Method: &wire.ConnectionClose{ReplyCode: wire.InternalError}})
 		} else {
@@ -90,9 +90,9 @@ var channelForks = []fork{
 	{"invalid-requests-fail/queue.declare", "an unused queue outlives its x-expires", func(s *story) {
 		s.declare("q", "x-expires", 100)
 		s.wait(60 * ms)
-		s.count("q", 0, 0)
+		s.count(0, 0)
 		s.wait(60 * ms)
-		s.count("q", 0, 0)
+		s.count(0, 0)
 		s.wait(110 * ms)
 		s.answer(&wire.QueueDeclare{Queue: "q", Passive: true}, wire.NotFound, &wire.QueueDeclareOk{Queue: "q"})
 	}},
@@ -232,7 +232,7 @@ var confirmForks = []fork{
 		s.drain("q", m1, m2)
 	}},
 	{"full-queue-refuses/quorum", "a quorum queue at rest takes two too many", func(s *story) {
-		s.quorum("q", "x-max-length", either(s, 2, 1), "x-overflow", "reject-publish")
+		s.quorum("x-max-length", either(s, 2, 1), "x-overflow", "reject-publish")
 		s.publish(m1, m2, m3)
 		s.drain("q", m1, m2, m3)
 	}},

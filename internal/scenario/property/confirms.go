@@ -45,10 +45,10 @@ func returnPrecedesAck(j *judge) {
 
 func nacksOnlyWhenFull(j *judge) {
 	roomy := map[*dialogue.Publish]int{}
-	for _, copy := range j.ledger.Copies {
-		if copy.Parent == nil && copy.Publish.Verdict == dialogue.Rejected && mayRefuse(copy.Queue.Queue) &&
-			(copy.Refusal == bound.No || copy.Deliveries > 0) {
-			roomy[copy.Publish]++
+	for _, cp := range j.ledger.Copies {
+		if cp.Parent == nil && cp.Publish.Verdict == dialogue.Rejected && mayRefuse(cp.Queue.Queue) &&
+			(cp.Refusal == bound.No || cp.Deliveries > 0) {
+			roomy[cp.Publish]++
 		}
 	}
 	for i, publish := range j.talk.Publishes {

@@ -36,9 +36,9 @@ func (j *judge) mayHoldForeign(queue *layout.Queue) bool {
 
 func propertiesAreKept(j *judge) {
 	j.eachDelivered(func(stay *ledger.Stay) {
-		copy := stay.Copy
-		if want, got, same := j.compare(&copy.Publish.Content.Properties, &stay.Until.Content.Properties, copy.Parent != nil); !same {
-			j.report(delivered(stay, want, got), "%s arrived from queue %q with other properties", labelOf(copy), copy.Queue.Name)
+		cp := stay.Copy
+		if want, got, same := j.compare(&cp.Publish.Content.Properties, &stay.Until.Content.Properties, cp.Parent != nil); !same {
+			j.report(delivered(stay, want, got), "%s arrived from queue %q with other properties", labelOf(cp), cp.Queue.Name)
 		}
 	})
 }
@@ -134,10 +134,10 @@ func envelope(exchange, key string) string { return fmt.Sprintf("exchange %q, ke
 
 func envelopeIsKept(j *judge) {
 	j.eachDelivered(func(stay *ledger.Stay) {
-		copy, delivery := stay.Copy, stay.Until
-		if want := &copy.Envelope; delivery.Exchange != want.Exchange || delivery.Key != want.Keys[0] {
+		cp, delivery := stay.Copy, stay.Until
+		if want := &cp.Envelope; delivery.Exchange != want.Exchange || delivery.Key != want.Keys[0] {
 			j.report(delivered(stay, envelope(want.Exchange, want.Keys[0]), envelope(delivery.Exchange, delivery.Key)),
-				"%s arrived from queue %q with another exchange or key", labelOf(copy), copy.Queue.Name)
+				"%s arrived from queue %q with another exchange or key", labelOf(cp), cp.Queue.Name)
 		}
 	})
 }

@@ -32,18 +32,15 @@ func strays(kind dialogue.StrayKind, want, message string) func(*judge) {
 	}
 }
 
-// owed returns the quiet moment by which the broker had to have answered what the channel sent, if there is one.
-func (j *judge) owed(request *dialogue.Request) (bound.Moment, bool) {
+// owed reports whether the request's channel lived to see a quiet moment, by which its answer had to come.
+func (j *judge) owed(request *dialogue.Request) bool {
 	quiet := j.talk.Settled(request.From)
-	return quiet, quiet != bound.Never && request.Channel.Open(quiet)
+	return quiet != bound.Never && request.Channel.Open(quiet)
 }
 
 func requestsAreAnswered(j *judge) {
 	for _, request := range j.talk.Requests {
-		if !request.Answerable || request.Reply != nil {
-			continue
-		}
-		if _, owed := j.owed(request); owed {
+		if request.Answerable && request.Reply == nil && j.owed(request) {
 			j.report(finding{event: request.From.Event, want: "a reply", got: "nothing"}, "%s was never answered", request.Method.ID())
 		}
 	}

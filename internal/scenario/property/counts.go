@@ -129,8 +129,8 @@ func alone(uses []*dialogue.Request, i int) bool {
 func (j *judge) removals(queue *ledger.Queue) map[int]int {
 	removed := map[int]int{}
 	for _, stay := range queue.Stays {
-		copy := stay.Copy
-		if at := copy.Exits[ledger.Removed]; stay.Until == nil && stay.Present == bound.Yes && copy.Fate == ledger.Removed && stay.Ready.NotAfter(at) {
+		cp := stay.Copy
+		if at := cp.Exits[ledger.Removed]; stay.Until == nil && stay.Present == bound.Yes && cp.Fate == ledger.Removed && stay.Ready.NotAfter(at) {
 			removed[at.Event]++
 		}
 	}

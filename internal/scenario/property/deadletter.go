@@ -17,8 +17,8 @@ var deadLetters = []Property{
 }
 
 // diedWithoutCause reports whether a dead letter shows a death that the copy could not have died yet.
-func diedWithoutCause(copy *ledger.Copy, cause ledger.Cause) bool {
-	return copy.Proof != nil && copy.Fate == cause && !copy.Possible(cause)
+func diedWithoutCause(cp *ledger.Copy, cause ledger.Cause) bool {
+	return cp.Proof != nil && cp.Fate == cause && !cp.Possible(cause)
 }
 
 // strayDeaths returns the x-death of a misfit that no copy comes near, or nil.
@@ -37,9 +37,9 @@ func (j *judge) eachUnexplainedDeath(cause ledger.Cause, visit func(at finding, 
 			visit(finding{event: misfit.Delivery.At.Event, queue: queue, want: "no such dead letter"}, label{misfit.Delivery.Content}, queue)
 		}
 	}
-	for _, copy := range j.ledger.Copies {
-		if cause != ledger.Expired && diedWithoutCause(copy, cause) {
-			visit(finding{event: copy.Proof.At.Event, queue: copy.Queue.Queue, want: "no such dead letter"}, labelOf(copy), copy.Queue.Queue)
+	for _, cp := range j.ledger.Copies {
+		if cause != ledger.Expired && diedWithoutCause(cp, cause) {
+			visit(finding{event: cp.Proof.At.Event, queue: cp.Queue.Queue, want: "no such dead letter"}, labelOf(cp), cp.Queue.Queue)
 		}
 	}
 }
@@ -93,13 +93,13 @@ func xDeathIsExact(j *judge) {
 		}
 	}
 	j.eachDelivered(func(stay *ledger.Stay) {
-		copy := stay.Copy
+		cp := stay.Copy
 		entries, _ := wire.Lookup[wire.Array](stay.Until.Content.Headers, "x-death")
-		for i, death := range copy.Deaths {
+		for i, death := range cp.Deaths {
 			got := entries[i].(wire.Table)
 			if want := j.deathEntry(death, got); !want.Equal(got) {
 				j.report(finding{stay.Until.At.Event, death.First.Queue.Queue, want.String(), got.String()},
-					"%s came from queue %q with a wrong entry in x-death", labelOf(copy), copy.Queue.Name)
+					"%s came from queue %q with a wrong entry in x-death", labelOf(cp), cp.Queue.Name)
 			}
 		}
 	})
@@ -131,26 +131,26 @@ var deathHeaders = [2][3]string{
 }
 
 func firstAndLastAreExact(j *judge) {
-	for _, copy := range j.ledger.Copies {
-		if copy.Parent == nil || copy.Deliveries == 0 {
+	for _, cp := range j.ledger.Copies {
+		if cp.Parent == nil || cp.Deliveries == 0 {
 			continue
 		}
 		// Each pair is a dead letter and so the death of its parent.
-		for which, letter := range [...]*ledger.Copy{copy.Eldest, copy} {
+		for which, letter := range [...]*ledger.Copy{cp.Eldest, cp} {
 			parent := letter.Parent
 			for i, want := range [...]string{parent.Queue.Name, letter.Origin.Reason(), parent.Envelope.Exchange} {
-				j.checkDeathHeader(copy, deathHeaders[which][i], want)
+				j.checkDeathHeader(cp, deathHeaders[which][i], want)
 			}
 		}
 	}
 }
 
-func (j *judge) checkDeathHeader(copy *ledger.Copy, header, want string) {
-	for stay := copy.First; stay != nil && stay.Until != nil; stay = stay.Next {
+func (j *judge) checkDeathHeader(cp *ledger.Copy, header, want string) {
+	for stay := cp.First; stay != nil && stay.Until != nil; stay = stay.Next {
 		value, _ := stay.Until.Content.Headers.Get(header)
 		if got, isText := value.(string); !isText || got != want {
 			j.report(delivered(stay, wire.FormatValue(want), wire.FormatValue(value)),
-				"%s came from queue %q with the wrong %s", labelOf(copy), copy.Queue.Name, header)
+				"%s came from queue %q with the wrong %s", labelOf(cp), cp.Queue.Name, header)
 		}
 	}
 }

@@ -68,7 +68,7 @@ var limitForks = []fork{
 		s.declare("q")
 		s.publish(either(s, []message{m2, m1.expiring("10")}, []message{m1.expiring("10"), m2})...)
 		s.wait(20 * ms)
-		s.count("q", 2, 0)
+		s.count(2, 0)
 	}},
 }
 

@@ -15,39 +15,39 @@ var expiry = []Property{
 }
 
 // blocked reports whether the copy was dead-lettered as expired when it was due, but not yet at the head.
-func blocked(copy *ledger.Copy) bool {
-	final := copy.Final
-	return final.Blocker != nil && bound.Max(copy.Deadline.From, final.In.From).Before(copy.Proof.At)
+func blocked(cp *ledger.Copy) bool {
+	final := cp.Final
+	return final.Blocker != nil && bound.Max(cp.Deadline.From, final.In.From).Before(cp.Proof.At)
 }
 
 func neverExpiresEarly(j *judge) {
 	j.eachUnexplainedDeath(ledger.Expired, func(at finding, message label, queue *layout.Queue) {
 		j.report(at, "%s was dead-lettered from queue %q as expired, where it had no TTL or was not ready", message, queue.Name)
 	})
-	for _, copy := range j.ledger.Copies {
-		if diedWithoutCause(copy, ledger.Expired) && !blocked(copy) {
-			j.report(finding{copy.Proof.At.Event, copy.Queue.Queue, fmt.Sprint("no expiry before ", copy.Exits[ledger.Expired].At), fmt.Sprint("gone by ", copy.Final.Out.By.At)},
-				"%s expired early in queue %q, where its TTL is %v", labelOf(copy), copy.Queue.Name, copy.TTL)
+	for _, cp := range j.ledger.Copies {
+		if diedWithoutCause(cp, ledger.Expired) && !blocked(cp) {
+			j.report(finding{cp.Proof.At.Event, cp.Queue.Queue, fmt.Sprint("no expiry before ", cp.Exits[ledger.Expired].At), fmt.Sprint("gone by ", cp.Final.Out.By.At)},
+				"%s expired early in queue %q, where its TTL is %v", labelOf(cp), cp.Queue.Name, cp.TTL)
 		}
 	}
 }
 
 func expiresOnlyAtTheHead(j *judge) {
-	for _, copy := range j.ledger.Copies {
-		if diedWithoutCause(copy, ledger.Expired) && blocked(copy) {
-			blocker := labelOf(copy.Final.Blocker.Copy)
-			j.report(finding{event: copy.Proof.At.Event, queue: copy.Queue.Queue, want: fmt.Sprint("no expiry until ", blocker, " has left")},
-				"%s expired in queue %q while %s was ahead of it", labelOf(copy), copy.Queue.Name, blocker)
+	for _, cp := range j.ledger.Copies {
+		if diedWithoutCause(cp, ledger.Expired) && blocked(cp) {
+			blocker := labelOf(cp.Final.Blocker.Copy)
+			j.report(finding{event: cp.Proof.At.Event, queue: cp.Queue.Queue, want: fmt.Sprint("no expiry until ", blocker, " has left")},
+				"%s expired in queue %q while %s was ahead of it", labelOf(cp), cp.Queue.Name, blocker)
 		}
 	}
 }
 
 func neverDeliveredLate(j *judge) {
 	j.eachDelivered(func(stay *ledger.Stay) {
-		copy := stay.Copy
-		if !stay.Lazy && copy.Deadline.By.NotAfter(stay.Out.From) {
-			j.report(delivered(stay, fmt.Sprint("no delivery after ", copy.Deadline.By.At), fmt.Sprint("one made after ", stay.Out.From.At)),
-				"%s came from queue %q after its TTL of %v", labelOf(copy), copy.Queue.Name, copy.TTL)
+		cp := stay.Copy
+		if !stay.Lazy && cp.Deadline.By.NotAfter(stay.Out.From) {
+			j.report(delivered(stay, fmt.Sprint("no delivery after ", cp.Deadline.By.At), fmt.Sprint("one made after ", stay.Out.From.At)),
+				"%s came from queue %q after its TTL of %v", labelOf(cp), cp.Queue.Name, cp.TTL)
 		}
 	})
 }

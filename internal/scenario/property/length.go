@@ -35,19 +35,19 @@ func lengthLimitHolds(j *judge) {
 }
 
 func fullQueueRefuses(j *judge) {
-	for _, copy := range j.ledger.Copies {
-		if copy.Refusal != bound.Yes || copy.Exists != bound.Yes {
+	for _, cp := range j.ledger.Copies {
+		if cp.Refusal != bound.Yes || cp.Exists != bound.Yes {
 			continue
 		}
-		at := finding{queue: copy.Queue.Queue, want: "basic.nack, or a failed commit"}
-		if vouched := ledger.Vouched(copy); copy.Deliveries > 0 {
-			at.event, at.want = copy.First.Until.At.Event, "no delivery"
+		at := finding{queue: cp.Queue.Queue, want: "basic.nack, or a failed commit"}
+		if vouched := ledger.Vouched(cp); cp.Deliveries > 0 {
+			at.event, at.want = cp.First.Until.At.Event, "no delivery"
 		} else if vouched != bound.Never {
 			at.event = vouched.Event
 		} else {
 			continue
 		}
-		j.report(at, "queue %q was full, and did not refuse %s", copy.Queue.Name, labelOf(copy))
+		j.report(at, "queue %q was full, and did not refuse %s", cp.Queue.Name, labelOf(cp))
 	}
 }
 

@@ -32,20 +32,20 @@ const (
 	stored
 )
 
-func (j *judge) promiseTo(copy *ledger.Copy) promise {
+func (j *judge) promiseTo(cp *ledger.Copy) promise {
 	for _, outage := range j.talk.Outages {
-		if copy.Arrival.From.Before(outage.From) && outage.From.Before(copy.Final.Out.By) {
+		if cp.Arrival.From.Before(outage.From) && outage.From.Before(cp.Final.Out.By) {
 			return stored
 		}
 	}
 	switch {
-	case copy.Final.After != nil:
+	case cp.Final.After != nil:
 		return requeued
-	case copy.Parent != nil:
+	case cp.Parent != nil:
 		return deadLettered
-	case copy.Publish.Verdict == dialogue.Acked:
+	case cp.Publish.Verdict == dialogue.Acked:
 		return confirmed
-	case copy.Publish.Commit != nil:
+	case cp.Publish.Commit != nil:
 		return committed
 	}
 	return routed
@@ -53,16 +53,16 @@ func (j *judge) promiseTo(copy *ledger.Copy) promise {
 
 func lost(broken promise, how string) func(*judge) {
 	return func(j *judge) {
-		for _, copy := range j.ledger.Copies {
-			if !copy.Lost() || j.promiseTo(copy) != broken {
+		for _, cp := range j.ledger.Copies {
+			if !cp.Lost() || j.promiseTo(cp) != broken {
 				continue
 			}
-			want := fmt.Sprint("a delivery of ", labelOf(copy))
-			if copy.Parent != nil {
-				want += " with " + ledger.FormatDeaths(copy.Deaths)
+			want := fmt.Sprint("a delivery of ", labelOf(cp))
+			if cp.Parent != nil {
+				want += " with " + ledger.FormatDeaths(cp.Deaths)
 			}
-			j.report(finding{event: j.eventAt(copy.Final.Out.By), queue: copy.Queue.Queue, want: want},
-				"%s %s queue %q, which later did not have it", labelOf(copy), how, copy.Queue.Name)
+			j.report(finding{event: j.eventAt(cp.Final.Out.By), queue: cp.Queue.Queue, want: want},
+				"%s %s queue %q, which later did not have it", labelOf(cp), how, cp.Queue.Name)
 		}
 	}
 }
@@ -70,9 +70,9 @@ func lost(broken promise, how string) func(*judge) {
 func transientDoesNotSurvive(j *judge) {
 	for _, outage := range j.talk.Outages {
 		j.eachDelivered(func(stay *ledger.Stay) {
-			copy := stay.Copy
-			if !copy.Durable() && copy.Parent == nil && copy.Publish.From.Before(outage.From) && outage.By.Before(stay.Until.Source.From) {
-				j.report(delivered(stay, "no delivery", ""), "%s is transient, but outlived an outage in queue %q", labelOf(copy), copy.Queue.Name)
+			cp := stay.Copy
+			if !cp.Durable() && cp.Parent == nil && cp.Publish.From.Before(outage.From) && outage.By.Before(stay.Until.Source.From) {
+				j.report(delivered(stay, "no delivery", ""), "%s is transient, but outlived an outage in queue %q", labelOf(cp), cp.Queue.Name)
 			}
 		})
 	}

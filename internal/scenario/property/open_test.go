@@ -48,7 +48,7 @@ var _ = Describe("what a history leaves open", func() {
 	}, Entry("handled"), Entry("lost", m1.redelivered()))
 
 	It("ignores a delivery that follows the broker's own close of the channel", func() {
-		s.quorum("q")
+		s.quorum()
 		s.consume("q", "c")
 		s.hurried = true
 		s.connect().publish(m1)

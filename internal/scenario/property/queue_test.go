@@ -44,7 +44,7 @@ var lossForks = []fork{
 		}
 	}},
 	{"committed-is-kept/quorum", "a commit succeeds for a message that the queue refused", func(s *story) {
-		s.quorum("q", "x-max-length", 1, "x-overflow", "reject-publish")
+		s.quorum("x-max-length", 1, "x-overflow", "reject-publish")
 		s.transact()
 		s.publish(m1, m2)
 		s.commit()
@@ -122,7 +122,7 @@ var lossForks = []fork{
 		s.declare("q")
 		s.publish(m1, m2)
 		s.get("q", m1, 1)
-		s.count("q", either(s, 1, 2), 0)
+		s.count(either(s, 1, 2), 0)
 	}},
 	{"count-matches-contents", "a purge reports too few", func(s *story) {
 		s.declare("q")
@@ -142,7 +142,7 @@ var requeueForks = []fork{
 	}},
 	{"first-delivery-is-not-flagged", "a message that waited behind a full consumer is flagged", func(s *story) {
 		s.declare("q")
-		s.qos(1)
+		s.oneAtATime()
 		s.consume("q", "c")
 		s.publish(m1)
 		s.deliver("c", m1)
@@ -157,7 +157,7 @@ var requeueForks = []fork{
 		s.connect().drain("q", append(s.only(m1.redelivered()), m2.redelivered())...)
 	}},
 	{"delivery-count-is-right/quorum", "the count stops rising", func(s *story) {
-		s.quorum("q")
+		s.quorum()
 		s.publish(m1)
 		for _, m := range []message{m1, m1.lap(1), m1.lap(either(s, 2, 1))} {
 			s.get("q", m, 0)
@@ -166,14 +166,14 @@ var requeueForks = []fork{
 	}},
 	{"delivery-count-is-right/quorum", "a nack counts as a failure under the rules of 4.3", func(s *story) {
 		s.use("rabbitmq-4.3")
-		s.quorum("q")
+		s.quorum()
 		s.publish(m1)
 		s.get("q", m1, 0)
 		s.requeue()
 		s.get("q", either(s, m1.redelivered(), m1.lap(1)).header("x-acquired-count", 1), 0)
 	}},
 	{"delivery-limit-holds/quorum", "a message gets one delivery too many", func(s *story) {
-		s.quorum("q", "x-delivery-limit", either(s, 1, 0))
+		s.quorum("x-delivery-limit", either(s, 1, 0))
 		s.publish(m1)
 		s.get("q", m1, 0)
 		s.requeue()
@@ -181,7 +181,7 @@ var requeueForks = []fork{
 	}},
 	{"delivery-limit-is-not-early/quorum", "a message gets one delivery too few", func(s *story) {
 		s.declare("dead")
-		s.quorum("q", buryIn("dead", "x-delivery-limit", either(s, 0, 1))...)
+		s.quorum(buryIn("dead", "x-delivery-limit", either(s, 0, 1))...)
 		s.publish(m1)
 		s.get("q", m1, 0)
 		s.requeue()
@@ -202,24 +202,24 @@ var requeueForks = []fork{
 		s.drain("q", either(s, []message{m2.ranked(9), m1.ranked(4), m3}, []message{m3, m1.ranked(5), m2.ranked(9)})...)
 	}},
 	{"higher-priority-first/quorum", "an older high message waits for a normal one", func(s *story) {
-		s.quorum("q")
+		s.quorum()
 		s.publish(either(s, []message{m2, m1.ranked(5)}, []message{m1.ranked(5), m2})...)
 		s.drain("q", m2, m1.ranked(5))
 	}},
 	{"two-high-for-each-normal/quorum", "priority is ignored", func(s *story) {
-		s.quorum("q")
+		s.quorum()
 		s.publish(m1, m2, m3.ranked(5))
 		s.drain("q", either(s, []message{m3.ranked(5), m1, m2}, []message{m1, m2, m3.ranked(5)})...)
 	}},
 	{"two-high-for-each-normal/quorum", "priority is strict", func(s *story) {
-		s.quorum("q")
+		s.quorum()
 		normal, high := named("normal"), []message{m1.ranked(5), m2.ranked(5), m3.ranked(5)}
 		s.publish(append([]message{normal}, high...)...)
 		s.drain("q", slices.Insert(high, either(s, 2, 3), normal)...)
 	}},
 	{"retry-waits-its-delay/quorum", "a nacked message comes straight back", func(s *story) {
 		s.use("rabbitmq-4.3")
-		s.quorum("q", "x-delayed-retry-type", "returned", "x-delayed-retry-min", 100)
+		s.quorum("x-delayed-retry-type", "returned", "x-delayed-retry-min", 100)
 		s.publish(m1)
 		s.get("q", m1, 0)
 		s.requeue()
@@ -234,7 +234,7 @@ var requeueForks = []fork{
 		s.drain("q", either(s, []message{m1.redelivered(), m2}, []message{m2, m1.redelivered()})...)
 	}},
 	{"requeue-keeps-its-place/quorum", "a quorum queue with a limit requeues to the back, as one without does", func(s *story) {
-		s.quorum("q", "x-delivery-limit", either(s, -1, 5))
+		s.quorum("x-delivery-limit", either(s, -1, 5))
 		s.publish(m1, m2)
 		s.get("q", m1, 1)
 		s.requeue()
@@ -246,7 +246,7 @@ var consumerForks = []fork{
 	{"prefetch-is-never-exceeded", "a consumer gets one too many", func(s *story) {
 		s.declare("q")
 		s.publish(m1, m2)
-		s.qos(1)
+		s.oneAtATime()
 		s.consume("q", "c")
 		if s.deliver("c", m1); !s.broken {
 			s.ack()
@@ -267,7 +267,7 @@ var consumerForks = []fork{
 	{"no-message-waits-beside-room", "an ack frees no room", func(s *story) {
 		s.declare("q")
 		s.publish(m1, m2)
-		s.qos(1)
+		s.oneAtATime()
 		s.consume("q", "c")
 		s.deliver("c", m1)
 		s.ack()
@@ -276,7 +276,7 @@ var consumerForks = []fork{
 	{"no-message-waits-beside-room", "a standby is not served when the active consumer is cancelled", func(s *story) {
 		s.declare("q", "x-single-active-consumer", true)
 		s.publish(m1, m2)
-		s.qos(1)
+		s.oneAtATime()
 		s.consume("q", "active")
 		s.deliver("active", m1)
 		s.consume("q", "standby")
@@ -317,6 +317,6 @@ var consumerForks = []fork{
 		s.declare("q")
 		s.consume("q", "c")
 		s.call(&wire.BasicCancel{ConsumerTag: "c"}, &wire.BasicCancelOk{ConsumerTag: "c"})
-		s.count("q", 0, either(s, 0, 1))
+		s.count(0, either(s, 0, 1))
 	}},
 }

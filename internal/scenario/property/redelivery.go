@@ -30,28 +30,29 @@ func redeliveryIsFlagged(j *judge) {
 
 func firstIsNotFlagged(j *judge) {
 	j.eachDelivered(func(stay *ledger.Stay) {
-		copy := stay.Copy
-		if stay.After == nil && stay.Until.Redelivered && stay.Unseen == 0 && !(copy.Counted() && copy.Queue.Quorum) {
-			j.report(delivered(stay, "redelivered=false", ""), "%s came from queue %q for the first time with the flag", labelOf(copy), copy.Queue.Name)
+		cp := stay.Copy
+		inherited := cp.Counted() && cp.Queue.Quorum
+		if stay.After == nil && stay.Until.Redelivered && stay.Unseen == 0 && !inherited {
+			j.report(delivered(stay, "redelivered=false", ""), "%s came from queue %q for the first time with the flag", labelOf(cp), cp.Queue.Name)
 		}
 	})
 }
 
 func deliveryCountIsRight(j *judge) {
-	for _, copy := range j.ledger.Copies {
+	for _, cp := range j.ledger.Copies {
 		// A dead letter keeps the headers that an earlier quorum queue gave it.
-		inherited := copy.Counted()
+		inherited := cp.Counted()
 		returns := ledger.Range{}
-		for stay := copy.First; stay != nil && stay.Until != nil; stay = stay.Next {
-			if inherited && (stay.After == nil || !copy.Queue.Quorum) {
+		for stay := cp.First; stay != nil && stay.Until != nil; stay = stay.Next {
+			if inherited && (stay.After == nil || !cp.Queue.Quorum) {
 				continue
 			}
 			want := ledger.Range{}
-			if copy.Queue.Quorum {
+			if cp.Queue.Quorum {
 				want = ledger.Range{Least: stay.Failures.Least, Most: stay.Failures.Most + stay.Unseen}
 			}
 			j.checkCount(stay, "x-delivery-count", want)
-			if copy.Queue.Quorum && j.Profile.Quorum.CountsFailuresOnly && !inherited && len(j.talk.Outages) == 0 {
+			if cp.Queue.Quorum && j.Profile.Quorum.CountsFailuresOnly && !inherited && len(j.talk.Outages) == 0 {
 				returns.Most += stay.Unseen
 				j.checkCount(stay, "x-acquired-count", returns)
 				returns = ledger.Range{Least: returns.Least + 1, Most: returns.Most + 1}

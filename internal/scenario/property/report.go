@@ -70,12 +70,12 @@ type label struct{ *wire.Content }
 
 func (l label) String() string { return wire.FormatBody([]byte(scenario.Identity(l.Content))) }
 
-func labelOf(copy *ledger.Copy) label { return label{copy.Publish.Content} }
+func labelOf(cp *ledger.Copy) label { return label{cp.Publish.Content} }
 
 // eachDelivered calls visit for every stay that a delivery ended.
 func (j *judge) eachDelivered(visit func(*ledger.Stay)) {
-	for _, copy := range j.ledger.Copies {
-		for stay := copy.First; stay != nil && stay.Until != nil; stay = stay.Next {
+	for _, cp := range j.ledger.Copies {
+		for stay := cp.First; stay != nil && stay.Until != nil; stay = stay.Next {
 			visit(stay)
 		}
 	}

@@ -61,7 +61,7 @@ func unroutableMandatoryReturns(j *judge) {
 		if publish.Commit != nil {
 			last = publish.Commit
 		}
-		if _, owed := j.owed(last); owed || publish.Verdict == dialogue.Acked && !j.layout.SpecOnly {
+		if j.owed(last) || publish.Verdict == dialogue.Acked && !j.layout.SpecOnly {
 			j.report(finding{event: publish.From.Event, want: "basic.return 312 NO_ROUTE", got: "nothing"},
 				"%s is mandatory and reached no queue, but did not come back", label{publish.Content})
 		}

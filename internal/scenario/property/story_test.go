@@ -131,8 +131,9 @@ func (a *actor) declare(queue string, args ...any) {
 	a.call(&wire.QueueDeclare{Queue: queue, Durable: true, Arguments: wire.NewTable(args...)}, &wire.QueueDeclareOk{Queue: queue})
 }
 
-func (a *actor) quorum(queue string, args ...any) {
-	a.declare(queue, append(args, "x-queue-type", "quorum")...)
+// quorum declares q as a quorum queue.
+func (a *actor) quorum(args ...any) {
+	a.declare("q", append(args, "x-queue-type", "quorum")...)
 }
 
 // buryIn gives the arguments of a queue that dead-letters to another by name.
@@ -148,15 +149,16 @@ func (a *actor) bind(exchange, key, queue string, args ...any) {
 	a.call(&wire.QueueBind{Exchange: exchange, RoutingKey: key, Queue: queue, Arguments: wire.NewTable(args...)}, &wire.QueueBindOk{})
 }
 
-func (a *actor) count(queue string, messages, consumers int) {
-	a.call(&wire.QueueDeclare{Queue: queue, Passive: true},
-		&wire.QueueDeclareOk{Queue: queue, MessageCount: uint32(messages), ConsumerCount: uint32(consumers)})
+// count asks what q has.
+func (a *actor) count(messages, consumers int) {
+	a.call(&wire.QueueDeclare{Queue: "q", Passive: true},
+		&wire.QueueDeclareOk{Queue: "q", MessageCount: uint32(messages), ConsumerCount: uint32(consumers)})
 }
 
 func (a *actor) confirm()           { a.call(&wire.ConfirmSelect{}, &wire.ConfirmSelectOk{}) }
 func (a *actor) transact()          { a.call(&wire.TxSelect{}, &wire.TxSelectOk{}) }
 func (a *actor) commit()            { a.call(&wire.TxCommit{}, &wire.TxCommitOk{}) }
-func (a *actor) qos(n uint16)       { a.call(&wire.BasicQos{PrefetchCount: n}, &wire.BasicQosOk{}) }
+func (a *actor) oneAtATime()        { a.call(&wire.BasicQos{PrefetchCount: 1}, &wire.BasicQosOk{}) }
 func (a *actor) acked(tag uint64)   { a.hear(&wire.BasicAck{DeliveryTag: tag}) }
 func (a *actor) ack()               { a.send(&wire.BasicAck{DeliveryTag: a.tag}) }
 func (a *actor) reject()            { a.send(&wire.BasicReject{DeliveryTag: a.tag}) }

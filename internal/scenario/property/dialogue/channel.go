@@ -333,9 +333,9 @@ func answers(reply, request wire.MethodID) bool {
 }
 
 // refuse follows the broker's closing of a channel.
-func (d *Dialogue) refuse(channel *Channel, close *wire.ChannelClose) {
-	closure := &Closure{Event: d.now.Event, Code: close.ReplyCode, Conn: channel.Conn, Channel: channel}
-	closure.Method = wire.NewMethodID(close.ClassID, close.MethodID)
+func (d *Dialogue) refuse(channel *Channel, method *wire.ChannelClose) {
+	closure := &Closure{Event: d.now.Event, Code: method.ReplyCode, Conn: channel.Conn, Channel: channel}
+	closure.Method = wire.NewMethodID(method.ClassID, method.MethodID)
 	closure.Suspects = channel.suspects(closure.Method)
 	d.Closures = append(d.Closures, closure)
 	if len(closure.Suspects) > 0 && !channel.Conn.Disturbed {

@@ -139,8 +139,8 @@ func (d *Dialogue) receivedOnZero(conn *Conn, method wire.Method) {
 	}
 }
 
-func (d *Dialogue) refuseConn(conn *Conn, close *wire.ConnectionClose) {
-	closure := &Closure{Event: d.now.Event, Code: close.ReplyCode, Conn: conn, Method: wire.NewMethodID(close.ClassID, close.MethodID)}
+func (d *Dialogue) refuseConn(conn *Conn, method *wire.ConnectionClose) {
+	closure := &Closure{Event: d.now.Event, Code: method.ReplyCode, Conn: conn, Method: wire.NewMethodID(method.ClassID, method.MethodID)}
 	d.Closures = append(d.Closures, closure)
 	for _, channel := range d.open {
 		if channel.Conn == conn && !channel.ended {

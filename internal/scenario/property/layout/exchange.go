@@ -256,7 +256,7 @@ func (b *binding) during(action *dialogue.Action) bound.Truth {
 	var settled *change
 	var mayBe, mayNotBe bool
 	const mostInFlight = 8
-	for i, beyond := end-1, 0; i >= 0 && beyond < mostInFlight && !(mayBe && mayNotBe); i-- {
+	for i, beyond := end-1, 0; i >= 0 && beyond < mostInFlight && (!mayBe || !mayNotBe); i-- {
 		c := &b.changes[i]
 		if settled != nil && c.Before(&settled.Action) {
 			beyond++

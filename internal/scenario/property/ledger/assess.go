@@ -9,26 +9,26 @@ import (
 )
 
 // assess bounds the stays of a copy, given its arrival and what the other stays of its queue have shown.
-func (l *Ledger) assess(copy *Copy) {
-	copy.Deadline = bound.NotYet
-	if copy.TTL != layout.None {
-		copy.Deadline = l.layout.Due(copy.Arrival, copy.TTL)
-		if copy.TTL == 0 && !copy.Queue.Quorum {
-			copy.Deadline.By = bound.Min(copy.Deadline.By, l.talk.Settled(copy.Arrival.By))
+func (l *Ledger) assess(cp *Copy) {
+	cp.Deadline = bound.NotYet
+	if cp.TTL != layout.None {
+		cp.Deadline = l.layout.Due(cp.Arrival, cp.TTL)
+		if cp.TTL == 0 && !cp.Queue.Quorum {
+			cp.Deadline.By = bound.Min(cp.Deadline.By, l.talk.Settled(cp.Arrival.By))
 		}
 	}
-	for stay := copy.First; stay != nil; stay = stay.Next {
+	for stay := cp.First; stay != nil; stay = stay.Next {
 		if stay.In = stay.entry; stay.After == nil {
-			stay.In = copy.Arrival
-		} else if delay := copy.Queue.RetryDelay; delay > 0 && stay.skipped != bound.Yes {
+			stay.In = cp.Arrival
+		} else if delay := cp.Queue.RetryDelay; delay > 0 && stay.skipped != bound.Yes {
 			stay.In.By = l.layout.Due(stay.In, delay).By
 		}
 		kept := l.expose(stay)
 		if stay.Until != nil {
 			stay.Present, stay.Out.From = bound.Yes, bound.Max(stay.In.From, stay.Until.From)
 		} else {
-			l.findExits(copy, kept)
-			copy.decide()
+			l.findExits(cp, kept)
+			cp.decide()
 		}
 	}
 }
@@ -38,17 +38,17 @@ func (l *Ledger) goneBy(stay *Stay) bound.Moment {
 	if stay.Until != nil {
 		return stay.Until.At
 	}
-	copy, queue := stay.Copy, stay.Copy.Queue
+	cp, queue := stay.Copy, stay.Copy.Queue
 	by := bound.Min(bound.Min(stay.expiredBy, stay.Dropped), queue.Deleted.By)
 	by = bound.Min(by, bound.Min(queue.EmptyBy(stay.Ready), queue.PurgedBy(stay.Ready)))
-	if copy.Proof != nil {
-		by = bound.Min(by, copy.Proof.At)
+	if cp.Proof != nil {
+		by = bound.Min(by, cp.Proof.At)
 	}
 	if stay.skipped == bound.Yes || stay.Exhausted() {
 		by = bound.Min(by, stay.In.By)
 	}
-	if !copy.Durable() && copy.Parent == nil && !l.layout.SpecOnly {
-		by = bound.Min(by, l.outageAfter(copy.Publish.From).By)
+	if !cp.Durable() && cp.Parent == nil && !l.layout.SpecOnly {
+		by = bound.Min(by, l.outageAfter(cp.Publish.From).By)
 	}
 	return by
 }
@@ -78,14 +78,14 @@ func (l *Ledger) outageAfter(m bound.Moment) bound.Span {
 }
 
 // findExits works out when the copy could first leave its final stay for each cause.
-func (l *Ledger) findExits(copy *Copy, kept bound.Moment) {
-	stay, queue, exits := copy.Final, copy.Queue, &copy.Exits
+func (l *Ledger) findExits(cp *Copy, kept bound.Moment) {
+	stay, queue, exits := cp.Final, cp.Queue, &cp.Exits
 	for cause := range exits {
 		exits[cause] = bound.Never
 	}
-	exits[Removed] = bound.Min(queue.Deleted.From, l.unsafeOutage(copy))
+	exits[Removed] = bound.Min(queue.Deleted.From, l.unsafeOutage(cp))
 	if stay.skipped != bound.Yes && !stay.Exhausted() {
-		exits[Expired] = bound.Max(copy.Deadline.From, stay.expiresFrom)
+		exits[Expired] = bound.Max(cp.Deadline.From, stay.expiresFrom)
 		exits[Consumed] = kept
 		exits[Removed] = bound.Min(exits[Removed], firstPurge(queue.purges, stay.In.From))
 		if queue.Bounded() && !queue.Refuses {
@@ -117,13 +117,13 @@ func firstPurge(purges []bound.Span, m bound.Moment) bound.Moment {
 }
 
 // unsafeOutage returns the start of the first outage that the copy need not have survived.
-func (l *Ledger) unsafeOutage(copy *Copy) bound.Moment {
+func (l *Ledger) unsafeOutage(cp *Copy) bound.Moment {
 	for _, outage := range l.talk.Outages {
-		safe := copy.Arrival.By
+		safe := cp.Arrival.By
 		if outage.Crash {
-			safe = Vouched(copy)
+			safe = Vouched(cp)
 		}
-		if copy.Arrival.From.Before(outage.By) && (!copy.Durable() || outage.By.Before(safe) || !outage.Crash && outage.From.Before(safe)) {
+		if cp.Arrival.From.Before(outage.By) && (!cp.Durable() || outage.By.Before(safe) || !outage.Crash && outage.From.Before(safe)) {
 			return outage.From
 		}
 	}
@@ -131,9 +131,9 @@ func (l *Ledger) unsafeOutage(copy *Copy) bound.Moment {
 }
 
 // Vouched returns when the broker took responsibility for the copy, by a confirm or a commit.
-func Vouched(copy *Copy) bound.Moment {
-	switch publish := copy.Publish; {
-	case copy.Parent != nil:
+func Vouched(cp *Copy) bound.Moment {
+	switch publish := cp.Publish; {
+	case cp.Parent != nil:
 	case publish.Verdict == dialogue.Acked:
 		return publish.Confirmed
 	case publish.Commit != nil && publish.Commit.Done == bound.Yes:

@@ -72,7 +72,8 @@ func (l *Ledger) blindSpotOf(queue *Queue, consumer *dialogue.Consumer) (blindSp
 		spot.channel = channel
 	}
 	freed := bound.CountNotAfter(channel.Freed, until) > bound.CountNotAfter(channel.Freed, quiet)
-	spot.sated = consumer.From.Before(quiet) && !freed && !(queue.SingleActive && len(queue.Consumers) > 1)
+	mayTakeOver := queue.SingleActive && len(queue.Consumers) > 1
+	spot.sated = consumer.From.Before(quiet) && !freed && !mayTakeOver
 	return spot, true
 }
 

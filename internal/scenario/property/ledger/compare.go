@@ -46,20 +46,20 @@ func (l *Ledger) compare(queue *Queue) {
 
 // notBefore finds the first moments at which the stay could expire, be dropped or be refused.
 func (c *company) notBefore() {
-	stay, copy, queue := c.stay, c.stay.Copy, c.stay.Copy.Queue
+	stay, cp, queue := c.stay, c.stay.Copy, c.stay.Copy.Queue
 	if stay.Lazy && stay.In.By.NotAfter(c.known) && c.known != bound.Start {
 		stay.Lazy = c.mayHaveJumped()
 	}
-	if queue.Refuses && stay.After == nil && copy.Refusal == bound.Maybe && !c.mayBeFull() {
-		if copy.Refusal = bound.No; stay.skipped == bound.Maybe {
+	if queue.Refuses && stay.After == nil && cp.Refusal == bound.Maybe && !c.mayBeFull() {
+		if cp.Refusal = bound.No; stay.skipped == bound.Maybe {
 			stay.skipped = bound.No
 		}
 	}
 	if stay.Until != nil {
 		return
 	}
-	if copy.TTL != layout.None {
-		due := bound.Max(copy.Deadline.From, stay.In.From)
+	if cp.TTL != layout.None {
+		due := bound.Max(cp.Deadline.From, stay.In.From)
 		from, blocker := c.atHead(due, Expired)
 		if stay.expiresFrom = bound.Max(stay.expiresFrom, from); blocker != nil {
 			stay.Blocker = blocker
@@ -73,16 +73,16 @@ func (c *company) notBefore() {
 
 // notAfter finds the moments by which the stay must have expired, been dropped or been refused.
 func (c *company) notAfter() {
-	stay, copy, queue := c.stay, c.stay.Copy, c.stay.Copy.Queue
-	if copy.TTL != layout.None && stay.Until == nil && !stay.Lazy {
+	stay, cp, queue := c.stay, c.stay.Copy, c.stay.Copy.Queue
+	if cp.TTL != layout.None && stay.Until == nil && !stay.Lazy {
 		stay.expiredBy = bound.Min(stay.expiredBy, c.surelyExpired())
 	}
 	switch {
 	case !queue.Bounded():
 	case !queue.Refuses:
 		stay.Dropped = bound.Min(stay.Dropped, c.surelyDropped())
-	case stay.After == nil && copy.Refusal == bound.Maybe && c.surelyFull():
-		if copy.Refusal = bound.Yes; stay.skipped == bound.Maybe {
+	case stay.After == nil && cp.Refusal == bound.Maybe && c.surelyFull():
+		if cp.Refusal = bound.Yes; stay.skipped == bound.Maybe {
 			stay.skipped = bound.Yes
 		}
 	}
@@ -175,16 +175,16 @@ func (c *company) surelyExpired() bound.Moment {
 
 // mayBeFull reports whether the queue can have been full when the copy came.
 func (c *company) mayBeFull() bool {
-	copy, queue := c.stay.Copy, c.stay.Copy.Queue
-	if c.known.Before(copy.Arrival.By) || c.known == bound.Start {
+	cp, queue := c.stay.Copy, c.stay.Copy.Queue
+	if c.known.Before(cp.Arrival.By) || c.known == bound.Start {
 		return true
 	}
 	if queue.Quorum {
 		return c.mayStillRefuse()
 	}
-	messages, bytes := 1, copy.Size()
+	messages, bytes := 1, cp.Size()
 	for _, other := range c.others {
-		if other.In.From.Before(copy.Arrival.By) && c.arrivedFirst(other.Copy, copy) != bound.No {
+		if other.In.From.Before(cp.Arrival.By) && c.arrivedFirst(other.Copy, cp) != bound.No {
 			messages, bytes = messages+1, bytes+other.Copy.Size()
 		}
 	}
@@ -194,11 +194,11 @@ func (c *company) mayBeFull() bool {
 // mayStillRefuse is mayBeFull for a quorum queue, which tells channels when it goes over its limit, and again
 // when it is back at four fifths of it.
 func (c *company) mayStillRefuse() bool {
-	copy, queue := c.stay.Copy, c.stay.Copy.Queue
-	since := c.talk.LastQuiet(copy.Arrival.From)
+	cp, queue := c.stay.Copy, c.stay.Copy.Queue
+	since := c.talk.LastQuiet(cp.Arrival.From)
 	var ever, everBytes, lately, latelyBytes int
 	for _, other := range queue.Stays {
-		if other.Copy != copy && other.Present != bound.No && other.In.From.Before(copy.Arrival.By) {
+		if other.Copy != cp && other.Present != bound.No && other.In.From.Before(cp.Arrival.By) {
 			if ever, everBytes = ever+1, everBytes+other.Copy.Size(); since.Before(other.Out.By) {
 				lately, latelyBytes = lately+1, latelyBytes+other.Copy.Size()
 			}
@@ -209,13 +209,13 @@ func (c *company) mayStillRefuse() bool {
 
 // surelyFull reports whether the queue had to refuse the copy.
 func (c *company) surelyFull() bool {
-	copy, queue := c.stay.Copy, c.stay.Copy.Queue
-	messages, bytes, during := 1, copy.Size(), copy.Arrival
+	cp, queue := c.stay.Copy, c.stay.Copy.Queue
+	messages, bytes, during := 1, cp.Size(), cp.Arrival
 	if queue.Quorum {
-		if copy.Parent != nil {
+		if cp.Parent != nil {
 			return false
 		}
-		messages, bytes, during.From = 0, 0, c.talk.LastQuiet(copy.Publish.From)
+		messages, bytes, during.From = 0, 0, c.talk.LastQuiet(cp.Publish.From)
 	}
 	for _, other := range c.others {
 		if other.Throughout(during) ||

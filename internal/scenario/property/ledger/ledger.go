@@ -67,10 +67,10 @@ func (l *Ledger) Read(talk *dialogue.Dialogue, topology *layout.Layout) {
 	for _, publish := range talk.Publishes {
 		l.trace(publish)
 	}
-	for _, copy := range l.Copies {
-		queue := copy.Queue
-		queue.Timed = queue.Timed || copy.TTL != layout.None
-		for stay := copy.First; stay != nil; stay = stay.Next {
+	for _, cp := range l.Copies {
+		queue := cp.Queue
+		queue.Timed = queue.Timed || cp.TTL != layout.None
+		for stay := cp.First; stay != nil; stay = stay.Next {
 			queue.Stays = append(queue.Stays, stay)
 		}
 	}
@@ -134,10 +134,10 @@ func (l *Ledger) narrow() {
 		if !l.changed {
 			return
 		}
-		for _, copy := range l.Copies {
-			if copy.Parent != nil {
-				l.inherit(copy)
-				l.assess(copy)
+		for _, cp := range l.Copies {
+			if cp.Parent != nil {
+				l.inherit(cp)
+				l.assess(cp)
 			}
 		}
 	}

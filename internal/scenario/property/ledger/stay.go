@@ -8,18 +8,18 @@ import (
 )
 
 // addStays gives a copy one stay before each of its deliveries, and one after the last unless a client kept it.
-func (t *tracing) addStays(copy *Copy, seen []sighting, onlyTarget bool) {
-	stay := t.newStay(copy)
-	copy.First, copy.Deliveries = stay, len(seen)
-	if copy.counted && t.layout.Profile.Quorum.CountsFailuresOnly {
+func (t *tracing) addStays(cp *Copy, seen []sighting, onlyTarget bool) {
+	stay := t.newStay(cp)
+	cp.First, cp.Deliveries = stay, len(seen)
+	if cp.counted && t.layout.Profile.Quorum.CountsFailuresOnly {
 		stay.Failures.Most = countless
 	}
-	if copy.Queue.Refuses && copy.Queue.Bounded() {
-		copy.Refusal = bound.Maybe
-		switch publish := copy.Publish; {
+	if cp.Queue.Refuses && cp.Queue.Bounded() {
+		cp.Refusal = bound.Maybe
+		switch publish := cp.Publish; {
 		case len(seen) > 0:
-		case copy.Parent == nil && (publish.Verdict == dialogue.Acked || publish.Commit != nil && publish.Commit.Done == bound.Yes):
-		case copy.Parent == nil && publish.Verdict == dialogue.Rejected && onlyTarget:
+		case cp.Parent == nil && (publish.Verdict == dialogue.Acked || publish.Commit != nil && publish.Commit.Done == bound.Yes):
+		case cp.Parent == nil && publish.Verdict == dialogue.Rejected && onlyTarget:
 			stay.skip, stay.skipped = Overflowed, bound.Yes
 		default:
 			stay.skip, stay.skipped = Overflowed, bound.Maybe
@@ -27,39 +27,39 @@ func (t *tracing) addStays(copy *Copy, seen []sighting, onlyTarget bool) {
 	}
 	for i, s := range seen {
 		if i == 0 {
-			copy.seen = s.delivery
-		} else if !t.follows(copy, seen[i-1].delivery, stay, s.delivery) {
+			cp.seen = s.delivery
+		} else if !t.follows(cp, seen[i-1].delivery, stay, s.delivery) {
 			// The search goes on, since another copy may turn out to have the same x-death.
 			break
 		}
 		if stay == nil {
-			stay = t.revive(copy, seen[i-1].delivery)
+			stay = t.revive(cp, seen[i-1].delivery)
 		}
 		stay.Until, stay.skip, stay.skipped = s.delivery, Unknown, bound.No
 		stay.Next = t.stayAfter(stay)
 		stay = stay.Next
 	}
-	copy.Final = stay
+	cp.Final = stay
 	if stay == nil && t.revival(seen[len(seen)-1].delivery) != bound.Never {
-		t.loseTrack(copy.Queue, t.revival(seen[len(seen)-1].delivery))
+		t.loseTrack(cp.Queue, t.revival(seen[len(seen)-1].delivery))
 	}
 }
 
-func (t *tracing) newStay(copy *Copy) *Stay {
+func (t *tracing) newStay(cp *Copy) *Stay {
 	stay := t.stays.New()
-	stay.Copy, stay.level = copy, t.level(copy)
+	stay.Copy, stay.level = cp, t.level(cp)
 	stay.expiresFrom, stay.dropsFrom, stay.expiredBy, stay.Dropped = bound.Start, bound.Start, bound.Never, bound.Never
-	stay.Lazy = stay.level > 0 && !copy.Queue.Quorum
+	stay.Lazy = stay.level > 0 && !cp.Queue.Quorum
 	return stay
 }
 
 // level is the priority that the queue gives the copy.
-func (l *Ledger) level(copy *Copy) int {
+func (l *Ledger) level(cp *Copy) int {
 	const lowestHigh, highestStrict, defaultStrict = 5, 31, 4
-	content, rule := copy.Publish.Content, l.layout.Profile.Quorum.Priority
+	content, rule := cp.Publish.Content, l.layout.Profile.Quorum.Priority
 	switch priority := int(content.Priority); {
-	case !copy.Queue.Quorum:
-		return min(priority, max(copy.Queue.MaxPriority, 0))
+	case !cp.Queue.Quorum:
+		return min(priority, max(cp.Queue.MaxPriority, 0))
 	case rule == profile.PriorityTwoLevels && priority >= lowestHigh:
 		return 1
 	case rule == profile.PriorityStrict && !content.Has(wire.FlagPriority):
@@ -71,7 +71,7 @@ func (l *Ledger) level(copy *Copy) int {
 }
 
 // follows reports whether a copy can be delivered again. The stay is that after the earlier delivery, if any.
-func (t *tracing) follows(copy *Copy, earlier *dialogue.Delivery, stay *Stay, next *dialogue.Delivery) bool {
+func (t *tracing) follows(cp *Copy, earlier *dialogue.Delivery, stay *Stay, next *dialogue.Delivery) bool {
 	if !next.Source.Channel.Open(earlier.At) || next.Settle != nil && next.Settle.From.Before(earlier.At) {
 		// The broker may have sent this one first, and taken it back by a close or a recover while it was on its way.
 		t.failed = true
@@ -83,7 +83,7 @@ func (t *tracing) follows(copy *Copy, earlier *dialogue.Delivery, stay *Stay, ne
 	if stay == nil && t.revival(earlier).Before(next.At) {
 		return true
 	}
-	t.Misfits = append(t.Misfits, Misfit{Delivery: next, Queue: copy.Queue.Queue, Earlier: earlier})
+	t.Misfits = append(t.Misfits, Misfit{Delivery: next, Queue: cp.Queue.Queue, Earlier: earlier})
 	return false
 }
 
@@ -102,12 +102,12 @@ func (l *Ledger) revival(delivery *dialogue.Delivery) bound.Moment {
 }
 
 // revive gives a copy that an outage brought back the stay that it needs.
-func (t *tracing) revive(copy *Copy, after *dialogue.Delivery) *Stay {
-	last := copy.First
+func (t *tracing) revive(cp *Copy, after *dialogue.Delivery) *Stay {
+	last := cp.First
 	for last.Next != nil {
 		last = last.Next
 	}
-	last.Next = t.newStay(copy)
+	last.Next = t.newStay(cp)
 	last.Next.After, last.Next.Failures = after, Range{0, countless}
 	last.Next.entry = bound.Span{From: t.revival(after), By: bound.Never}
 	return last.Next

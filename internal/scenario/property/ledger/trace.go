@@ -50,14 +50,14 @@ func (l *Ledger) trace(publish *dialogue.Publish) {
 		if t.failed || publish.Sent() == bound.No {
 			break
 		}
-		copy := l.newCopy(publish, target, envelope)
-		copy.Exists, copy.Arrival = min(publish.Sent(), target.Reached), arrival
+		cp := l.newCopy(publish, target, envelope)
+		cp.Exists, cp.Arrival = min(publish.Sent(), target.Reached), arrival
 		// A quorum queue may drop what a channel had in flight when it ended.
 		inFlight := publish.Verdict != dialogue.Acked && publish.Commit == nil && !publish.Channel.Open(arrival.By)
-		if copy.Queue.Quorum && inFlight || publish.Verdict == dialogue.Rejected && !refusedByAny(route) {
-			copy.Exists = min(copy.Exists, bound.Maybe)
+		if cp.Queue.Quorum && inFlight || publish.Verdict == dialogue.Rejected && !refusedByAny(route) {
+			cp.Exists = min(cp.Exists, bound.Maybe)
 		}
-		t.grow(copy, len(route.Targets) == 1 && !route.Elsewhere)
+		t.grow(cp, len(route.Targets) == 1 && !route.Elsewhere)
 	}
 	if t.failed {
 		l.Misfits = l.Misfits[:misfits]
@@ -71,9 +71,9 @@ func (l *Ledger) trace(publish *dialogue.Publish) {
 		return
 	}
 	// What is known of a copy is complete only once its descendants have been looked for.
-	for _, copy := range l.Copies[start:] {
-		l.inherit(copy)
-		l.assess(copy)
+	for _, cp := range l.Copies[start:] {
+		l.inherit(cp)
+		l.assess(cp)
 	}
 }
 
@@ -137,8 +137,8 @@ func (t *tracing) gather() {
 }
 
 // claim returns the deliveries of a copy.
-func (t *tracing) claim(copy *Copy) []sighting {
-	wanted := lineage(copy.Queue.Queue, copy.Deaths)
+func (t *tracing) claim(cp *Copy) []sighting {
+	wanted := lineage(cp.Queue.Queue, cp.Deaths)
 	start, _ := slices.BinarySearchFunc(t.sightings, wanted, func(s sighting, wanted uint64) int { return cmp.Compare(s.lineage, wanted) })
 	end := start
 	for ; end < len(t.sightings) && t.sightings[end].lineage == wanted; end++ {
@@ -150,34 +150,34 @@ func (t *tracing) claim(copy *Copy) []sighting {
 }
 
 func (l *Ledger) newCopy(publish *dialogue.Publish, target layout.Target, envelope layout.Envelope) *Copy {
-	copy := l.copies.New()
-	copy.Publish, copy.Queue, copy.Envelope, copy.routed = publish, l.Queues[target.Queue.Index], envelope, target.Reached
-	l.Copies = append(l.Copies, copy)
-	return copy
+	cp := l.copies.New()
+	cp.Publish, cp.Queue, cp.Envelope, cp.routed = publish, l.Queues[target.Queue.Index], envelope, target.Reached
+	l.Copies = append(l.Copies, cp)
+	return cp
 }
 
 // grow gives a copy its stays, and enters every dead letter that may have come from it.
-func (t *tracing) grow(copy *Copy, onlyTarget bool) {
-	copy.TTL = copy.Queue.TTL
-	if expiration := t.publish.Content.Expiration; expiration != "" && copy.Parent == nil {
+func (t *tracing) grow(cp *Copy, onlyTarget bool) {
+	cp.TTL = cp.Queue.TTL
+	if expiration := t.publish.Content.Expiration; expiration != "" && cp.Parent == nil {
 		n, err := strconv.ParseInt(expiration, 10, 64)
-		if ttl := layout.Milliseconds(n); copy.TTL == layout.None || ttl < copy.TTL {
-			copy.TTL = ttl
+		if ttl := layout.Milliseconds(n); cp.TTL == layout.None || ttl < cp.TTL {
+			cp.TTL = ttl
 		}
 		t.failed = t.failed || err != nil || n < 0
 	}
-	t.addStays(copy, t.claim(copy), onlyTarget)
+	t.addStays(cp, t.claim(cp), onlyTarget)
 	if t.failed = t.failed || len(t.Copies) > t.limit; t.failed {
 		return
 	}
-	t.assess(copy)
-	if copy.Final == nil || copy.Queue.DeadLetter == nil {
+	t.assess(cp)
+	if cp.Final == nil || cp.Queue.DeadLetter == nil {
 		return
 	}
 	for cause := Expired; cause <= Exhausted && !t.failed; cause++ {
-		refused := cause == Overflowed && copy.Queue.Refuses && !copy.Queue.BuriesRefused
-		if copy.Exits[cause] != bound.Never && !refused {
-			t.bury(copy, cause)
+		refused := cause == Overflowed && cp.Queue.Refuses && !cp.Queue.BuriesRefused
+		if cp.Exits[cause] != bound.Never && !refused {
+			t.bury(cp, cause)
 		}
 	}
 }
@@ -212,15 +212,15 @@ func (t *tracing) bury(parent *Copy, cause Cause) {
 }
 
 // prove notes a delivery that shows what the copy died of.
-func (t *tracing) prove(copy *Copy, cause Cause, proof *dialogue.Delivery) {
-	if copy.Proof != nil && copy.Fate != cause {
-		t.Misfits = append(t.Misfits, Misfit{Delivery: proof, Queue: t.layout.Source(proof), Earlier: copy.Proof})
+func (t *tracing) prove(cp *Copy, cause Cause, proof *dialogue.Delivery) {
+	if cp.Proof != nil && cp.Fate != cause {
+		t.Misfits = append(t.Misfits, Misfit{Delivery: proof, Queue: t.layout.Source(proof), Earlier: cp.Proof})
 	}
-	if copy.Proof == nil || proof.At.Before(copy.Proof.At) {
-		copy.Fate, copy.Proof = cause, proof
+	if cp.Proof == nil || proof.At.Before(cp.Proof.At) {
+		cp.Fate, cp.Proof = cause, proof
 	}
-	if copy.seen == nil || proof.At.Before(copy.seen.At) {
-		copy.seen = proof
+	if cp.seen == nil || proof.At.Before(cp.seen.At) {
+		cp.seen = proof
 	}
 }
 
@@ -237,15 +237,15 @@ func (t *tracing) findMisfits(copies []*Copy) {
 	misfit := Misfit{Delivery: first, Queue: t.layout.Source(first)}
 	deaths := AppendDeaths(nil, first.Content.Headers)
 	looped := Loops(deaths, misfit.Queue.Name)
-	for _, copy := range copies {
-		t.inherit(copy)
-		t.assess(copy)
-		likelier := misfit.Expected == nil || copy.Exists > misfit.Expected.Exists
-		if copy.Queue.Queue == misfit.Queue && copy.Deliveries == 0 && copy.Arrival.From.Before(first.At) && likelier && !looped {
-			misfit.Expected = copy
+	for _, cp := range copies {
+		t.inherit(cp)
+		t.assess(cp)
+		likelier := misfit.Expected == nil || cp.Exists > misfit.Expected.Exists
+		if cp.Queue.Queue == misfit.Queue && cp.Deliveries == 0 && cp.Arrival.From.Before(first.At) && likelier && !looped {
+			misfit.Expected = cp
 		}
-		for cause := Expired; cause <= Exhausted && len(deaths) > 0 && copy.Final != nil; cause++ {
-			misfit.Died = misfit.Died || copy.Queue.Name == deaths[0].Queue && cause.Reason() == deaths[0].Reason && copy.Exits[cause].Before(first.At)
+		for cause := Expired; cause <= Exhausted && len(deaths) > 0 && cp.Final != nil; cause++ {
+			misfit.Died = misfit.Died || cp.Queue.Name == deaths[0].Queue && cause.Reason() == deaths[0].Reason && cp.Exits[cause].Before(first.At)
 		}
 	}
 	t.Misfits = append(t.Misfits, misfit)
@@ -262,29 +262,29 @@ func (t *tracing) abandon(route layout.Route) {
 }
 
 // inherit narrows whether and when a copy arrived, from what is known of its parent and its deliveries.
-func (l *Ledger) inherit(copy *Copy) {
-	if parent := copy.Parent; parent != nil {
-		was := copy.Arrival
-		copy.Arrival = bound.Span{From: parent.Exits[copy.Origin], By: l.talk.Settled(parent.Final.Out.By)}
-		if copy.Origin == Expired {
+func (l *Ledger) inherit(cp *Copy) {
+	if parent := cp.Parent; parent != nil {
+		was := cp.Arrival
+		cp.Arrival = bound.Span{From: parent.Exits[cp.Origin], By: l.talk.Settled(parent.Final.Out.By)}
+		if cp.Origin == Expired {
 			// Timers fire between quiet moments too.
-			copy.Arrival.By = bound.Min(copy.Arrival.By, parent.Final.Out.By.Latest(l.layout.Late))
+			cp.Arrival.By = bound.Min(cp.Arrival.By, parent.Final.Out.By.Latest(l.layout.Late))
 		}
 		died := bound.Maybe
-		if parent.Fate != Unknown || !parent.Possible(copy.Origin) {
-			died = bound.Known(parent.Fate == copy.Origin)
+		if parent.Fate != Unknown || !parent.Possible(cp.Origin) {
+			died = bound.Known(parent.Fate == cp.Origin)
 		}
-		if copy.Exists = min(parent.Exists, died); copy.routed == bound.Maybe && copy.Exists != bound.No && copy.Arrival != was {
-			route := l.layout.Route(l.scratch[:0], copy.Envelope, &dialogue.Action{Span: copy.Arrival})
-			l.scratch, copy.routed = route.Targets, route.Reaches(copy.Queue.Queue)
+		if cp.Exists = min(parent.Exists, died); cp.routed == bound.Maybe && cp.Exists != bound.No && cp.Arrival != was {
+			route := l.layout.Route(l.scratch[:0], cp.Envelope, &dialogue.Action{Span: cp.Arrival})
+			l.scratch, cp.routed = route.Targets, route.Reaches(cp.Queue.Queue)
 		}
-		copy.Exists = min(copy.Exists, copy.routed)
+		cp.Exists = min(cp.Exists, cp.routed)
 	}
-	if copy.seen != nil {
-		copy.Exists, copy.Arrival.By = bound.Yes, bound.Min(copy.Arrival.By, copy.seen.At)
-		if copy.Parent != nil && !copy.Arrival.From.Before(copy.Arrival.By) {
+	if cp.seen != nil {
+		cp.Exists, cp.Arrival.By = bound.Yes, bound.Min(cp.Arrival.By, cp.seen.At)
+		if cp.Parent != nil && !cp.Arrival.From.Before(cp.Arrival.By) {
 			// The parent's death is at fault, and is reported. Its dead letter is judged no further on that.
-			copy.Arrival.From = copy.Parent.Arrival.From
+			cp.Arrival.From = cp.Parent.Arrival.From
 		}
 	}
 }
