@@ -122,6 +122,14 @@ var deadLetterForks = []fork{
 		s.send(either[wire.Method](s, &wire.BasicNack{DeliveryTag: 1}, &wire.BasicAck{DeliveryTag: 1}))
 		s.buried("rejected", m1)
 	}},
+	{"dead-letters-keep-their-order", "one nack buries two messages in reverse", func(s *story) {
+		s.withGrave()
+		s.publish(m1, m2)
+		s.get("q", m1, 1)
+		s.get("q", m2, 0)
+		s.send(&wire.BasicNack{DeliveryTag: 2, Multiple: true})
+		s.buried("rejected", either(s, m1, m2), either(s, m2, m1))
+	}},
 	{"dead-letters-keep-their-order", "one large publish drops two messages in reverse", func(s *story) {
 		s.withGrave("x-max-length-bytes", 5)
 		s.publish(m1, m2, named("large"))

@@ -37,7 +37,7 @@ func (s *storm) declare(name string, args wire.Table) queue {
 		s.drawLimit(q, add)
 	}
 	if !q.quorum && s.Maybe(feature.Priority, s.priority) {
-		add("x-max-priority", s.Integer(generate.Pick(s.Builder, 1, 2, 3, 5, 5, 9)))
+		add("x-max-priority", s.Integer(generate.Pick(s.Builder, 1, 2, 3, 5, 5, 9, 20, 255)))
 	}
 	if q.quorum && s.Percent(s.deliveryLimit) {
 		add("x-delivery-limit", s.Integer(generate.Pick(s.Builder, 0, 1, 2, 2, 3, -1)))

@@ -102,11 +102,28 @@ func (l *Ledger) diedFirst(a, b *Stay, cause Cause) bool {
 	case a == b || cause == Exhausted:
 		return false
 	case cause == Rejected:
-		return !queue.Quorum && a.After.Source.Channel == b.After.Source.Channel && a.After.Settle.From.Before(b.After.Settle.From)
+		return rejectedFirst(a, b)
 	case cause == Overflowed && queue.Refuses:
 		return l.arrivedFirst(a.Copy, b.Copy) == bound.Yes
 	}
 	return l.BeganFirst(a, b) && l.blocks(a, b, cause)
+}
+
+// rejectedFirst orders two rejections. One nack takes its deliveries oldest first, though a classic queue goes
+// by priority before that, and a quorum queue by consumer.
+func rejectedFirst(a, b *Stay) bool {
+	first, second := a.After, b.After
+	switch quorum := a.Copy.Queue.Quorum; {
+	case first.Source.Channel != second.Source.Channel:
+		return false
+	case first.Settle != second.Settle:
+		return !quorum && first.Settle.From.Before(second.Settle.From)
+	case first.Settle.Mode == dialogue.Transactional:
+		return false
+	case quorum:
+		return first.Consumer != nil && first.Consumer == second.Consumer && first.Index < second.Index
+	}
+	return a.level == b.level && first.Index < second.Index
 }
 
 // blocks reports whether b cannot leave for the cause while a is ready.
