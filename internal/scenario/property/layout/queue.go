@@ -154,8 +154,8 @@ func (l *Layout) addConsumer(queue *Queue, consumer *dialogue.Consumer) {
 }
 
 func (q *Queue) renew(request *dialogue.Request) {
-	// What renews a quorum queue's lease varies, so nothing is taken to.
-	if request.Done == bound.Yes && !q.Quorum {
+	// What renews a quorum queue's lease varies, so nothing is taken to. Nor is a declare with no reply.
+	if request.Reply != nil && !q.Quorum {
 		q.leased.From = bound.Max(q.leased.From, request.From)
 	}
 	q.leased.By = bound.Max(q.leased.By, request.By)

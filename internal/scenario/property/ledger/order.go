@@ -109,8 +109,8 @@ func (l *Ledger) diedFirst(a, b *Stay, cause Cause) bool {
 	return l.BeganFirst(a, b) && l.blocks(a, b, cause)
 }
 
-// rejectedFirst orders two rejections. One nack takes its deliveries oldest first, though a classic queue goes
-// by priority before that, and a quorum queue by consumer.
+// rejectedFirst orders two rejections. One nack takes each consumer's deliveries oldest first, though a
+// classic queue goes by priority before that.
 func rejectedFirst(a, b *Stay) bool {
 	first, second := a.After, b.After
 	switch quorum := a.Copy.Queue.Quorum; {
@@ -118,10 +118,10 @@ func rejectedFirst(a, b *Stay) bool {
 		return false
 	case first.Settle != second.Settle:
 		return !quorum && first.Settle.From.Before(second.Settle.From)
-	case first.Settle.Mode == dialogue.Transactional:
+	case first.Settle.Mode == dialogue.Transactional || first.Consumer != second.Consumer:
 		return false
 	case quorum:
-		return first.Consumer != nil && first.Consumer == second.Consumer && first.Index < second.Index
+		return first.Consumer != nil && first.Index < second.Index
 	}
 	return a.level == b.level && first.Index < second.Index
 }
