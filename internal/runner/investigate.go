@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/conform/conform/internal/check"
 	"github.com/conform/conform/internal/runner/outage"
@@ -22,6 +23,8 @@ const (
 	mostUnexplained   = 5
 )
 
+func (t *task) givenUp() bool { return t.outages >= mostFamilyOutages }
+
 // examine returns the outage that struck during an attempt or right after it, if any.
 func (r *run) examine(ctx context.Context, a *attempt) *outage.Outage {
 	if a.trace.UsedControls() {
@@ -30,60 +33,62 @@ func (r *run) examine(ctx context.Context, a *attempt) *outage.Outage {
 	return r.monitor.Check(ctx, a.started)
 }
 
-// investigate finds the case behind a pool's outage. With the broker back, it runs each suspect alone, likeliest
-// first, until one brings it down again. The bystanders' spoilt outcomes are dropped, and they run again.
+// investigate finds the case behind a pool's outage. The bystanders' spoilt outcomes are dropped, and they run again.
 func (r *run) investigate(ctx context.Context, p *pool, q *queue) {
 	suspects := slices.Concat(p.cut, p.recent)
 	outage.Rank(suspects, func(a *attempt) *outage.Trace { return a.trace })
-	r.news("%v; looking for the case that did it", p.outage)
+	r.news("%v; looking for the one of %d cases that did it", p.outage, len(suspects))
 	overloaded := r.monitor.CheckAfresh(ctx) == nil && p.outage.Hung
 	if !r.revive(ctx) {
 		r.blame(suspects[0], p.outage, guess(suspects, "The broker did not come back, so the case could not be tried alone."))
 		return
 	}
 	r.sweep(ctx, p.cut...)
-	for i, suspect := range suspects {
-		if guilty := r.tryAlone(ctx, suspect); guilty || ctx.Err() != nil {
-			for _, bystander := range slices.Backward(suspects[i+1:]) {
-				if !bystander.recorded {
-					q.putBack(bystander.job)
-				}
-			}
-			return
-		}
+	if r.isolate(ctx, suspects, p.workers, q) || ctx.Err() != nil || r.stopped != "" {
+		return
 	}
 	if overloaded {
 		r.note("the broker fell behind for a while, and the cases of that time were run again; fewer --jobs may suit it")
 	} else {
-		r.blame(suspects[0], p.outage, guess(suspects, "It did not happen again when each case ran alone."))
+		suspects[0].recorded = true
+		r.blame(suspects[0], p.outage, guess(suspects, "It did not happen again when the cases ran apart."))
 	}
 	if r.unexplained++; r.unexplained == mostUnexplained {
 		r.stop(fmt.Sprintf("the broker went down %d times with no single case to blame", mostUnexplained))
 	}
 }
 
-// tryAlone runs a suspect again, and reports whether that brought the broker down.
-func (r *run) tryAlone(ctx context.Context, suspect *attempt) bool {
-	again := r.attempt(ctx, suspect.job, true)
-	again.recorded = suspect.recorded
-	down := r.examine(ctx, again)
-	switch {
-	case ctx.Err() != nil:
-		r.sweep(ctx, again)
-		return false
-	case down != nil:
-		r.blame(again, down, "The case did it again when it ran alone.")
+// isolate runs the suspects again in growing groups, likeliest first, and reports whether a group brought the broker
+// down. One by one would be simpler, but on a faulty broker many cases take their time to fail.
+func (r *run) isolate(ctx context.Context, suspects []*attempt, workers int, q *queue) bool {
+	for size := 1; len(suspects) > 0 && ctx.Err() == nil && r.stopped == ""; size *= 4 {
+		size = min(size, len(suspects))
+		p := r.runPool(ctx, &queue{fixed: jobsOf(suspects[:size])}, workers, time.Time{})
+		if suspects = suspects[size:]; p.outage == nil {
+			r.sweep(ctx, p.cut...)
+			continue
+		}
+		q.putBack(slices.Concat(p.queue.fixed, jobsOf(suspects)))
+		if size > 1 {
+			r.investigate(ctx, p, q)
+			return true
+		}
+		guilty := slices.Concat(p.cut, p.recent)[0]
+		r.blame(guilty, p.outage, "The case did it again when it ran alone.")
 		if r.revive(ctx) {
-			r.sweep(ctx, again)
+			r.sweep(ctx, guilty)
 		}
 		return true
-	case !suspect.recorded:
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.record(again)
-		suspect.recorded = true
 	}
 	return false
+}
+
+func jobsOf(attempts []*attempt) []job {
+	jobs := make([]job, len(attempts))
+	for i, a := range attempts {
+		jobs[i] = a.job
+	}
+	return jobs
 }
 
 // guess says how sure the blame on the first of the suspects is.
@@ -120,8 +125,7 @@ func (r *run) blame(a *attempt, down *outage.Outage, evidence string) {
 		a.outcome.Failures = []check.Failure{failure}
 		r.record(a)
 	}
-	if a.task.outages++; a.task.Family && a.task.outages == mostFamilyOutages {
-		a.task.end = 0
+	if a.task.outages++; a.task.outages == mostFamilyOutages {
 		r.notes = append(r.notes, fmt.Sprintf("%s was given up after it brought the broker down %d times", a.task.ID, mostFamilyOutages))
 	}
 }

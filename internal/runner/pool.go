@@ -22,14 +22,14 @@ type attempt struct {
 	started time.Time
 	wall    time.Duration
 	// trace is nil unless the target is live.
-	trace    *outage.Trace
-	recorded bool
+	trace *outage.Trace
 }
 
 // pool is workers taking jobs from one queue, until it is empty or the broker is down.
 type pool struct {
 	*run
-	queue *queue
+	queue   *queue
+	workers int
 	// cancel ends all cases under way, and cancelSlow those that mostly wait.
 	cancel     context.CancelCauseFunc
 	cancelSlow context.CancelFunc
@@ -41,26 +41,44 @@ type pool struct {
 	recent []*attempt
 }
 
+// runPool returns when the pool has ended. The deadline may be zero.
 func (r *run) runPool(parent context.Context, q *queue, workers int, deadline time.Time) *pool {
 	ctx, cancel := context.WithCancelCause(parent)
 	defer cancel(nil)
-	if r.Duration > 0 {
+	if !deadline.IsZero() {
 		defer time.AfterFunc(time.Until(deadline), func() { cancel(errTimeUp) }).Stop()
 	}
 	slow, cancelSlow := context.WithCancel(ctx)
 	defer cancelSlow()
 
-	p := &pool{run: r, queue: q, cancel: cancel, cancelSlow: cancelSlow}
+	p := &pool{run: r, queue: q, workers: workers, cancel: cancel, cancelSlow: cancelSlow}
 	var group sync.WaitGroup
 	for range workers {
 		group.Go(func() { p.work(ctx, slow) })
 	}
+	stopWatching := p.watch(ctx)
 	group.Wait()
+	stopWatching()
 	p.outage, _ = errors.AsType[*outage.Outage](context.Cause(ctx))
 	if last := len(p.recent) - 1; p.outage == nil && last >= 0 && parent.Err() == nil {
 		p.outage = r.examine(parent, p.recent[last])
 	}
 	return p
+}
+
+// watch probes a live broker now and then, since cases on a hung one take much longer to give up.
+func (p *pool) watch(parent context.Context) (stop func()) {
+	if p.monitor == nil || p.disturbing {
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(parent)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		if down := p.monitor.Await(ctx); down != nil {
+			p.cancel(down)
+		}
+	})
+	return func() { cancel(); watcher.Wait() }
 }
 
 func (p *pool) work(ctx, slow context.Context) {
@@ -73,7 +91,7 @@ func (p *pool) work(ctx, slow context.Context) {
 		if j.task.Waits > 0 {
 			jobCtx = slow
 		}
-		a := p.attempt(jobCtx, j, p.Env.KeepHistory)
+		a := p.attempt(jobCtx, j)
 		if a.trace != nil && jobCtx.Err() == nil && a.troubled() {
 			if down := p.examine(ctx, a); down != nil {
 				p.cancel(down)
@@ -107,15 +125,14 @@ func (p *pool) settle(a *attempt, cancelled bool) {
 		p.cancelSlow()
 	}
 	if a.trace != nil {
-		a.outcome = check.Outcome{}
-		p.recent = append(p.recent[max(0, len(p.recent)-p.Jobs):], a)
+		p.recent = append(p.recent[max(0, len(p.recent)-p.workers):], a)
 	}
 }
 
-func (r *run) attempt(ctx context.Context, j job, keepHistory bool) *attempt {
+func (r *run) attempt(ctx context.Context, j job) *attempt {
 	a := &attempt{job: j, started: time.Now()}
 	env := r.Env
-	env.Seed, env.Index, env.KeepHistory = CaseSeed(r.Env.Seed, j.task.ID, j.index), j.index, keepHistory
+	env.Seed, env.Index = CaseSeed(r.Env.Seed, j.task.ID, j.index), j.index
 	if r.monitor != nil {
 		a.trace = r.monitor.Watch()
 		env.Target = a.trace

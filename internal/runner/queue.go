@@ -15,6 +15,8 @@ const endless = math.MaxInt / 2
 type job struct {
 	task  *task
 	index int
+	// recorded means that the case has been counted, and is run again only to see what it does to the broker.
+	recorded bool
 }
 
 // queue hands out jobs: each task's in order of index, so that the lowest failing index is always reached first.
@@ -96,7 +98,10 @@ func (q *queue) size() int {
 }
 
 func (q *queue) take() (job, bool) {
-	q.families = slices.DeleteFunc(q.families, func(t *task) bool { return t.next >= t.end })
+	q.families = slices.DeleteFunc(q.families, func(t *task) bool { return t.next >= t.end || t.givenUp() })
+	for len(q.fixed) > 0 && q.fixed[0].task.givenUp() {
+		q.fixed = q.fixed[1:]
+	}
 	q.fixedTurn = !q.fixedTurn || !q.interleave
 	if len(q.fixed) > 0 && (q.fixedTurn || len(q.families) == 0) {
 		next := q.fixed[0]
@@ -112,9 +117,7 @@ func (q *queue) take() (job, bool) {
 	return job{task: t, index: t.next - t.stride}, true
 }
 
-// putBack makes a job the next to be taken, unless its family has been given up.
-func (q *queue) putBack(j job) {
-	if j.index < j.task.end {
-		q.fixed = slices.Insert(q.fixed, 0, j)
-	}
+// putBack makes the jobs that have yet to be counted the next to be taken.
+func (q *queue) putBack(jobs []job) {
+	q.fixed = slices.Concat(slices.DeleteFunc(jobs, func(j job) bool { return j.recorded }), q.fixed)
 }

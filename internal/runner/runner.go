@@ -62,6 +62,8 @@ type run struct {
 	monitor *outage.Monitor
 	// unexplained counts the outages that no case caused again.
 	unexplained int
+	// disturbing means that the exclusive checks are running, which take the broker down on purpose.
+	disturbing bool
 	// down means that the broker could not be brought back.
 	down bool
 
@@ -91,15 +93,20 @@ func Run(ctx context.Context, config Config, checks []check.Check) *result.Run {
 			r.note("the run ends at its first failure, since the broker cannot open a channel: " + err.Error())
 		}
 	}
+	defer context.AfterFunc(ctx, func() { r.news("cleaning up; press Ctrl-C again to quit at once") })()
 	shared, exclusive := r.schedule(checks)
 	r.Observer.Start(shared.size() + exclusive.size())
 
-	sharedTime := r.Duration
-	if len(exclusive.tasks) > 0 {
-		sharedTime -= sharedTime / 4
+	var sharedEnd, end time.Time
+	if r.Duration > 0 {
+		sharedEnd, end = started.Add(r.Duration), started.Add(r.Duration)
+		if len(exclusive.tasks) > 0 {
+			sharedEnd = end.Add(-r.Duration / 4)
+		}
 	}
-	r.phase(ctx, shared, r.Jobs, started.Add(sharedTime))
-	r.phase(ctx, exclusive, 1, started.Add(r.Duration))
+	r.phase(ctx, shared, r.Jobs, sharedEnd)
+	r.disturbing = true
+	r.phase(ctx, exclusive, 1, end)
 	if ctx.Err() != nil {
 		r.stop("it was interrupted")
 	}

@@ -36,6 +36,9 @@ func newTask(c check.Check) *task {
 // record adds an attempt to its task's tally. The caller holds the lock.
 func (r *run) record(a *attempt) {
 	t, outcome := a.task, a.outcome
+	if a.recorded {
+		return
+	}
 	a.recorded = true
 	failed := false
 	for _, failure := range outcome.Failures {

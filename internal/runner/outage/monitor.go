@@ -71,7 +71,7 @@ func (m *Monitor) Unusable() error { return m.unusable }
 func (m *Monitor) Close() { m.sentinel.close() }
 
 // Check returns nil if the broker serves now, and has not dropped an idle client since that time.
-// It also returns nil once ctx is cancelled.
+// A probe that ctx cancels finds nothing.
 func (m *Monitor) Check(ctx context.Context, since time.Time) *Outage {
 	asked := time.Now()
 	m.mu.Lock()
@@ -84,6 +84,20 @@ func (m *Monitor) Check(ctx context.Context, since time.Time) *Outage {
 		return &Outage{Cause: errors.New("it dropped an idle connection that had no part in the case")}
 	}
 	return m.verdict
+}
+
+// Await probes the broker now and then, and returns the first outage, or nil once ctx is cancelled.
+func (m *Monitor) Await(ctx context.Context) *Outage {
+	for since := time.Now(); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(Patience / 4):
+		}
+		if down := m.Check(ctx, since); down != nil {
+			return down
+		}
+	}
 }
 
 func (m *Monitor) refresh(ctx context.Context) {

@@ -11,6 +11,9 @@ import (
 	"github.com/conform/conform/internal/wire"
 )
 
+// moment is the time within which two events cannot be told apart on a busy machine.
+const moment = 250 * time.Millisecond
+
 // request is a frame that was sent.
 type request struct {
 	// shape is the same for requests that differ only in names and numbers, and so likely take one path in a broker.
@@ -93,8 +96,8 @@ func Rank[S any](suspects []S, traceOf func(S) *Trace) {
 		}
 	}
 	slices.SortStableFunc(suspects, func(a, b S) int {
-		x, xClass := traceOf(a).likeliest()
-		y, yClass := traceOf(b).likeliest()
+		x, xClass := traceOf(a).likeliest(lastHeard)
+		y, yClass := traceOf(b).likeliest(lastHeard)
 		return cmp.Or(cmp.Compare(yClass, xClass), cmp.Compare(x.at.Sub(lastHeard).Abs(), y.at.Sub(lastHeard).Abs()))
 	})
 }
@@ -108,12 +111,15 @@ const (
 )
 
 // likeliest returns the case's most suspicious request, and its class.
-func (t *Trace) likeliest() (request, int) {
+func (t *Trace) likeliest(lastHeard time.Time) (request, int) {
 	if t.heard.IsZero() && !t.socketEnded {
 		return request{at: t.acted}, neverServed
 	}
 	best, bestClass := request{at: t.acted}, notWaiting
-	for _, requests := range t.unanswered {
+	for l, requests := range t.unanswered {
+		if !l.ended.IsZero() && lastHeard.Sub(l.ended) > moment {
+			continue // The broker outlived this socket.
+		}
 		for _, r := range requests {
 			class := waitingOnNew
 			if _, answered := t.monitor.answered.Load(r.shape); answered {
@@ -132,7 +138,7 @@ var greeting = parse([]byte(wire.ProtocolHeader))[0].shape
 
 // Unanswered describes the case's most suspicious request, if it has one.
 func (t *Trace) Unanswered() string {
-	r, _ := t.likeliest()
+	r, _ := t.likeliest(t.heard)
 	if r.method == nil {
 		return ""
 	}

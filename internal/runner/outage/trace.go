@@ -51,7 +51,7 @@ func (t *Trace) Open(ctx context.Context, setup target.Setup) (target.Session, e
 	}
 	// Faults may crash the broker from inside the session, which this wrapper would not see.
 	t.update(func() { t.usedControls = t.usedControls || setup.Faults != nil && t.Info().Controls != 0 })
-	return &session{Session: inner, trace: t}, nil
+	return &session{Session: inner, trace: t, ctx: ctx}, nil
 }
 
 // SawSocketEnd reports whether the broker ended a socket that had not asked to close.
@@ -84,6 +84,14 @@ func (t *Trace) deletes() []wire.Method {
 type session struct {
 	target.Session
 	trace *Trace
+	ctx   context.Context
+}
+
+// BeginCleanup has no effect if an outage cancelled the case, which would only wait in vain. A sweep does it later.
+func (s *session) BeginCleanup() {
+	if _, down := errors.AsType[*Outage](context.Cause(s.ctx)); !down {
+		s.Session.BeginCleanup()
+	}
 }
 
 func (s *session) Crash() error               { return s.controlled(s.Session.Crash()) }
@@ -124,6 +132,8 @@ type link struct {
 	prefix   string
 	receiver target.Receiver
 	closing  bool
+	// ended is when the broker ended the socket, or the case gave it up without waiting for an answer.
+	ended time.Time
 }
 
 // String passes on the receiver's name, by which faults pick their links.
@@ -172,6 +182,15 @@ func (l *link) Receive(at time.Duration, data []byte) {
 }
 
 func (l *link) Ended(at time.Duration, err error) {
-	l.trace.update(func() { l.trace.socketEnded = l.trace.socketEnded || !l.closing })
+	l.trace.update(func() { l.trace.socketEnded, l.ended = l.trace.socketEnded || !l.closing, time.Now() })
 	l.receiver.Ended(at, err)
+}
+
+func (l *link) Close() {
+	l.trace.update(func() {
+		if sent := l.trace.unanswered[l]; len(sent) > 0 && time.Since(sent[len(sent)-1].at) < moment {
+			l.ended = time.Now()
+		}
+	})
+	l.Link.Close()
 }
