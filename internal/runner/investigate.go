@@ -20,7 +20,7 @@ const (
 // Each outage costs a restart, so a family is given up after so many, and the run after so many unexplained ones.
 const (
 	mostFamilyOutages = 3
-	mostUnexplained   = 5
+	mostUnexplained   = 20
 )
 
 func (t *task) givenUp() bool { return t.outages >= mostFamilyOutages }

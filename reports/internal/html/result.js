@@ -91,7 +91,7 @@ function failureView(result, failure, status, open) {
 function failureBody(failure) {
   const lines = /** @type {const} */ (["sent", "want", "got"]).filter((name) => failure[name]);
   return el("div", "body",
-    failure.message && el("p", "message", failure.message),
+    failure.message !== `wanted ${failure.want}, got ${failure.got}` && el("p", "message", failure.message),
     failure.known_reason && el("p", "remark", "Known: ", failure.known_reason),
     lines.length > 0 && el("dl", "difference", lines.map((name) => el("div", name, el("dt", {}, name), el("dd", {}, marked(failure, name))))),
     stepsView(failure),

@@ -75,6 +75,9 @@ func Details(r result.Result, f result.Failure, mostSteps int) []Detail {
 	if r.Source != "" {
 		rule = strings.TrimSpace(rule + " (" + r.Source + ")")
 	}
+	if f.Message == "wanted "+f.Want+", got "+f.Got {
+		f.Message = ""
+	}
 	details := []Detail{
 		{"rule", rule}, {"seen", Extent(r, f)}, {"steps", steps(f, mostSteps)},
 		{"sent", f.Sent}, {"want", f.Want}, {"got", f.Got}, {"why", f.Message}, {"replay", f.Replay}, {"rerun", f.Rerun},
