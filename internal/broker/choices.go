@@ -153,6 +153,17 @@ func (q *quorumQueue) noteArrival(entry *store.Entry) {
 	}
 }
 
+// noteReturnOrder is for deliveries that are settled together. One consumer's stay in order when their channel ends,
+// but each get counts as a consumer.
+func (q *quorumQueue) noteReturnOrder(count int, o outcome) {
+	if o == abandoned {
+		count = min(count, q.consumerCount())
+	}
+	if most := q.rules.OrderedReturnsMax; most > 0 && count > most && o.requeues() {
+		q.noteChoice("many messages that return together do so in any order")
+	}
+}
+
 // noteContinued is for a consumer that takes over the deliveries of a cancelled one with its tag.
 func (q *quorumQueue) noteContinued(c *consumer) {
 	if c.held > c.prefetch || c.noAck && c.held == c.prefetch {

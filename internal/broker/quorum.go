@@ -174,6 +174,9 @@ func (q *quorumQueue) properties(entry store.Entry) []byte {
 
 func (q *quorumQueue) settle(deliveries []delivery, o outcome) {
 	toBack := o.requeues() && o != abandoned && q.rules.UnlimitedRequeuesToBack && q.settings.DeliveryLimit == argument.NoLimit
+	if !toBack {
+		q.noteReturnOrder(len(deliveries), o)
+	}
 	for i := range deliveries {
 		d := &deliveries[i]
 		if d.overdue() {

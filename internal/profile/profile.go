@@ -82,6 +82,9 @@ type Quorum struct {
 	// RanksConsumers orders consumers by age, and lets priority and then prefetch pick the single active one.
 	// Otherwise they are ordered by tag, and the longest waiting becomes active.
 	RanksConsumers bool
+	// OrderedReturnsMax is the most messages that keep their order when they return to the front together.
+	// 0 means any number.
+	OrderedReturnsMax int
 }
 
 // Priority is how a quorum queue treats the priority of messages.
@@ -106,7 +109,7 @@ func rabbitMQ313() Profile {
 		ChannelMax: 2047, FrameMax: 131072, Heartbeat: 60, FrameMaxLeast: 4096, BodyMax: 128 << 20,
 		ForeignHeaderReply: "AMQP\x00\x00\x09\x01",
 		TransientQueues:    true, GlobalPrefetch: true, ContinuesClientDeaths: true, LegacyQueueArguments: true,
-		MirroredQueues: true, Quorum: Quorum{UnlimitedRequeuesToBack: true},
+		MirroredQueues: true, Quorum: Quorum{UnlimitedRequeuesToBack: true, OrderedReturnsMax: 32},
 	}
 }
 
@@ -119,7 +122,7 @@ func Default() Profile {
 	p.TransientExchangesSurvive, p.LogExchange = true, true
 	p.ContinuesClientDeaths, p.ReplyIsRouted = false, true
 	p.RecordsQueueType, p.ClassicLeaderLocator, p.MirroredQueues = true, true, false
-	p.Quorum.Priority, p.Quorum.RanksConsumers = PriorityTwoLevels, true
+	p.Quorum.Priority, p.Quorum.RanksConsumers, p.Quorum.OrderedReturnsMax = PriorityTwoLevels, true, 0
 	p.Quorum.DeliveryLimit, p.Quorum.NegativeLimitIsNone, p.Quorum.CarriesDeliveryCount = 20, true, true
 	return p
 }
