@@ -175,7 +175,7 @@ func (w *world) shapeLimits(q *queue) {
 		argument(&d.Args, "x-max-length-bytes", w.Integer(q.byteLimit))
 	}
 	commits := slices.ContainsFunc(w.channels, func(ch *channel) bool { return ch.transactional })
-	q.refuses = w.Percent(w.refusals) && (!q.quorum || !commits || w.refusesCommits)
+	q.refuses = w.Percent(w.refusals) && (!q.quorum || !commits || w.daring)
 	if q.refuses && !q.quorum && w.Maybe(feature.DeadLetter, 40) {
 		argument(&d.Args, "x-overflow", "reject-publish-dlx")
 	} else if q.refuses {
@@ -185,7 +185,24 @@ func (w *world) shapeLimits(q *queue) {
 	}
 }
 
+// settleOrphans acks the deliveries of a queue that is gone, which must do no harm.
+func (w *world) settleOrphans(q *queue) {
+	for _, ch := range w.channels {
+		if slices.ContainsFunc(ch.consumers, func(c *consumer) bool { return c.queue == q && !c.noAck }) {
+			if w.add(ch, scenario.Step{Ack: &scenario.Settle{All: true}}); ch.transactional {
+				w.add(ch, scenario.Step{Commit: plain})
+			}
+			for _, c := range ch.consumers {
+				c.release(c.held, false, false)
+			}
+		}
+	}
+}
+
 func (w *world) declareQueue(q *queue) {
+	if q.gone && (!w.daring || w.Percent(90)) {
+		w.settleOrphans(q)
+	}
 	declare := q.declare
 	if !q.gone && declare.ServerNamed {
 		declare = scenario.DeclareQueue{Queue: q.name(), Passive: true}
