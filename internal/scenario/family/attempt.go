@@ -2,6 +2,7 @@ package family
 
 import (
 	"context"
+	"math"
 	"sync"
 
 	"github.com/conform/conform/internal/check"
@@ -18,11 +19,14 @@ type attempt struct {
 	certain, doubtful []finding
 	strayed           bool
 	marks             []string
+	// The comparison has spoken of the blemished events, and of all from differsFrom on.
+	blemished   []int
+	differsFrom int
 }
 
 type finding struct {
 	check.Failure
-	// difference means that the comparison found it, and echo that it lies in or after the beat of a difference.
+	// difference means that the comparison found it, and echo that it is about an event of which the comparison has spoken.
 	difference, echo bool
 }
 
@@ -50,7 +54,7 @@ func (t *trial) attempt(ctx context.Context, scale int) *attempt {
 
 func (t *trial) execute(ctx context.Context, options execute.Options) *attempt {
 	options.History = histories.Get().(*history.History)
-	a, differsFrom := new(attempt), -1
+	a := &attempt{differsFrom: math.MaxInt}
 	if t.scenario.Mode == scenario.Lockstep && !t.info.Reference {
 		brokers := lockstep.Brokers{Target: t.env.Target, Reference: t.env.Reference, Features: t.env.Features}
 		compared := lockstep.Compare(ctx, brokers, t.scenario, options)
@@ -59,16 +63,20 @@ func (t *trial) execute(ctx context.Context, options execute.Options) *attempt {
 			a.marks = append(a.marks, MarkForked)
 		}
 		if compared.Fork == "" && a.Failure != nil {
-			differsFrom = compared.BeatStart
+			a.differsFrom = compared.BeatStart
+		}
+		a.blemished = compared.BlemishedEvents
+		for _, blemish := range compared.Blemishes {
+			a.add(finding{Failure: blemish.Failure, difference: true}, blemish.Timing)
 		}
 	} else {
 		a.Result = execute.Run(ctx, t.env.Target, t.scenario, options)
 	}
 	if a.Failure != nil {
-		a.add(finding{Failure: a.Failure.Failure, difference: differsFrom >= 0}, a.Failure.Timing)
+		a.add(finding{Failure: a.Failure.Failure, difference: a.differsFrom != math.MaxInt}, a.Failure.Timing)
 	}
 	if a.Err == nil && t.scenario.Pacing() != scenario.Script {
-		t.applyProperties(a, options.Patience, differsFrom)
+		t.applyProperties(a, options.Patience)
 	}
 	return a
 }

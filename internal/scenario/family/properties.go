@@ -1,6 +1,7 @@
 package family
 
 import (
+	"slices"
 	"time"
 
 	"github.com/conform/conform/internal/check"
@@ -10,8 +11,8 @@ import (
 // timerSlack is how late a real broker's timer may fire in a first attempt.
 const timerSlack = 50 * time.Millisecond
 
-// applyProperties judges an attempt's history. differsFrom is where the comparison's difference began, or -1.
-func (t *trial) applyProperties(a *attempt, patience, differsFrom int) {
+// applyProperties judges an attempt's history.
+func (t *trial) applyProperties(a *attempt, patience int) {
 	verdict := property.Judge(property.Run{
 		Events: a.History.Events, Profile: t.env.Profile, Level: t.env.Level,
 		Virtual: t.info.Simulated, Slack: time.Duration(patience) * timerSlack, Epoch: a.Epoch,
@@ -21,6 +22,6 @@ func (t *trial) applyProperties(a *attempt, patience, differsFrom int) {
 		failure := check.Failure{
 			Check: v.Check, Message: a.Plain(v.Message), Want: a.Plain(v.Want), Got: a.Plain(v.Got), History: a.History, Event: v.Event,
 		}
-		a.add(finding{Failure: failure, echo: differsFrom >= 0 && v.Event >= differsFrom}, v.Timing)
+		a.add(finding{Failure: failure, echo: v.Event >= a.differsFrom || slices.Contains(a.blemished, v.Event)}, v.Timing)
 	}
 }

@@ -112,7 +112,7 @@ func (t *trial) describe(outcome *check.Outcome, a *attempt) {
 }
 
 // verdict keeps the first finding of each check. Where the comparison found a difference, it leaves out what the
-// properties say of the same beat, which is the same defect under a vaguer name.
+// properties say of the same event, which is the same defect under a vaguer name.
 func verdict(findings []finding) (failures []check.Failure) {
 	differs := slices.ContainsFunc(findings, func(f finding) bool { return f.difference })
 	for _, f := range findings {

@@ -2,6 +2,7 @@ package lockstep
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,8 +20,8 @@ type difference struct {
 	// what is the last part of the check's name.
 	what      string
 	want, got string
-	// certain means that no race could have caused it.
-	certain bool
+	// certain means that no race could have caused it, and inContent that it lies in a message's properties or body.
+	certain, blemish, inContent bool
 	// queue is the one whose counts differ, if that is the difference.
 	queue *execute.Queue
 	// messages are the two that were mixed up, if that is the difference.
@@ -67,19 +68,32 @@ func countDifference(queue execute.Queue, want, got execute.Count) *difference {
 	return d
 }
 
-func (c *comparison) report(y *yield, d *difference) {
+func (c *comparison) failure(y *yield, d *difference) execute.Failure {
 	where := "the final drain"
 	if y.beat.Number > 0 {
 		where = fmt.Sprintf("step %d (%s)", y.beat.Number, y.beat.Step.Verb())
 	}
+	return execute.Failure{Step: y.beat.Number, Timing: !d.certain, Failure: check.Failure{
+		Check: c.hazards.checkName(y, d), Message: "the broker differs from the reference at " + where,
+		Sent: c.firstSent(y), Want: d.want, Got: d.got, History: c.tested.History(), Event: d.event,
+	}}
+}
+
+// report ends the run.
+func (c *comparison) report(y *yield, d *difference) {
 	if d.event > 0 {
 		c.clock.check(c.tested.History().Events[d.event].At)
 	}
-	c.result.Strayed = c.clock.strayed && !d.certain
-	c.tested.Fail(execute.Failure{Step: y.beat.Number, Timing: !d.certain, Failure: check.Failure{
-		Check: c.hazards.checkName(y, d), Message: "the broker differs from the reference at " + where,
-		Sent: c.firstSent(y), Want: d.want, Got: d.got, Event: d.event,
-	}})
+	c.result.Strayed = c.clock.strayed
+	c.tested.Fail(c.failure(y, d))
+}
+
+func (c *comparison) noteBlemish(y *yield, d *difference) {
+	c.result.BlemishedEvents = append(c.result.BlemishedEvents, d.event)
+	name := c.hazards.checkName(y, d)
+	if !slices.ContainsFunc(c.result.Blemishes, func(f execute.Failure) bool { return f.Check == name }) {
+		c.result.Blemishes = append(c.result.Blemishes, c.failure(y, d))
+	}
 }
 
 // firstSent gives the command that the beat is about, if it sent one.

@@ -4,6 +4,9 @@
 // queues that it touched. Then it runs on the target, which must get to the same place before the next beat starts.
 // At the end every queue is emptied in the same way, so that nothing extra can hide.
 //
+// A blemish is a difference that leaves both brokers in the same state, such as a wrong header. The comparison goes
+// on after it, so that it hides nothing. Any other difference ends the run.
+//
 // A fork is a point at which a correct broker could reach another state than the reference did. It ends the
 // comparison, and the rest of the scenario runs for the properties alone.
 //
@@ -31,9 +34,12 @@ type Brokers struct {
 	Features feature.Set
 }
 
-// Result is that of the run on the target. A difference is its Failure.
+// Result is that of the run on the target. The difference that ended it is its Failure.
 type Result struct {
 	execute.Result
+	// Blemishes has the first of each name, and BlemishedEvents the index in the history of every one.
+	Blemishes       []execute.Failure
+	BlemishedEvents []int
 	// Fork is why the comparison ended early, or "". InDrain means that it had compared all of the scenario's steps.
 	Fork    string
 	InDrain bool

@@ -27,6 +27,13 @@ func compare(on target.Target, s *scenario.Scenario, scale int) lockstep.Result 
 	return result
 }
 
+func differences(result lockstep.Result) []execute.Failure {
+	if result.Failure == nil {
+		return result.Blemishes
+	}
+	return append(result.Blemishes, *result.Failure)
+}
+
 const ladder = `steps:
 - declare-queue: {queue: dead}
 - declare-queue: {queue: work, args: {x-queue-type: quorum, x-dead-letter-exchange: "", x-dead-letter-routing-key: dead}}
@@ -44,16 +51,16 @@ func double(command wire.Command) []wire.Command { return []wire.Command{command
 var _ = DescribeTable("a difference is named by its step, its type of queue and what differed",
 	func(on target.Target, check string) {
 		result := compare(on, scenariotest.Parse(ladder), 1)
-		Expect(result.Failure).NotTo(BeNil())
-		Expect(result.Failure.Check).To(Equal(check))
-		Expect(result.Failure.Want).NotTo(Equal(result.Failure.Got))
+		first := differences(result)[0]
+		Expect(first.Check).To(Equal(check))
+		Expect(first.Want).NotTo(Equal(first.Got))
 		Expect(result.Strayed).To(BeFalse())
 	},
 	func(_ target.Target, check string) string { return check },
 	Entry(nil, scenariotest.Replacing[*wire.BasicDeliver](drop), "publish/quorum/missing-deliver"),
 	Entry(nil, scenariotest.Replacing[*wire.BasicDeliver](double), "publish/quorum/wrong-message"),
 	Entry(nil, scenariotest.Replacing[*wire.BasicAck](double), "publish/quorum/extra-ack"),
-	Entry(nil, scenariotest.Changing(func(_ *wire.BasicDeliver, c *wire.Content) { c.Body[99]++ }), "publish/quorum/body"),
+	Entry(nil, scenariotest.Changing(func(_ *wire.BasicDeliver, c *wire.Content) { c.Body[99]++ }), "content/quorum/body"),
 	Entry(nil, scenariotest.Changing(func(m *wire.BasicDeliver, _ *wire.Content) { m.Redelivered = false }), "nack/quorum/redelivered"),
 	Entry(nil, scenariotest.Changing(func(m *wire.QueueDeclareOk, _ *wire.Content) { m.MessageCount = 0 }), "reject/classic/too-few-ready"),
 	Entry(nil, scenariotest.Changing(func(m *wire.ChannelClose, _ *wire.Content) { m.ReplyCode = 406 }), "purge/quorum/channel-close-406"),
@@ -62,7 +69,7 @@ var _ = DescribeTable("a difference is named by its step, its type of queue and 
 		if deaths, ok := wire.Lookup[wire.Array](c.Headers, "x-death"); ok {
 			deaths[0] = deaths[0].(wire.Table).With("count", int32(1))
 		}
-	}), "drain/classic/x-death-count"),
+	}), "content/classic/x-death-count"),
 )
 
 var _ = Describe("the comparison", func() {
@@ -74,14 +81,25 @@ var _ = Describe("the comparison", func() {
 		s.Latitude = true
 		for s.Seed = range 10 {
 			result := compare(scenariotest.Changing(func(m *wire.ChannelClose, _ *wire.Content) { m.ReplyText = "no" }), s, 1)
-			Expect(result.Failure).To(BeNil())
+			Expect(differences(result)).To(BeEmpty())
 			Expect(result.Fork).To(BeEmpty())
 		}
 	})
 
+	It("goes on after a blemish, so that it hides nothing", func() {
+		sloppy := scenariotest.Replacing[*wire.BasicDeliver](func(command wire.Command) []wire.Command {
+			if command.Content.AppID = "broker"; execute.Redelivered(command.Method) {
+				return nil
+			}
+			return []wire.Command{command}
+		})
+		Expect(differences(compare(sloppy, scenariotest.Parse(ladder), 1))).To(HaveExactElements(
+			HaveField("Check", "content/quorum/app-id"), HaveField("Check", "nack/quorum/missing-deliver")))
+	})
+
 	It("agrees with the reference broker over TCP", func() {
 		on, _ := scenariotest.OnTCP()
-		Expect(compare(on, scenariotest.Parse(ladder), 10).Failure).To(BeNil())
+		Expect(differences(compare(on, scenariotest.Parse(ladder), 10))).To(BeEmpty())
 	})
 
 	Context("when two queues deliver to one channel in either order", func() {
@@ -114,7 +132,7 @@ var _ = Describe("the comparison", func() {
 		}
 
 		It("takes that for no difference", func() {
-			Expect(compare(swaps, scenariotest.Parse(twoQueues), 1).Failure).To(BeNil())
+			Expect(differences(compare(swaps, scenariotest.Parse(twoQueues), 1))).To(BeEmpty())
 		})
 
 		It("lets a position mean the same message", func() {

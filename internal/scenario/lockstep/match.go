@@ -47,8 +47,6 @@ func streamOf(seen execute.Seen) stream {
 	return s
 }
 
-const wrongMessage = "wrong-message"
-
 // matcher pairs what the target sends in one beat with what the reference sent.
 type matcher struct {
 	*comparison
@@ -146,17 +144,19 @@ func (m *matcher) line(side *execute.Machine, seen execute.Seen) string {
 	return seen.Actor + " " + side.Describe(seen)
 }
 
+// compare returns the difference between two commands of one stream, if the comparison cannot go on after it.
 func (m *matcher) compare(want, got execute.Seen) *difference {
-	what, certain := m.differs(m.reference.Restore(want), m.tested.Restore(got))
-	if what == "" {
+	d := m.differs(m.reference.Restore(want), m.tested.Restore(got))
+	if d == nil {
 		return nil
 	}
-	d := &difference{what: what, certain: certain, want: m.line(m.reference, want), got: m.line(m.tested, got), event: got.Event}
-	if what == wrongMessage {
-		d.messages = []string{scenario.Identity(want.Content), scenario.Identity(got.Content)}
-	}
+	d.want, d.got, d.event = m.line(m.reference, want), m.line(m.tested, got), got.Event
 	if d.want == d.got && want.Content != nil {
 		d.want, d.got = d.want+bodyFrom(want.Content.Body, got.Content.Body), d.got+bodyFrom(got.Content.Body, want.Content.Body)
+	}
+	if m.clock.check(m.tested.History().Events[got.Event].At); d.blemish && (!m.clock.strayed || d.certain) {
+		m.noteBlemish(m.yield, d)
+		return nil
 	}
 	return d
 }
@@ -170,29 +170,31 @@ func bodyFrom(body, other []byte) string {
 	return fmt.Sprintf(", from byte %d %s", at, wire.FormatBody(body[at:]))
 }
 
-// differs names what differs between two commands of one stream. It is certain if no race could have caused it.
-func (m *matcher) differs(want, got wire.Command) (what string, certain bool) {
+func (m *matcher) differs(want, got wire.Command) *difference {
 	switch {
 	case kindOf(want.Method) != kindOf(got.Method) && isClose(got.Method):
-		return kindOf(got.Method), false
+		return &difference{what: kindOf(got.Method), blemish: want.Method != nil && got.Method != nil && want.Method.ID() == got.Method.ID()}
 	case kindOf(want.Method) != kindOf(got.Method):
-		return kindOf(got.Method) + "-for-" + kindOf(want.Method), false
+		return &difference{what: kindOf(got.Method) + "-for-" + kindOf(want.Method)}
 	case want.Method == nil:
-		return "", false
+		return nil
 	case want.Content != nil && scenario.Identity(want.Content) != scenario.Identity(got.Content):
-		return wrongMessage, false
+		return &difference{what: "wrong-message", messages: []string{scenario.Identity(want.Content), scenario.Identity(got.Content)}}
 	case want.Content != nil && !bytes.Equal(want.Content.Body, got.Content.Body):
-		return "body", true
+		return &difference{what: "body", inContent: true, blemish: true, certain: true}
 	}
 	var open []string
 	if m.interleaved && want.Content != nil {
 		open = []string{"delivery-tag"}
 	}
 	if name := execute.DifferentArgument(want.Method, got.Method, true, open...); name != "" {
-		return name, false
+		return &difference{what: name, blemish: name != "delivery-tag"}
 	}
 	if want.Content == nil {
-		return "", false
+		return nil
 	}
-	return execute.DifferentProperty(&want.Content.Properties, &got.Content.Properties, true), false
+	if name := execute.DifferentProperty(&want.Content.Properties, &got.Content.Properties, true); name != "" {
+		return &difference{what: name, inContent: true, blemish: true}
+	}
+	return nil
 }

@@ -66,7 +66,9 @@ func (h *hazards) checkName(y *yield, d *difference) string {
 	if d.queue != nil {
 		queues = []execute.Queue{*d.queue}
 	}
-	if y.beat.Number > 0 {
+	if d.inContent {
+		verb = "content"
+	} else if y.beat.Number > 0 {
 		verb = y.beat.Step.Verb()
 	}
 	return verb + "/" + typeOf(queues...) + "/" + d.what
