@@ -25,6 +25,9 @@ type Gate struct {
 	ServerProperties wire.Table `yaml:"server-properties,omitempty"`
 	// Split has the server write pieces of this many bytes.
 	Split int `yaml:"split,omitempty"`
+	// DeliveryTagOffset is added to each delivery tag, and CountOffset to each count in a reply, as on a busy old broker.
+	DeliveryTagOffset uint64 `yaml:"delivery-tag-offset,omitempty"`
+	CountOffset uint32 `yaml:"count-offset,omitempty"`
 	// ManualConfirms leaves publishes unconfirmed until an ack or nack step.
 	ManualConfirms bool `yaml:"manual-confirms,omitempty"`
 	// DemandCloseOk fails a client that answers connection.close by hanging up. Elsewhere that would hide other faults.
@@ -44,6 +47,8 @@ func (g *Gate) Validate() error {
 	switch {
 	case g.Split < 0:
 		return errors.New("split cannot be negative")
+	case g.DeliveryTagOffset > 1<<52:
+		return errors.New("delivery-tag-offset is at most 2^52, so that tags are exact in JSON")
 	case g.Tune != nil && g.Tune.FrameMax != 0 && g.Tune.FrameMax < leastFrameMax:
 		return fmt.Errorf("frame-max must be 0 or at least %d", leastFrameMax)
 	}
@@ -121,6 +126,8 @@ const (
 	ServerCancel = "cancel"
 	// ServerBlock sends connection.blocked with Text, and handles no input until ServerUnblock.
 	ServerBlock   = "block"
+	// ServerClog is ServerBlock by a server that also stops reading, so that the client's writes back up.
+	ServerClog = "clog"
 	ServerUnblock = "unblock"
 	// ServerAck and ServerNack confirm the channel's unconfirmed publish at position Pick, and with Multiple all before it.
 	ServerAck  = "ack"
@@ -129,6 +136,8 @@ const (
 	ServerPublish = "publish"
 	// ServerHeartbeat sends a heartbeat at once, ahead of whatever is held.
 	ServerHeartbeat = "heartbeat"
+	// ServerCorrupt sends Raw, which need not be AMQP, and then nothing more.
+	ServerCorrupt = "corrupt"
 	// ServerMute sends nothing more, not even heartbeats, and waits for the client to notice.
 	ServerMute = "mute"
 )
@@ -144,6 +153,7 @@ type Server struct {
 	Text     string `yaml:"text,omitempty" shrink:"-"`
 	Pick     int    `yaml:"pick,omitempty"`
 	Multiple bool   `yaml:"multiple,omitempty"`
+	Raw []byte `yaml:"raw,omitempty" shrink:"-"`
 
 	Queue      string          `yaml:"queue,omitempty" shrink:"-"`
 	Properties wire.Properties `yaml:"properties,omitempty"`
@@ -155,7 +165,7 @@ type Server struct {
 func (s *Server) Validate() error {
 	actions := []string{
 		ServerHold, ServerRelease, ServerCut, ServerReset, ServerForget, ServerClose, ServerRefuse,
-		ServerCancel, ServerBlock, ServerUnblock, ServerAck, ServerNack, ServerPublish, ServerHeartbeat, ServerMute,
+		ServerCancel, ServerBlock, ServerClog, ServerUnblock, ServerAck, ServerNack, ServerPublish, ServerHeartbeat, ServerCorrupt, ServerMute,
 	}
 	_, knownMethod := wire.MethodNamed(s.Method)
 	switch {
@@ -169,6 +179,8 @@ func (s *Server) Validate() error {
 		return fmt.Errorf(`refuse needs a "method" such as connection.open, not %q`, s.Method)
 	case s.Do == ServerClose && s.Code == 0:
 		return errors.New(`close needs "code"`)
+	case s.Do == ServerCorrupt && len(s.Raw) == 0:
+		return errors.New(`corrupt needs "raw"`)
 	case len(s.Text) > wire.MaxShortString:
 		return fmt.Errorf("text holds at most %d bytes", wire.MaxShortString)
 	case s.Frames < 0 || s.Bytes < 0 || s.Pick < 0:

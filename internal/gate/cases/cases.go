@@ -50,7 +50,7 @@ func (f fixed) taking(waits time.Duration) fixed {
 
 func allFixed() []fixed {
 	return slices.Concat(settleCases(), confirmCases(), errorCases(), receiveCases(), sendCases(), rangeCases(),
-		framingCases(), overlapCases(), handleCases(), noticeCases(), heartbeatCases(), recoveryCases())
+		framingCases(), overlapCases(), handleCases(), noticeCases(), garbageCases(), heartbeatCases(), recoveryCases())
 }
 
 // Checks returns the catalogue. The examiner may be nil if no check is to be run.

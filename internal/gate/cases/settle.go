@@ -88,6 +88,12 @@ func settleCases() (all []fixed) {
 		each(append(cutPoints(3), do(scenario.ServerReset, conn),
 			refuse(conn, "connection.start-ok", 0), refuse(conn, "connection.tune-ok", 0), refuse(conn, "connection.open", 0),
 		), func(end steps) *scenario.Scenario { return script(end, connect()) })...))
+	// Together these are more than the buffers of a socket hold.
+	const large = 3 << 20
+	clogged := join(ready("confirm", true), open(other), server(scenario.Server{Do: scenario.ServerClog, On: conn, Text: "low on memory"}),
+		publish(ch, queue, large, "outcome", true), publish(other, queue, large), tracked(ch))
+	all = append(all, newCase("settle/publish/not-read", closeSource, "Publishes that a blocked server does not read settle once it does, or once the socket ends.",
+		script(clogged, unblock(), probe(ch)), script(clogged, do(scenario.ServerReset, conn))))
 	for _, op := range operations() {
 		add := func(ending, when string, scenarios ...*scenario.Scenario) {
 			all = append(all, newCase("settle/"+op.name+"/"+ending, closeSource, op.what+" settles once "+when+".", scenarios...))

@@ -131,6 +131,13 @@ func receiveCases() (all []fixed) {
 		newCase("receive/counts", "queue.declare-ok", "The names and counts in replies reach the application.",
 			script(ready(), call("queue.declare", ch, "exclusive", true), call("basic.qos", ch, "prefetch-count", 1), consume(ch, queue, "c"), enqueue(queue, 0).times(4),
 				declare(ch, queue, "passive", true), call("queue.purge", ch, "queue", queue), enqueue(queue, 0).times(2), call("queue.delete", ch, "queue", queue))),
+		newCase("receive/large-counts", typeSource, "Counts that need all their 32 bits reach the application.",
+			scriptWith(scenario.Gate{CountOffset: math.MaxUint32 - 2}, ready(), enqueue(queue, 0).times(2), get, call("queue.purge", ch, "queue", queue))),
+		newCase("receive/large-delivery-tags", typeSource, "Delivery tags beyond 32 bits reach the application, and go back as they came.",
+			each([]uint64{1<<31 - 2, 1<<32 - 2, 1 << 52}, func(offset uint64) *scenario.Scenario {
+				return scriptWith(scenario.Gate{DeliveryTagOffset: offset}, ready(), enqueue(queue, 0).times(4), get, consume(ch, queue, "c"),
+					settle("basic.reject", ch, 3), settle("basic.nack", ch, 2), settle("basic.ack", ch, 1, "multiple", true), probe(ch))
+			})...),
 		newCase("receive/long-names", typeSource, "Names and tags of 255 bytes that are not ASCII make the round trip.",
 			script(connect(), open(ch), declare(ch, longName), consume(ch, longName, longName), publish(ch, longName, 1), call("basic.cancel", ch, "consumer-tag", longName))),
 		newCase("receive/server-properties", "connection.start", "Server properties that the library does not know do no harm.",

@@ -100,7 +100,7 @@ func shift(flags *[]bool) (first bool) {
 func (d *deliveries) deliver(tag uint64, noAck bool) {
 	d.last, d.noAck = tag, d.noAck || noAck
 	if d.unsettled == nil {
-		d.unsettled = map[uint64]bool{}
+		d.unsettled, d.floor = map[uint64]bool{}, tag-1
 	}
 	if !noAck {
 		d.unsettled[tag] = true

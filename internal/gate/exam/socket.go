@@ -37,7 +37,11 @@ type socket struct {
 	// confirmed holds the publishes that a step has confirmed.
 	confirmed map[confirmKey]bool
 
-	muted, ended bool
+	// proceed lets the reader read once more. A clogged socket withholds it.
+	proceed               chan struct{}
+	muted, clogged, ended bool
+	// gaveUp means that the client has sent connection.close.
+	gaveUp bool
 }
 
 func (st *stage) accept(f *front, conn *net.TCPConn) {
@@ -47,6 +51,7 @@ func (st *stage) accept(f *front, conn *net.TCPConn) {
 		return
 	}
 	s := &socket{stage: st, front: f, conn: conn, number: st.history.AddConn(st.now(), f.name), closing: map[uint16]bool{}, confirmed: map[confirmKey]bool{}}
+	s.proceed = make(chan struct{}, 1)
 	s.judge, s.record = conduct.New(s), st.ledger.Accepted(h)
 	s.session = st.server.Accept(&s.outbox, broker.Peer{Loopback: true})
 	f.socket, f.blocked, st.sockets = s, false, append(st.sockets, s)
@@ -61,10 +66,25 @@ func (s *socket) read() {
 		if !s.stage.post(func() { s.receive(buffer[:n], err) }) || err != nil {
 			return
 		}
+		select {
+		case <-s.proceed:
+		case <-s.stage.ctx.Done():
+		}
+	}
+}
+
+func (s *socket) readOn() {
+	s.clogged = false
+	select {
+	case s.proceed <- struct{}{}:
+	default:
 	}
 }
 
 func (s *socket) receive(data []byte, err error) {
+	if !s.clogged {
+		s.readOn()
+	}
 	switch st := s.stage; {
 	case s.ended:
 	case err == nil:
@@ -87,7 +107,7 @@ func (s *socket) receive(data []byte, err error) {
 func (s *socket) ClientSent(command wire.Command) {
 	s.log(history.Sent, command)
 	s.record.ClientSent(command)
-	s.inbox = append(s.inbox, command)
+	s.inbox, s.gaveUp = append(s.inbox, command), s.gaveUp || command.Method.ID() == wire.IDConnectionClose
 }
 
 // ServerSent is for the wire judge.
@@ -123,6 +143,7 @@ func (s *socket) feedBroker() (fed bool) {
 		command := s.inbox[0]
 		s.inbox, fed = s.inbox[1:], true
 		s.refuse(command)
+		command.Method = s.withoutOffsets(command.Method)
 		// What was decoded can be encoded.
 		if data, _ := wire.AppendCommand(nil, command, int(s.judge.Agreed().FrameMax)); !s.ended {
 			s.session.Receive(data)
@@ -184,6 +205,7 @@ func (s *socket) collect() {
 		case *wire.ChannelClose:
 			s.nameCause((*wire.ConnectionClose)(m))
 		}
+		s.addOffsets(method)
 		s.inject(frame.Channel, method)
 	}
 }
@@ -271,6 +293,7 @@ func (s *socket) sever(reset bool) {
 func (s *socket) end(reset bool) {
 	s.ended, s.held, s.inbox = true, nil, nil
 	s.judge.Abandon()
+	s.readOn()
 	s.session.Lost()
 	s.stage.stir()
 	s.later(true, func() {

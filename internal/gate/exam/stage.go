@@ -25,6 +25,7 @@ const (
 	DriverAnswers  = "driver-answers"
 	DriverProtocol = "driver-protocol"
 	SilenceNoticed = "silence-noticed"
+	GarbageNoticed = "garbage-noticed"
 )
 
 // rank orders findings by how much of the rest they explain. Only those of the highest rank found are reported,

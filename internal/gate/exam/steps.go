@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
-	"time"
 
 	"github.com/conform/conform/internal/gate/ledger"
 	"github.com/conform/conform/internal/gate/protocol"
@@ -134,23 +133,27 @@ func (s *socket) act(h *ledger.Handle, step *scenario.Server) {
 		if tags := h.Consumers(); len(tags) > 0 && h.Number() != 0 {
 			s.session.CancelConsumers(h.Number(), tags[step.Pick%len(tags)])
 		}
-	case scenario.ServerBlock:
+	case scenario.ServerBlock, scenario.ServerClog:
 		if !s.front.blocked {
-			s.front.blocked = true
+			s.front.blocked, s.clogged = true, step.Do == scenario.ServerClog
 			s.inject(0, &wire.ConnectionBlocked{Reason: step.Text})
 		}
 	case scenario.ServerAck, scenario.ServerNack:
 		s.confirm(h, step)
 	case scenario.ServerHeartbeat:
 		s.transmit([]wire.Frame{{Type: wire.FrameHeartbeat, Raw: wire.AppendFrame(nil, wire.FrameHeartbeat, 0, nil)}})
+	case scenario.ServerCorrupt:
+		s.corrupt(h.Connection, step.Raw)
 	case scenario.ServerMute:
 		s.mute(h.Connection)
 	}
 }
 
 func (f *front) unblock() {
-	if s := f.live(); f.blocked && s != nil && !s.closing[0] {
-		s.inject(0, &wire.ConnectionUnblocked{})
+	if s := f.live(); f.blocked && s != nil {
+		if s.readOn(); !s.closing[0] {
+			s.inject(0, &wire.ConnectionUnblocked{})
+		}
 	}
 	f.blocked = false
 }
@@ -213,39 +216,6 @@ func (st *stage) confirmTheRest() (confirmed bool) {
 		}
 	}
 	return confirmed
-}
-
-// mute gives the client three heartbeat intervals to notice, and after a warning a good while more:
-// the protocol says that it should close after two, but not how soon after.
-func (s *socket) mute(connection *ledger.Handle) {
-	const slack, grace = 1500 * time.Millisecond, 12 * time.Second
-	st, interval := s.stage, time.Duration(s.judge.Agreed().Heartbeat)*time.Second
-	if interval == 0 {
-		return
-	}
-	s.muted = true
-	s.record.Silence()
-	s.judge.Abandon()
-	st.note(history.Fault, s.number, "the server goes silent")
-	st.pump()
-	within := func(patience time.Duration) bool {
-		end := st.now() + patience
-		return st.await(func() bool { return s.ended || connection.Told() || st.now() > end }, func() time.Duration { return patience }) &&
-			(s.ended || connection.Told() || st.dead())
-	}
-	finding := ledger.Finding{Check: SilenceNoticed, Want: fmt.Sprintf("the connection given up after about %v", 2*interval)}
-	switch {
-	case within(3*interval + slack):
-	case within(grace):
-		finding.Message, finding.Warning = "the library took much longer than two heartbeat intervals to notice a silent server", true
-		st.judged(finding)
-	default:
-		finding.Message, finding.Got = "the library never noticed a silent server", fmt.Sprintf("nothing in %v", 3*interval+slack+grace)
-		st.judged(finding)
-	}
-	if !s.ended {
-		s.sever(false)
-	}
 }
 
 // forget ends every socket, and replaces the broker with an empty one.

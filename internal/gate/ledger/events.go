@@ -81,6 +81,11 @@ func (l *Ledger) Event(on *Handle, message protocol.Message) string {
 	case protocol.ChannelClosed, protocol.ConnectionClosed:
 		on.told, on.errors = true, append(on.errors, message.Data)
 		on.closeReports = append(on.closeReports, message.Via)
+	case protocol.Deliver:
+		// A lenient library may make a delivery out of garbage.
+		if !on.Connection.socket.silent {
+			l.pay(on, message, protocol.Int(message.Data, "call"), got)
+		}
 	case protocol.Recovered:
 		on.recovered()
 	case protocol.ConsumerEnded:
@@ -92,7 +97,7 @@ func (l *Ledger) Event(on *Handle, message protocol.Message) string {
 	case protocol.Confirm:
 		l.judgeConfirm(on, message, got)
 	default:
-		l.pay(on, message, protocol.Int(message.Data, "call"), got)
+		l.pay(on, message, 0, got)
 	}
 	return got
 }

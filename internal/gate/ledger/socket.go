@@ -18,11 +18,13 @@ type Socket struct {
 	agreed   wire.ConnectionTuneOk
 
 	open, blocked bool
-	// closedWith is the server's connection.close, and closed means that it has said its last word.
+	// closedWith is the server's connection.close, and closed means that it has answered the client's.
 	closedWith *wire.ConnectionClose
 	closed     bool
 	// ended means that no more bytes will reach the client, and cut that the server did this without warning.
 	ended, cut bool
+	// silent means that the server sends nothing more that makes sense.
+	silent bool
 }
 
 // channel is one life of a channel number.
@@ -60,12 +62,12 @@ func (l *Ledger) Accepted(connection *Handle) *Socket {
 	return s
 }
 
-func (s *Socket) dead() bool { return s.ended || s.closed || s.closedWith != nil }
+func (s *Socket) dead() bool { return s.ended || s.closed || s.silent || s.closedWith != nil }
 
 // Silence records that the server will send nothing more, so that the client may give up.
 func (s *Socket) Silence() {
 	s.dying()
-	s.cut, s.closed = true, true
+	s.cut, s.silent = true, true
 }
 
 // Cut records that the server ended the socket outside a close handshake.
