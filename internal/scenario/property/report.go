@@ -3,6 +3,7 @@ package property
 import (
 	"fmt"
 	"slices"
+	"sort"
 
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/property/bound"
@@ -57,12 +58,7 @@ func (j *judge) eventAt(m bound.Moment) int {
 	if m.Event >= 0 && m.Event < len(events) {
 		return m.Event
 	}
-	for i := range events {
-		if events[i].At > m.At {
-			return i
-		}
-	}
-	return len(events) - 1
+	return sort.Search(len(events)-1, func(i int) bool { return events[i].At > m.At })
 }
 
 // label names a message in a sentence.

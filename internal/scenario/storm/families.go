@@ -2,9 +2,7 @@ package storm
 
 import (
 	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/generate"
-	"github.com/conform/conform/internal/target"
 )
 
 // Routing publishes through a random topology while another actor binds and unbinds.
@@ -111,15 +109,7 @@ func Crash(b *generate.Builder) {
 		s.fanOut()
 	}
 	s.crowd(s.Between(1, 2), s.Weighted(2, 2, 1))
-	if s.Controls&target.CanAlarm != 0 && s.Maybe(feature.Blocked, 20) {
-		s.Add(generate.Place{Actor: "operator"}, scenario.Step{RaiseAlarm: plain}, wait(s.milliseconds(2, 10)), scenario.Step{ClearAlarm: plain})
-	}
-	switch crashes, restarts := s.Controls&target.CanCrash != 0, s.Controls&target.CanRestart != 0; {
-	case crashes && (!restarts || s.Percent(65)):
-		s.barrier(scenario.Step{Crash: plain})
-	case restarts:
-		s.barrier(scenario.Step{Restart: plain})
-	}
+	s.operator()
 	s.crowd(s.Between(0, 1), s.Between(0, 2))
 	s.inspector(0)
 }

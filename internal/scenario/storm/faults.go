@@ -3,7 +3,9 @@ package storm
 import (
 	"github.com/conform/conform/internal/fault"
 	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/generate"
+	"github.com/conform/conform/internal/target"
 )
 
 // drawFaults aims a fault or two at the publishers and consumers. All of them work in front of any broker.
@@ -27,4 +29,26 @@ func (s *storm) drawFaults() {
 		}
 		s.Scenario.Faults = append(s.Scenario.Faults, spec)
 	}
+}
+
+// operator may raise an alarm for a while, and then takes the broker down: amid the others' steps, or right after.
+func (s *storm) operator() {
+	at := generate.Place{Actor: "operator"}
+	if s.Controls&target.CanAlarm != 0 && s.Maybe(feature.Blocked, 20) {
+		s.Add(at, scenario.Step{RaiseAlarm: plain}, wait(s.milliseconds(2, 10)), scenario.Step{ClearAlarm: plain})
+	}
+	var outage scenario.Step
+	switch crashes, restarts := s.Controls&target.CanCrash != 0, s.Controls&target.CanRestart != 0; {
+	case crashes && (!restarts || s.Percent(65)):
+		outage.Crash = plain
+	case restarts:
+		outage.Restart = plain
+	default:
+		return
+	}
+	if s.Percent(40) {
+		s.Add(at, wait(s.milliseconds(3, 8, 15)), outage)
+		outage = wait(0)
+	}
+	s.barrier(outage)
 }

@@ -6,11 +6,16 @@ import (
 	"testing"
 	"time"
 
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/execute"
+	"github.com/conform/conform/internal/scenario/file"
 	"github.com/conform/conform/internal/scenario/property"
 	"github.com/conform/conform/internal/target/simulated"
 	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/scenarios"
 )
 
 // benchmarkJudge measures the properties alone, on the histories of the scenarios.
@@ -74,3 +79,15 @@ func BenchmarkJudgeLong(b *testing.B) {
 		})
 	}
 }
+
+var _ = Describe("the properties", func() {
+	for _, name := range scenarios.Experiments() {
+		It("hold on the hand-written experiment "+name, func() {
+			content, err := scenarios.Experiment(name)
+			Expect(err).NotTo(HaveOccurred())
+			s, err := file.Parse(name, content)
+			Expect(err).NotTo(HaveOccurred())
+			judge(everything, s)
+		})
+	}
+})

@@ -102,13 +102,20 @@ func describeFamily(f family) {
 		}
 	})
 
-	It("are storms that keep to the specification when asked", func() {
+	It("are storms that use only the features that they may", func() {
 		o := options(profile.Default(), feature.LevelSpec, feature.Tx|feature.Recover|feature.Prefetch)
 		for i := range 30 {
 			s := draw(o, scenario.Storm, f.storm, i)
 			Expect(s.Has(usesExtension)).To(BeFalse())
 			Expect(s.Has(func(step *scenario.Step) bool { return step.Tx != nil || step.Recover != nil || step.Qos != nil })).To(BeFalse())
-			judge(o, s)
+		}
+	})
+
+	It("raise no alarm at the level of the specification", func() {
+		o := options(profile.Default(), feature.LevelSpec, 0)
+		for i := range 25 {
+			judge(o, draw(o, scenario.Storm, f.storm, i))
+			judge(o, draw(o, scenario.Lockstep, f.lockstep, i))
 		}
 	})
 }

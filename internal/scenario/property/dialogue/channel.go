@@ -76,8 +76,11 @@ func (d *Dialogue) sent(conn *Conn, command *wire.Command) {
 	channel := conn.channels[command.Channel]
 	id := command.Method.ID()
 	switch {
-	case !conn.opened, (channel == nil) != (id == wire.IDChannelOpen):
+	case !conn.opened:
 		d.giveUp(d.now.Event)
+	case (channel == nil) != (id == wire.IDChannelOpen):
+		// This has no effect but to cost the client its connection, as a fault would.
+		d.disturbConn(conn)
 	case channel == nil:
 		channel = d.channels.New()
 		channel.Conn, channel.ending, channel.alive = conn, bound.NotYet, d.now

@@ -21,7 +21,9 @@ type Conn struct {
 
 	channels map[uint16]*Channel
 	// lingering are the numbers of the channels that the broker closed, until each is opened again.
-	lingering                       []uint16
+	lingering []uint16
+	// sharesLimit means that a prefetch limit may span its channels.
+	sharesLimit                     bool
 	opened, closing, ended, blocked bool
 	ending                          bound.Span
 	// alive is the latest moment at which the broker surely had the connection.
@@ -37,15 +39,18 @@ func (d *Dialogue) conn(number int) *Conn {
 
 // disturb notes a fault on one connection, or with 0 on all.
 func (d *Dialogue) disturb(number int) {
-	d.stirred = true
-	hit := d.Conns
 	if number > 0 {
-		hit = []*Conn{d.conn(number)}
+		d.disturbConn(d.conn(number))
+		return
 	}
-	for _, conn := range hit {
-		if !conn.ended && !conn.Disturbed {
-			conn.Disturbed, conn.alive = true, bound.Max(conn.alive, d.LastQuiet(d.now))
-		}
+	for _, conn := range d.Conns {
+		d.disturbConn(conn)
+	}
+}
+
+func (d *Dialogue) disturbConn(conn *Conn) {
+	if d.stirred = true; !conn.ended && !conn.Disturbed {
+		conn.Disturbed, conn.alive = true, bound.Max(conn.alive, d.LastQuiet(d.now))
 	}
 }
 

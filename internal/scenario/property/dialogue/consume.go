@@ -35,7 +35,7 @@ func (c *Consumer) Active(during bound.Span) bool {
 
 // HasRoom reports whether the consumer was surely able to take a delivery at a quiet moment.
 func (c *Consumer) HasRoom(quiet bound.Moment) bool {
-	return c.Active(bound.Span{From: quiet, By: quiet}) && !c.Reused &&
+	return c.Active(bound.Span{From: quiet, By: quiet}) && !c.Reused && !c.Channel.Conn.sharesLimit &&
 		!c.Window.Full(quiet) && !c.Channel.Shared.Full(quiet)
 }
 
@@ -100,7 +100,7 @@ func (d *Dialogue) qos(channel *Channel, qos *wire.BasicQos) {
 		d.stirred, channel.Freed = true, append(channel.Freed, d.now)
 	}
 	// A limit that comes late does not count what was delivered before it.
-	shared.Limit, shared.Exact = count, count > 0 && len(channel.consumers) == 0
+	shared.Limit, shared.Exact = count, wholeChannel && count > 0 && len(channel.consumers) == 0 && shared.held == 0
 	gets := 0
 	if wholeChannel {
 		// RabbitMQ counts the gets that are unsettled when the limit is set, and never takes them off again.
@@ -112,7 +112,8 @@ func (d *Dialogue) qos(channel *Channel, qos *wire.BasicQos) {
 	}
 	shared.add(gets, d.now)
 	if d.options.SpecOnly {
-		// By the specification, a new limit also applies to the consumers that are there.
+		// By the specification, a global limit is the connection's, and any applies to the consumers that are there.
+		channel.Conn.sharesLimit = channel.Conn.sharesLimit || qos.Global
 		for _, consumer := range channel.consumers {
 			consumer.Window.Exact = false
 		}
@@ -209,5 +210,10 @@ func (d *Dialogue) got(request *Request, method *wire.BasicGetOk, content *wire.
 	delivery := d.newDelivery(request, method.DeliveryTag, content, request.Method.(*wire.BasicGet).NoAck)
 	delivery.Redelivered, delivery.Exchange, delivery.Key = method.Redelivered, method.Exchange, method.RoutingKey
 	request.Delivery = delivery
+	if shared := &request.Channel.Shared; d.options.SpecOnly && delivery.Outcome == Held {
+		// The specification does not say whether a get counts against the prefetch.
+		shared.Exact = false
+		shared.add(1, d.now)
+	}
 	d.sweepLate(request.Channel, delivery)
 }

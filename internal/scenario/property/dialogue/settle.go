@@ -142,9 +142,12 @@ func (d *Delivery) unsettled() bool { return d.Outcome == Held && d.pending == H
 
 func (d *Dialogue) conclude(delivery *Delivery, outcome Outcome, request *Request) {
 	delivery.Outcome, delivery.Settle = outcome, request
-	if consumer, channel := delivery.Consumer, request.Channel; consumer != nil {
+	consumer, channel := delivery.Consumer, request.Channel
+	if consumer != nil {
 		consumer.settled = append(consumer.settled, request.From)
 		consumer.Window.add(-1, d.now)
+	}
+	if consumer != nil || d.options.SpecOnly {
 		channel.Shared.add(-1, d.now)
 		channel.Freed = append(channel.Freed, d.now)
 	}

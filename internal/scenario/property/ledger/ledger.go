@@ -35,10 +35,12 @@ type Ledger struct {
 	scratch   []layout.Target
 	sightings []sighting
 	company   company
-	changed   bool
-	keys      slab.Of[[1]string]
-	copies    slab.Of[Copy]
-	stays     slab.Of[Stay]
+	// hops is how many deaths back the comparison in progress has gone.
+	hops    int
+	changed bool
+	keys    slab.Of[[1]string]
+	copies  slab.Of[Copy]
+	stays   slab.Of[Stay]
 }
 
 // Queue is what one life of a queue held.

@@ -88,6 +88,17 @@ func (l *Ledger) arrivedFirst(a, b *Copy) bound.Truth {
 		return bound.No
 	case a.Parent == nil || b.Parent == nil || a.Parent.Queue != b.Parent.Queue || a.Origin != b.Origin:
 		return bound.Maybe
+	}
+	return l.orderOfDeaths(a, b)
+}
+
+// orderOfDeaths is arrivedFirst for two dead letters from one queue, which asks the same of their parents.
+func (l *Ledger) orderOfDeaths(a, b *Copy) bound.Truth {
+	const mostHops = 3
+	l.hops++
+	defer func() { l.hops-- }()
+	switch {
+	case l.hops > mostHops:
 	case l.diedFirst(a.Parent.Final, b.Parent.Final, a.Origin):
 		return bound.Yes
 	case l.diedFirst(b.Parent.Final, a.Parent.Final, a.Origin):
