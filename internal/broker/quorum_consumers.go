@@ -43,7 +43,7 @@ func (q *quorumQueue) subscribe(c *consumer) *consumer {
 	}
 	c.credit = max(0, c.prefetch-c.held)
 	if q.settings.SingleActive {
-		c.state, q.standby = standingBy, append(q.standby, c)
+		q.standBy(c)
 	}
 	c.enlist()
 	return c
@@ -116,7 +116,7 @@ func (q *quorumQueue) activate() {
 		if c.held > 0 || c.state != yielding && c.overdue == 0 {
 			return
 		}
-		c.state, q.standby, q.active = standingBy, append(q.standby, c), nil
+		q.standBy(c)
 	}
 	if q.active = q.nextStandby(); q.active != nil {
 		q.standby = slices.DeleteFunc(q.standby, func(c *consumer) bool { return c == q.active })
@@ -125,16 +125,22 @@ func (q *quorumQueue) activate() {
 	}
 }
 
-func (q *quorumQueue) nextStandby() (best *consumer) {
+// standBy keeps the consumers in the order in which they would become active.
+func (q *quorumQueue) standBy(c *consumer) {
+	at := len(q.standby)
+	if q.rules.RanksConsumers {
+		at, _ = slices.BinarySearchFunc(q.standby, c, func(a, b *consumer) int {
+			return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(b.prefetch, a.prefetch), byAge(a, b))
+		})
+	}
+	c.state, q.standby = standingBy, slices.Insert(q.standby, at, c)
+}
+
+func (q *quorumQueue) nextStandby() *consumer {
 	for _, c := range q.standby {
-		switch {
-		case c.overdue > 0:
-		case !q.rules.RanksConsumers:
+		if c.overdue == 0 {
 			return c
-		case best == nil,
-			cmp.Or(cmp.Compare(c.priority, best.priority), cmp.Compare(c.prefetch, best.prefetch), cmp.Compare(best.serial, c.serial)) > 0:
-			best = c
 		}
 	}
-	return best
+	return nil
 }

@@ -26,8 +26,8 @@ type topicNode[B Binding] struct {
 	word     string
 	children map[string]*topicNode[B]
 	bindings collect.Set[B]
-	// reached is the last step of a match that came here.
-	reached uint64
+	// reached is the last step that came here, and listed the first step of the last match that took its bindings.
+	reached, listed uint64
 }
 
 // words splits a key or pattern. The empty one has no words at all, while "." has two empty ones.
@@ -77,6 +77,7 @@ func (t *topic[B]) nodeFor(pattern string) *topicNode[B] {
 }
 
 func (t *topic[B]) Match(found []B, keys []string, _ wire.Table) []B {
+	first := t.step + 1
 	for _, key := range keys {
 		t.beginStep()
 		t.reach(&t.root)
@@ -91,7 +92,9 @@ func (t *topic[B]) Match(found []B, keys []string, _ wire.Table) []B {
 			}
 		}
 		for _, node := range t.next {
-			found = append(found, node.bindings.Items()...)
+			if node.listed != first {
+				node.listed, found = first, append(found, node.bindings.Items()...)
+			}
 		}
 	}
 	return found
