@@ -12,9 +12,8 @@ type mix struct {
 	// timed is the share of cases that wait, and ticks the most that one waits.
 	timed, ticks int
 
-	// daring adds two meetings of features that are beside the point of the other families: transactions with quorum
-	// queues that refuse publishes, and deliveries that outlive their queue with a new queue of that name.
-	daring bool
+	// refusesCommits lets a quorum queue that refuses publishes meet transactions.
+	refusesCommits bool
 
 	// The rest are percentages: of queues,
 	quorum, deadLetters, queueTTLs, limits, refusals, priorityQueues, deliveryLimits int
@@ -89,12 +88,12 @@ func DeadLetter(b *Builder) { deadLetter.recipe(b) }
 var deadLetter = mix{
 	core:       feature.DeadLetter,
 	queueCount: [2]int{2, 4}, exchangeCount: [2]int{0, 2}, stepCount: [2]int{30, 50}, bindingsEach: 2, timed: 45, ticks: 3,
-	quorum: 40, deadLetters: 85, queueTTLs: 25, limits: 30, refusals: 25, priorityQueues: 8, deliveryLimits: 65, transient: 20,
+	quorum: 50, deadLetters: 85, queueTTLs: 25, limits: 36, refusals: 20, priorityQueues: 8, deliveryLimits: 65, transient: 20,
 	alternates: 15, exchangeBindings: 8, confirms: 70, transactions: 6,
 	routed: 25, mandatory: 10, senderKeys: 6, messageTTLs: 15, priorities: 8,
 	moves: []move{
 		{14, (*world).publish}, {3, (*world).burst}, {10, (*world).ladder}, {10, (*world).discard}, {4, (*world).laps},
-		{4, (*world).crowdOut}, {4, (*world).wait}, {4, (*world).get}, {3, (*world).consume}, {2, (*world).cancel},
+		{7, (*world).crowdOut}, {4, (*world).wait}, {4, (*world).get}, {3, (*world).consume}, {2, (*world).cancel},
 		{2, (*world).ack}, {2, (*world).count}, {1, (*world).closeChannel}, {1, (*world).purge}, {1, (*world).replaceQueue},
 		{1, (*world).replaceExchange},
 	},
@@ -167,7 +166,7 @@ func Mixed(b *Builder) { mixed.recipe(b) }
 
 var mixed = mix{
 	queueCount: [2]int{2, 4}, exchangeCount: [2]int{0, 3}, stepCount: [2]int{40, 70}, bindingsEach: 2, timed: 25, ticks: 3,
-	daring: true,
+	refusesCommits: true,
 	quorum:         50, deadLetters: 45, queueTTLs: 12, limits: 28, refusals: 40, priorityQueues: 25, deliveryLimits: 35,
 	singleActive: 18, exclusive: 14, autoDelete: 10, transient: 30, leases: 10, longNames: 1,
 	alternates: 25, exchangeBindings: 15, confirms: 60, transactions: 22, consumerPriorities: 20,

@@ -206,7 +206,10 @@ func (w *world) publishNowhere() {
 
 // crowdOut fills a bounded queue with small messages, and then sends one that takes the room of several.
 func (w *world) crowdOut() {
-	q := pickWhere(w, w.queues, func(q *queue) bool { return !q.gone && (q.byteLimit > 0 || q.limit >= 0) })
+	q := pickWhere(w, w.queues, func(q *queue) bool { return !q.gone && q.byteLimit > 0 })
+	if q == nil || w.Percent(30) {
+		q = pickWhere(w, w.queues, func(q *queue) bool { return !q.gone && (q.byteLimit > 0 || q.limit >= 0) })
+	}
 	if q == nil {
 		w.burst()
 		return

@@ -175,7 +175,7 @@ func (w *world) shapeLimits(q *queue) {
 		argument(&d.Args, "x-max-length-bytes", w.Integer(q.byteLimit))
 	}
 	commits := slices.ContainsFunc(w.channels, func(ch *channel) bool { return ch.transactional })
-	q.refuses = w.Percent(w.refusals) && (!q.quorum || !commits || w.daring)
+	q.refuses = w.Percent(w.refusals) && (!q.quorum || !commits || w.refusesCommits)
 	if q.refuses && !q.quorum && w.Maybe(feature.DeadLetter, 40) {
 		argument(&d.Args, "x-overflow", "reject-publish-dlx")
 	} else if q.refuses {
@@ -185,7 +185,8 @@ func (w *world) shapeLimits(q *queue) {
 	}
 }
 
-// settleOrphans acks the deliveries of a queue that is gone, which must do no harm.
+// settleOrphans acks the deliveries of a queue that is gone, which must do no harm. Once a new queue has the name,
+// RabbitMQ applies such an ack to one of its messages, and any later finding would be a vague echo of that.
 func (w *world) settleOrphans(q *queue) {
 	for _, ch := range w.channels {
 		if slices.ContainsFunc(ch.consumers, func(c *consumer) bool { return c.queue == q && !c.noAck }) {
@@ -200,7 +201,7 @@ func (w *world) settleOrphans(q *queue) {
 }
 
 func (w *world) declareQueue(q *queue) {
-	if q.gone && (!w.daring || w.Percent(90)) {
+	if q.gone {
 		w.settleOrphans(q)
 	}
 	declare := q.declare

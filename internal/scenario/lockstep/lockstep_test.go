@@ -97,6 +97,14 @@ var _ = Describe("the comparison", func() {
 			HaveField("Check", "content/quorum/app-id"), HaveField("Check", "nack/quorum/missing-deliver")))
 	})
 
+	It("shows just the part of a message that differs", func() {
+		changes := scenariotest.Changing(func(_ *wire.BasicDeliver, c *wire.Content) { c.Headers = c.Headers.With("b", int32(2)) })
+		blemish := compare(changes, scenariotest.Parse(
+			"steps: [declare-queue: {queue: q}, consume: {queue: q}, publish: {key: q, size: 99, type: t, headers: {a: 1, b: 2}}]"), 1).Blemishes[0]
+		Expect(blemish.Want).To(HaveSuffix(`routing-key="q" of "m1" with headers={b: 2}`))
+		Expect(blemish.Got).To(HaveSuffix(`routing-key="q" of "m1" with headers={b: int32(2)}`))
+	})
+
 	It("agrees with the reference broker over TCP", func() {
 		on, _ := scenariotest.OnTCP()
 		Expect(differences(compare(on, scenariotest.Parse(ladder), 10))).To(BeEmpty())
@@ -170,6 +178,7 @@ steps: [declare-queue: {queue: q}, consume: {queue: q, consumer: a}, consume: {q
 			return compare(crashes, scenariotest.Parse("steps: [get: {queue: "+name+"}]"), 1).Failure.Check
 		}
 		Expect(checkFor(strings.Repeat("語", 80))).To(Equal("error-text/multi-byte/connection-close-541"))
+		Expect(checkFor("語")).To(Equal("error-text/short-multi-byte/connection-close-541"))
 		Expect(checkFor("plain")).To(Equal("get/no-queue/connection-close-541"))
 	})
 

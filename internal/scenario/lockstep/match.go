@@ -2,7 +2,6 @@ package lockstep
 
 import (
 	"bytes"
-	"fmt"
 
 	"github.com/conform/conform/internal/feature"
 	"github.com/conform/conform/internal/scenario"
@@ -123,13 +122,13 @@ func (m *matcher) firstDue() (execute.Seen, bool) {
 
 func (m *matcher) missing() *difference {
 	want, _ := m.firstDue()
-	return &difference{what: "missing-" + kindOf(want.Method), want: m.line(m.reference, want), got: "nothing"}
+	return &difference{what: "missing-" + kindOf(want.Method), want: line(m.reference, want), got: "nothing"}
 }
 
 func (m *matcher) extra(got execute.Seen) *difference {
-	d := &difference{what: "extra-" + kindOf(got.Method), want: "nothing more", got: m.line(m.tested, got), event: got.Event}
+	d := &difference{what: "extra-" + kindOf(got.Method), want: "nothing more", got: line(m.tested, got), event: got.Event}
 	if want, ok := m.firstDue(); ok {
-		d.want = m.line(m.reference, want)
+		d.want = line(m.reference, want)
 	}
 	if isClose(got.Method) {
 		d.what = kindOf(got.Method)
@@ -137,37 +136,21 @@ func (m *matcher) extra(got execute.Seen) *difference {
 	return d
 }
 
-func (m *matcher) line(side *execute.Machine, seen execute.Seen) string {
-	if seen.Actor == scenario.DefaultActor || seen.Actor == execute.Observer {
-		return side.Describe(seen)
-	}
-	return seen.Actor + " " + side.Describe(seen)
-}
-
 // compare returns the difference between two commands of one stream, if the comparison cannot go on after it.
 func (m *matcher) compare(want, got execute.Seen) *difference {
-	d := m.differs(m.reference.Restore(want), m.tested.Restore(got))
+	wanted, gotten := m.reference.Restore(want), m.tested.Restore(got)
+	d := m.differs(wanted, gotten)
 	if d == nil {
 		return nil
 	}
-	d.want, d.got, d.event = m.line(m.reference, want), m.line(m.tested, got), got.Event
-	if d.want == d.got && want.Content != nil {
-		d.want, d.got = d.want+bodyFrom(want.Content.Body, got.Content.Body), d.got+bodyFrom(got.Content.Body, want.Content.Body)
+	if d.want, d.got, d.event = line(m.reference, want), line(m.tested, got), got.Event; d.inContent {
+		d.want, d.got = d.want+apart(wanted.Content, gotten.Content), d.got+apart(gotten.Content, wanted.Content)
 	}
 	if m.clock.check(m.tested.History().Events[got.Event].At); d.blemish && (!m.clock.strayed || d.certain) {
 		m.noteBlemish(m.yield, d)
 		return nil
 	}
 	return d
-}
-
-// bodyFrom quotes a body from the first byte at which it differs from another.
-func bodyFrom(body, other []byte) string {
-	at := 0
-	for at < min(len(body), len(other)) && body[at] == other[at] {
-		at++
-	}
-	return fmt.Sprintf(", from byte %d %s", at, wire.FormatBody(body[at:]))
 }
 
 func (m *matcher) differs(want, got wire.Command) *difference {

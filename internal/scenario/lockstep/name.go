@@ -80,32 +80,49 @@ func (h *hazards) cause(y *yield, d *difference) string {
 			return "overflow/" + kind + "/dead-letter-order"
 		}
 	}
-	switch {
-	case !strings.HasPrefix(d.what, "connection-close"):
-	case cutsCharacter(y):
+	if strings.HasPrefix(d.what, "connection-close") {
+		return h.causeOfClose(y, d)
+	}
+	step := y.beat.Step
+	at := slices.IndexFunc(y.queues, func(q execute.Queue) bool { return q.SingleActive })
+	if at >= 0 && d.what == "missing-deliver" && (step.Cancel != nil || step.CloseChannel != nil || step.Disconnect != nil) {
+		return "handover/" + typeOf(y.queues[at]) + "/" + d.what
+	}
+	return ""
+}
+
+func (h *hazards) causeOfClose(y *yield, d *difference) string {
+	const long = 180
+	switch text := multiByteError(y); {
+	case len(text) > long:
 		return "error-text/multi-byte/" + d.what
+	case text != "":
+		return "error-text/short-multi-byte/" + d.what
 	case slices.ContainsFunc(y.queues, func(q execute.Queue) bool { return h.retyped[q.Name] }):
 		return "reused-name/other-type/" + d.what
 	}
 	return ""
 }
 
-// cutsCharacter reports whether the broker had to fit a long multi-byte name into an error text.
-func cutsCharacter(y *yield) bool {
-	const long = 180
-	awkward := func(text string) bool { return len(text) > long && utf8.RuneCountInString(text) < len(text) }
-	for i, queue := range y.queues {
-		if y.counts[i].Code != 0 && awkward(queue.Name) {
-			return true
+// multiByteError returns the longest multi-byte text that the beat made the broker put into an error, or "".
+func multiByteError(y *yield) (longest string) {
+	consider := func(text string) {
+		if len(text) > len(longest) && utf8.RuneCountInString(text) < len(text) {
+			longest = text
 		}
 	}
-	return slices.ContainsFunc(y.commands, func(seen execute.Seen) bool {
+	for i, queue := range y.queues {
+		if y.counts[i].Code != 0 {
+			consider(queue.Name)
+		}
+	}
+	for _, seen := range y.commands {
 		switch m := seen.Method.(type) {
 		case *wire.ChannelClose:
-			return awkward(m.ReplyText)
+			consider(m.ReplyText)
 		case *wire.ConnectionClose:
-			return awkward(m.ReplyText)
+			consider(m.ReplyText)
 		}
-		return false
-	})
+	}
+	return longest
 }
