@@ -97,32 +97,42 @@ func (s *Server) time() Time {
 }
 
 // Advance handles the input that has arrived, moves the manual clock, and returns when all that fell due is done.
-// Each timer fires at its own time, so a ladder of TTLs is climbed in one call. No client is heard meanwhile.
+// Each timer fires at its own time, so a ladder of TTLs is climbed in one call. No client is heard meanwhile, unless
+// one instant holds so many dead letters that they could starve it.
 func (s *Server) Advance(ctx context.Context, by time.Duration) (now Time, err error) {
 	if !s.config.ManualClock {
 		return Time{}, ErrRealClock
 	}
-	s.control(func() {
-		if by < 0 || by > maxManualTime-s.clock.manual {
+	s.advancing.Lock()
+	defer s.advancing.Unlock()
+	left, done := by, false
+	step := func() {
+		if left < 0 || left > maxManualTime-s.clock.manual {
 			err = ErrAdvance
 			return
 		}
-		err = s.runUntil(ctx, s.clock.manual+by)
-		now = s.time()
-	})
+		end := s.clock.manual + left
+		done = s.runUntil(ctx, end) || s.closed
+		left, now, err = end-s.clock.manual, s.time(), ctx.Err()
+	}
+	for s.control(step); !done && err == nil; {
+		s.do(step)
+	}
 	return now, err
 }
 
-func (s *Server) runUntil(ctx context.Context, end time.Duration) error {
-	for s.clock.manual < end || s.nextWake() <= s.clock.wall {
-		if err := ctx.Err(); err != nil {
-			return err
+// runUntil reports whether it got to the end with nothing left to do.
+func (s *Server) runUntil(ctx context.Context, end time.Duration) bool {
+	const mostCallsPerInstant = 10
+	for calls := 0; calls < mostCallsPerInstant && ctx.Err() == nil; s.advanceCore() {
+		switch {
+		case s.nextWake() <= s.clock.wall:
+			calls++
+		case s.clock.manual == end:
+			return true
+		default:
+			s.clock.manual, calls = min(end, orNever(s.core.NextTimer(broker.MessageClock))), 0
 		}
-		// Work left over from this instant comes before the next.
-		if s.nextWake() > s.clock.wall {
-			s.clock.manual = min(end, orNever(s.core.NextTimer(broker.MessageClock)))
-		}
-		s.advanceCore()
 	}
-	return nil
+	return false
 }

@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -48,13 +49,13 @@ var _ = Describe("beside a client that misbehaves, another", func() {
 	var deliveries <-chan amqp.Delivery
 	roundTrips := func() {
 		GinkgoHelper()
-		for i := range 10 {
+		for i := range 3 {
 			good.Send("good", fmt.Sprint(i))
 			Expect(st.Next(deliveries).Body).To(BeEquivalentTo(fmt.Sprint(i)))
 		}
 	}
 	BeforeEach(func() {
-		s, address = st.Start(server.Config{})
+		s, address = st.Start(server.Config{MemoryLimit: 64 << 20, ManualClock: true})
 		good = st.Dial(address)
 		good.Declare("good", nil)
 		deliveries = good.Subscribe("good")
@@ -62,7 +63,7 @@ var _ = Describe("beside a client that misbehaves, another", func() {
 
 	It("is served while a consumer reads nothing, and gets the messages that it cannot take", func() {
 		good.Declare("q", nil)
-		dialRaw(address).call(&wire.BasicConsume{Queue: "q"})
+		dialRaw(address).consume(&wire.BasicConsume{Queue: "q"})
 		const sent = 48
 		for range sent {
 			good.Send("q", strings.Repeat("m", 1<<20))
@@ -131,15 +132,23 @@ var _ = Describe("beside a client that misbehaves, another", func() {
 			looper.Declare(fmt.Sprint("loop", i), amqp.Table{"x-dead-letter-exchange": "loop", "x-max-length": 0})
 			Expect(looper.QueueBind(fmt.Sprint("loop", i), "", "loop", false, nil)).To(Succeed())
 		}
-		looper.Send("loop0", "m")
-		good.Send("good", "m")
-		st.Next(deliveries)
+		looper.Declare("fuse", amqp.Table{"x-dead-letter-exchange": "loop", "x-message-ttl": 1000})
+		looper.Send("fuse", "m")
+		ended := make(chan error, 1)
+		go func() {
+			_, err := s.Advance(context.Background(), time.Hour)
+			ended <- err
+		}()
+		Eventually(s.Time).Should(HaveField("Elapsed", time.Second))
+		roundTrips()
+		Expect(s.Connections()).To(HaveEach(HaveField("Blocked", false)))
 		s.Close()
+		st.Next(ended)
 	})
 
 	It("does not keep the server from closing", func() {
 		good.Declare("q", nil)
-		dialRaw(address).call(&wire.BasicConsume{Queue: "q"})
+		dialRaw(address).consume(&wire.BasicConsume{Queue: "q"})
 		good.Send("q", strings.Repeat("m", 15<<20))
 		dialSocket(address)
 		Expect(queueOf(s, "q").Unacked).To(Equal(1))

@@ -50,10 +50,10 @@ func encode(channel uint16, methods ...wire.Method) (data []byte) {
 	return data
 }
 
-func (c *rawClient) call(method wire.Method) wire.Command {
+func (c *rawClient) consume(method *wire.BasicConsume) {
 	GinkgoHelper()
 	st.Must(c.Write(encode(1, method)))
-	return c.next()
+	Expect(c.next().Method.ID()).To(Equal(wire.IDBasicConsumeOk))
 }
 
 func (c *rawClient) next() wire.Command {

@@ -12,7 +12,7 @@ const (
 	// A connection's buffer grows from the first size to the second as reads fill it, so idle ones stay small.
 	leastReadSize, mostReadSize = 1 << 10, 64 << 10
 	// catchUpBytes is more than both socket buffers hold, and bounds the wait for a client that never stops sending.
-	catchUpBytes = 32 << 20
+	catchUpBytes = 16 << 20
 	// catchUpWait is how long a read waits for input that may be there.
 	catchUpWait = 10 * time.Millisecond
 )
@@ -72,7 +72,7 @@ func (c *conn) receive(data []byte) {
 // catchUp handles all input that has arrived, and then releases those who waited for that.
 func (r *reader) catchUp() error {
 	var served int
-	r.server.do(func() { served = len(r.waiters) })
+	r.server.locked(func() { served = len(r.waiters) })
 	for budget := catchUpBytes; budget > 0; {
 		waiting, known := hasInput(beneathTLS(r.socket))
 		// With a deadline in the past, a read still gives what TLS has buffered.
@@ -92,7 +92,7 @@ func (r *reader) catchUp() error {
 			break
 		}
 	}
-	r.server.do(func() { r.finishCatchUp(served) })
+	r.server.locked(func() { r.finishCatchUp(served) })
 	return nil
 }
 
@@ -129,7 +129,7 @@ func (c *conn) releaseWaiters() {
 // A connection that the broker does not read, as during an alarm, is not waited for.
 func (s *Server) control(work func()) {
 	var caughtUp sync.WaitGroup
-	s.do(func() {
+	s.locked(func() {
 		for c := range s.conns {
 			// A deadline in the past interrupts the reader.
 			if c.heard && !c.ended && !c.paused && c.socket.SetReadDeadline(longAgo) == nil {

@@ -52,6 +52,8 @@ type Config struct {
 type Server struct {
 	config  Config
 	workers sync.WaitGroup
+	// advancing is taken before mu, for the whole of an Advance.
+	advancing sync.Mutex
 
 	mu        sync.Mutex
 	core      *broker.Broker
@@ -127,10 +129,9 @@ func (s *Server) addListener(listener net.Listener) bool {
 	return !s.closed
 }
 
-func (s *Server) isClosed() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.closed
+func (s *Server) isClosed() (closed bool) {
+	s.locked(func() { closed = s.closed })
+	return closed
 }
 
 // Close stops listening, sends every client connection.close 320, and returns when all goroutines have ended.
@@ -144,7 +145,7 @@ func (s *Server) Close() {
 		_ = listener.Close()
 	}
 	impatience := time.AfterFunc(shutdownGrace, func() {
-		s.do(func() {
+		s.locked(func() {
 			for c := range s.conns {
 				reset(c.socket)
 			}
@@ -176,10 +177,18 @@ func (s *Server) do(work func()) (ok bool) {
 	defer s.setTimer()
 	s.clock.wall = time.Since(s.clock.epoch)
 	s.advanceCore()
-	work()
-	// Doing at once what has just fallen due spares the timer a trip through the scheduler.
-	if s.nextWake() <= s.clock.wall {
+	// Doing at once what the work makes due spares the timer a trip through the scheduler. A backlog of dead letters
+	// is left to the timer, which takes turns with the clients.
+	wasIdle := s.nextWake() > s.clock.wall
+	if work(); wasIdle && s.nextWake() <= s.clock.wall {
 		s.advanceCore()
 	}
 	return true
+}
+
+// locked runs work that does not call the core.
+func (s *Server) locked(work func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	work()
 }

@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"context"
+	"crypto/sha256"
 	"crypto/tls"
 	"net"
 	"net/http"
@@ -75,7 +76,7 @@ var _ = DescribeTableSubtree("a server", func(dial func(server.Config) (*server.
 		client.Declare("q", nil)
 		deliveries, large := client.Subscribe("q"), strings.Repeat("0123456789", 1<<20)
 		client.Send("q", large, "small")
-		Expect(string(st.Next(deliveries).Body) == large).To(BeTrue())
+		Expect(sha256.Sum256(st.Next(deliveries).Body)).To(Equal(sha256.Sum256([]byte(large))))
 		Expect(st.Next(deliveries).Body).To(BeEquivalentTo("small"))
 	})
 
@@ -171,7 +172,7 @@ var _ = Describe("a server", func() {
 				defer GinkgoRecover()
 				for i := first; i < connections; i += dialers {
 					clients[i] = dialRaw(address)
-					clients[i].call(&wire.BasicConsume{Queue: "q", NoAck: true})
+					clients[i].consume(&wire.BasicConsume{Queue: "q", NoAck: true})
 				}
 			})
 		}

@@ -11,22 +11,31 @@ func (c *conn) startFlush() {
 
 // flush writes until nothing is left, and then ends the socket if the broker is done with it.
 func (c *conn) flush() {
-	var err error
 	for {
 		var batch *[]byte
 		var ended, aborted bool
-		ok := c.server.do(func() { batch, ended, aborted = c.nextBatch(err), c.ended, c.aborted })
+		c.server.locked(func() { batch, ended, aborted = c.takeBatch(), c.ended, c.aborted })
 		if batch == nil {
-			if ended || !ok {
-				c.hangUp(aborted || !ok)
+			if ended {
+				c.hangUp(aborted)
 			}
 			return
 		}
-		err = c.writeBatch(*batch)
+		err := c.writeBatch(*batch)
 		if *batch = (*batch)[:0]; cap(*batch) <= largestPooled {
 			outputBuffers.Put(batch)
 		}
+		c.server.do(func() { c.finishBatch(err) })
 	}
+}
+
+func (c *conn) takeBatch() *[]byte {
+	batch := c.output
+	c.writing, c.output, c.flushing = c.Backlog(), nil, batch != nil
+	if c.aborted {
+		_ = c.socket.SetWriteDeadline(time.Now().Add(abortTimeout))
+	}
+	return batch
 }
 
 // writeBatch lets the backlog fall piece by piece, so that the broker can tell a slow client from a stalled one.
@@ -36,30 +45,22 @@ func (c *conn) writeBatch(batch []byte) error {
 		if _, err := c.socket.Write(batch[:piece]); err != nil {
 			return err
 		}
-		c.server.do(func() { c.writing -= piece })
+		c.server.locked(func() { c.writing -= piece })
 	}
 	_, err := c.socket.Write(batch)
 	return err
 }
 
-// nextBatch notes how the previous write went, and takes what has gathered since.
-func (c *conn) nextBatch(err error) *[]byte {
-	if err != nil {
+func (c *conn) finishBatch(err error) {
+	c.writing = 0
+	switch {
+	case err != nil:
 		// The reader reports the loss, after whatever the client still sent. It must wake for that.
 		c.output, c.broken = nil, true
 		c.resumed.Signal()
-	}
-	wrote := c.writing > 0
-	c.writing = 0
-	if wrote && c.output == nil && !c.ended && !c.broken {
+	case c.output == nil && !c.ended:
 		c.link.Drained()
 	}
-	batch := c.output
-	c.writing, c.output, c.flushing = c.Backlog(), nil, batch != nil
-	if c.aborted {
-		_ = c.socket.SetWriteDeadline(time.Now().Add(abortTimeout))
-	}
-	return batch
 }
 
 // hangUp ends the socket. Closing it with bytes unread would reset it, and the client could lose the close frame, so
@@ -71,5 +72,5 @@ func (c *conn) hangUp(abort bool) {
 		<-c.readerDone
 	}
 	_ = c.socket.Close()
-	c.server.do(func() { delete(c.server.conns, c) })
+	c.server.locked(func() { delete(c.server.conns, c) })
 }
