@@ -35,10 +35,10 @@ func (r *run) examine(ctx context.Context, a *attempt) *outage.Outage {
 
 // investigate finds the case behind a pool's outage. The bystanders' spoilt outcomes are dropped, and they run again.
 func (r *run) investigate(ctx context.Context, p *pool, q *queue) {
-	suspects := slices.Concat(p.cut, p.recent)
-	outage.Rank(suspects, func(a *attempt) *outage.Trace { return a.trace })
+	suspects := p.suspects()
 	r.news("%v; looking for the one of %d cases that did it", p.outage, len(suspects))
-	overloaded := r.monitor.CheckAfresh(ctx) == nil && p.outage.Hung
+	// A broker that is merely overloaded answers once the cases have stopped. One that hung twice gets no such chance.
+	overloaded := p.queue == q && r.monitor.CheckAfresh(ctx) == nil && p.outage.Hung
 	if !r.revive(ctx) {
 		r.blame(suspects[0], p.outage, guess(suspects, "The broker did not come back, so the case could not be tried alone."))
 		return
@@ -73,7 +73,7 @@ func (r *run) isolate(ctx context.Context, suspects []*attempt, workers int, q *
 			r.investigate(ctx, p, q)
 			return true
 		}
-		guilty := slices.Concat(p.cut, p.recent)[0]
+		guilty := p.suspects()[0]
 		r.blame(guilty, p.outage, "The case did it again when it ran alone.")
 		if r.revive(ctx) {
 			r.sweep(ctx, guilty)
@@ -81,6 +81,22 @@ func (r *run) isolate(ctx context.Context, suspects []*attempt, workers int, q *
 		return true
 	}
 	return false
+}
+
+// suspects are the attempts that may have caused the pool's outage, likeliest first.
+func (p *pool) suspects() []*attempt {
+	suspects := slices.Concat(p.cut, p.recent)
+	p.outage.Rank(tracesOf(suspects))
+	slices.SortStableFunc(suspects, func(a, b *attempt) int { return outage.Compare(a.trace, b.trace) })
+	return suspects
+}
+
+func tracesOf(attempts []*attempt) []*outage.Trace {
+	traces := make([]*outage.Trace, len(attempts))
+	for i, a := range attempts {
+		traces[i] = a.trace
+	}
+	return traces
 }
 
 func jobsOf(attempts []*attempt) []job {
@@ -145,11 +161,7 @@ func (r *run) sweep(ctx context.Context, attempts ...*attempt) {
 	if r.monitor == nil || len(attempts) == 0 {
 		return
 	}
-	traces := make([]*outage.Trace, len(attempts))
-	for i, a := range attempts {
-		traces[i] = a.trace
-	}
-	if err := r.monitor.Sweep(ctx, traces); err != nil {
+	if err := r.monitor.Sweep(ctx, tracesOf(attempts)); err != nil {
 		r.note("some queues or exchanges may be left on the broker: " + err.Error())
 	}
 }

@@ -172,6 +172,8 @@ func (m *Monitor) Revive(ctx context.Context) error {
 	switch {
 	case m.verdict == nil:
 		return nil
+	case ctx.Err() != nil:
+		return errors.New("it was interrupted while the broker was down")
 	case controls == 0:
 		return fmt.Errorf("%w, and no --restart-cmd was given", m.verdict)
 	}

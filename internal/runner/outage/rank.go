@@ -2,145 +2,81 @@ package outage
 
 import (
 	"cmp"
-	"fmt"
-	"math/bits"
+	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/conform/conform/internal/wire"
 )
 
-// moment is the time within which two events cannot be told apart on a busy machine.
-const moment = 250 * time.Millisecond
-
-// request is a frame that was sent.
-type request struct {
-	// shape is the same for requests that differ only in names and numbers, and so likely take one path in a broker.
-	shape string
-	// method is the one that the frame is or belongs to, and nil for bytes that are neither.
-	method  wire.Method
-	channel uint16
-	at      time.Time
-}
-
-// parse reads one write, in which frames are whole unless a case breaks them on purpose.
-func parse(data []byte) []request {
-	var requests []request
-	var last request
-	var splitter wire.Splitter
-	for splitter.Feed(data); len(splitter.Pending()) > 0; {
-		frame, ok, _ := splitter.Next()
-		if !ok {
-			return append(requests, request{shape: fmt.Sprintf("%.8x", data)})
-		}
-		if frame.Type == wire.FrameMethod {
-			last = request{channel: frame.Channel}
-			last.method, _ = wire.ParseMethod(frame.Payload)
-		}
-		last.shape = shapeOf(frame, last.method)
-		requests = append(requests, last)
-	}
-	return requests
-}
-
-func shapeOf(frame wire.Frame, method wire.Method) string {
-	var shape strings.Builder
-	shape.WriteByte(byte(frame.Type))
-	shape.WriteByte(byte(min(frame.Channel, 1)))
-	switch {
-	case frame.Type == wire.FrameMethod && method != nil:
-		shape.Write(frame.Payload[:4])
-		describe(&shape, wire.Arguments(method))
-	case frame.Type == wire.FrameHeader:
-		var properties wire.Properties
-		if header, err := wire.ParseHeader(frame.Payload); err == nil && wire.ParseProperties(header.RawProperties, &properties) == nil {
-			describe(&shape, properties.Arguments())
-		}
-	default:
-		shape.WriteByte(byte(bits.Len(uint(len(frame.Payload))) / 4))
-	}
-	return shape.String()
-}
-
-// describe notes which arguments are set, which strings are long, and the keys and types in tables.
-func describe(shape *strings.Builder, arguments []wire.Argument) {
-	const longString = 128
-	for _, argument := range arguments {
-		if argument.Value.IsZero() || argument.Secret {
-			continue
-		}
-		shape.WriteString(argument.Name)
-		switch value := argument.Value.Interface().(type) {
-		case string:
-			shape.WriteByte(byte(min(len(value)/longString, 1)))
-			if argument.Name == "type" || argument.Name == "mechanism" {
-				shape.WriteString(value)
-			}
-		case wire.Table:
-			for _, field := range value {
-				fmt.Fprintf(shape, "%.32s%T", field.Key, field.Value)
-			}
-		}
-	}
-}
-
-// Rank sorts suspects by how likely each is to have caused an outage. First come those left waiting on a kind of
-// request that the broker had never answered, then those left waiting on any. Within each class, those who acted
-// nearest to the broker's last sign of life come first.
-func Rank[S any](suspects []S, traceOf func(S) *Trace) {
-	var lastHeard time.Time
-	for _, s := range suspects {
-		if heard := traceOf(s).heard; heard.After(lastHeard) {
-			lastHeard = heard
-		}
-	}
-	slices.SortStableFunc(suspects, func(a, b S) int {
-		x, xClass := traceOf(a).likeliest(lastHeard)
-		y, yClass := traceOf(b).likeliest(lastHeard)
-		return cmp.Or(cmp.Compare(yClass, xClass), cmp.Compare(x.at.Sub(lastHeard).Abs(), y.at.Sub(lastHeard).Abs()))
-	})
-}
-
-// The classes of suspect, from least to most likely.
 const (
-	neverServed = iota
-	notWaiting
-	waiting
-	waitingOnNew
+	// moment is the time within which two events cannot be told apart on a busy machine.
+	moment = 250 * time.Millisecond
+	// novelty is how much nearer to an outage a request counts if the broker had never answered its like.
+	novelty = time.Second
+	// unrelated is the distance of a case that was waiting for nothing.
+	unrelated = time.Duration(math.MaxInt64 / 2)
 )
 
-// likeliest returns the case's most suspicious request, and its class.
-func (t *Trace) likeliest(lastHeard time.Time) (request, int) {
-	if t.heard.IsZero() && !t.socketEnded {
-		return request{at: t.acted}, neverServed
+// Rank works out how likely each case is to have caused the outage, and by which request.
+//
+// A crash is dated by the broker's last sign of life. A hang may be partial, and is dated by the first request that it
+// left unanswered. The nearer to that date a case sent something that went unanswered, the likelier it is.
+func (o *Outage) Rank(traces []*Trace) {
+	var lastHeard, firstStuck time.Time
+	for _, t := range traces {
+		if t.heard.After(lastHeard) {
+			lastHeard = t.heard
+		}
 	}
-	best, bestClass := request{at: t.acted}, notWaiting
+	for _, t := range traces {
+		for _, r := range t.pending(lastHeard, o.Hung) {
+			if r.awaitsReply() && (firstStuck.IsZero() || r.at.Before(firstStuck)) {
+				firstStuck = r.at
+			}
+		}
+	}
+	date := lastHeard
+	if o.Hung && !firstStuck.IsZero() {
+		date = firstStuck
+	}
+	for _, t := range traces {
+		t.likeliest, t.distance = request{}, unrelated+min(t.acted.Sub(date).Abs(), time.Hour)
+		for _, r := range t.pending(lastHeard, o.Hung) {
+			distance := r.at.Sub(date).Abs()
+			if _, answered := t.monitor.answered.Load(r.shape); !answered {
+				distance -= novelty
+			}
+			if distance < t.distance {
+				t.likeliest, t.distance = r, distance
+			}
+		}
+	}
+}
+
+// pending lists the unanswered requests on the links that may have had a part in an outage.
+func (t *Trace) pending(lastHeard time.Time, hung bool) []request {
+	var pending []request
 	for l, requests := range t.unanswered {
-		if !l.ended.IsZero() && lastHeard.Sub(l.ended) > moment {
-			continue // The broker outlived this socket.
-		}
-		for _, r := range requests {
-			class := waitingOnNew
-			if _, answered := t.monitor.answered.Load(r.shape); answered {
-				class = waiting
-			}
-			// A greeting that went unanswered came after the outage, from the case's clean-up.
-			if r.shape != greeting && (class > bestClass || class == bestClass && r.at.Before(best.at)) {
-				best, bestClass = r, class
-			}
+		outlived := !l.ended.IsZero() && lastHeard.Sub(l.ended) > moment
+		// A greeting that went unanswered came after the outage.
+		onlyGreeted := len(requests) == 1 && requests[0].shape == greeting
+		if !outlived && !onlyGreeted && (!hung || slices.ContainsFunc(requests, request.awaitsReply)) {
+			pending = append(pending, requests...)
 		}
 	}
-	return best, bestClass
+	return pending
 }
 
 var greeting = parse([]byte(wire.ProtocolHeader))[0].shape
 
-// Unanswered describes the case's most suspicious request, if it has one.
+// Compare orders two ranked traces, the likelier first.
+func Compare(a, b *Trace) int { return cmp.Compare(a.distance, b.distance) }
+
+// Unanswered describes a ranked case's likeliest request, if it has one.
 func (t *Trace) Unanswered() string {
-	r, _ := t.likeliest(t.heard)
-	if r.method == nil {
+	if t.likeliest.method == nil {
 		return ""
 	}
-	return wire.Command{Channel: r.channel, Method: r.method}.String()
+	return wire.Command{Channel: t.likeliest.channel, Method: t.likeliest.method}.String()
 }

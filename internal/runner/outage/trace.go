@@ -28,6 +28,10 @@ type Trace struct {
 	socketEnded  bool
 	usedControls bool
 	controlErr   error
+
+	// likeliest and distance are set by [Outage.Rank].
+	likeliest request
+	distance  time.Duration
 }
 
 type name struct {
@@ -87,24 +91,26 @@ type session struct {
 	ctx   context.Context
 }
 
-// BeginCleanup has no effect if an outage cancelled the case, which would only wait in vain. A sweep does it later.
-func (s *session) BeginCleanup() {
-	if _, down := errors.AsType[*Outage](context.Cause(s.ctx)); !down {
-		s.Session.BeginCleanup()
-	}
-}
-
 func (s *session) Crash() error               { return s.controlled(s.Session.Crash()) }
 func (s *session) Restart() error             { return s.controlled(s.Session.Restart()) }
 func (s *session) SetAlarm(raised bool) error { return s.controlled(s.Session.SetAlarm(raised)) }
 
-// Wait fails for no other reason than cancellation, or a command that a fault ran.
+// Wait looks up now and then, so that an outage also ends a clean-up, which would wait in vain. A sweep does it later.
 func (s *session) Wait(deadline time.Duration) (bool, error) {
-	progressed, err := s.Session.Wait(deadline)
-	if err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded) {
-		return false, s.controlled(err)
+	for {
+		if _, down := errors.AsType[*Outage](context.Cause(s.ctx)); down {
+			return false, s.ctx.Err()
+		}
+		until := min(deadline, s.Now()+moment)
+		progressed, err := s.Session.Wait(until)
+		if err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded) {
+			// Only a command that a fault ran can fail here.
+			return false, s.controlled(err)
+		}
+		if progressed || err != nil || until == deadline {
+			return progressed, err
+		}
 	}
-	return progressed, err
 }
 
 func (s *session) controlled(err error) error {
