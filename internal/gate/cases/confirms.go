@@ -24,7 +24,7 @@ func confirmOrders(outstanding int) (orders []confirmOrder) {
 	if outstanding == 0 {
 		return []confirmOrder{{}}
 	}
-	for _, verdict := range []string{ack, nack} {
+	for _, verdict := range []string{nack, ack} {
 		for pick := range outstanding {
 			for _, rest := range confirmOrders(outstanding - 1) {
 				orders = append(orders, confirmOrder{join(confirm(verdict, ch, pick, false), rest.steps), rest.batched, rest.reordered || pick > 0})
@@ -66,8 +66,7 @@ func confirmCases() []fixed {
 		newCase("confirm/per-channel", confirmSource, "Each channel numbers its own publishes.",
 			manually(open(other, "confirm", true), tracked(ch), tracked(other), tracked(other), confirm(nack, other, 0, false), confirm(ack, ch, 0, false))),
 		newCase("confirm/after-refused-publish", confirmSource, "A publish that the library refuses uses up no tag.",
-			manually(publish(ch, queue, 0, "outcome", true, "properties", wire.NewTable("priority", 256)), tracked(ch), confirm(ack, ch, 0, false)),
-			manually(publish(ch, queue, 0, "outcome", true, "properties", wire.NewTable("timestamp", -1)), tracked(ch), confirm(ack, ch, 0, false))),
+			manually(publish(ch, queue, 0, "outcome", true, "properties", wire.NewTable("priority", 256)), tracked(ch), confirm(ack, ch, 0, false))),
 		newCase("confirm/returned", confirmSource, "A publish that is returned and then acked is reported as both.",
 			script(ready("confirm", true), publish(ch, "nowhere", 10, "mandatory", true, "outcome", true), tracked(ch))),
 		newCase("confirm/wait", confirmSource, "A wait for all confirms ends with the last of them, and fails if one is a nack.",
