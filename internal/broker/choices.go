@@ -164,6 +164,20 @@ func (q *quorumQueue) noteReturnOrder(count int, o outcome) {
 	}
 }
 
+// noteCancelled remembers a consumer that RabbitMQ may leave in its rotation, where a new one with its tag finds it.
+func (q *quorumQueue) noteCancelled(c *consumer) {
+	if !q.broker.observed() || c.held == 0 && q.rules.RanksConsumers {
+		return
+	}
+	q.watch.cancelled.Add(consumerKey{c.channel, c.tag})
+}
+
+func (q *quorumQueue) noteSubscribed(c *consumer) {
+	if q.watch.cancelled.Has(consumerKey{c.channel, c.tag}) && q.consumers.Len() > 0 && !q.settings.SingleActive {
+		q.noteChoice("a consumer may take over the turn of a cancelled one with its tag")
+	}
+}
+
 // noteContinued is for a consumer that takes over the deliveries of a cancelled one with its tag.
 func (q *quorumQueue) noteContinued(c *consumer) {
 	if c.held > c.prefetch || c.noAck && c.held == c.prefetch {
@@ -231,6 +245,12 @@ func (ch *channel) noteDelivery(q *queue) {
 		ch.broker.note(nil, history.Note{Kind: history.Unordered, Queue: q.name, Other: other.name})
 	}
 	ch.watch = channelWatch{ch.broker.round, q}
+}
+
+func (ch *channel) noteFailedCommit() {
+	if ch.watch.round == ch.broker.round {
+		ch.watch.lastQueue.noteChoice("a commit that fails may close the channel before or after its deliveries")
+	}
 }
 
 func (ch *channel) noteSharedLimit(q *queue) {

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"github.com/conform/conform/internal/broker/collect"
 	"github.com/conform/conform/internal/broker/message"
 	"github.com/conform/conform/internal/broker/store"
 	"github.com/conform/conform/internal/broker/timer"
@@ -20,7 +21,8 @@ type queueWatch struct {
 	blocker         string
 	sawHighPriority bool
 	// pausedIn is the last call in which RabbitMQ could have paused one of its consumers.
-	pausedIn uint64
+	pausedIn  uint64
+	cancelled collect.Set[consumerKey]
 	races
 }
 

@@ -33,6 +33,7 @@ func (q *quorumQueue) admit(ch *channel, _ bool) *refusal {
 
 func (q *quorumQueue) subscribe(c *consumer) *consumer {
 	c.prefetch = cmp.Or(c.prefetch, quorumPrefetch)
+	q.noteSubscribed(c)
 	key := consumerKey{c.channel, c.tag}
 	if earlier := q.lingering[key]; earlier != nil {
 		delete(q.lingering, key)
@@ -50,6 +51,7 @@ func (q *quorumQueue) subscribe(c *consumer) *consumer {
 }
 
 func (q *quorumQueue) unsubscribe(c *consumer) {
+	q.noteCancelled(c)
 	if q.active == c {
 		q.active = nil
 	} else if at := slices.Index(q.standby, c); at >= 0 {

@@ -83,6 +83,8 @@ func (ch *channel) commit() *refusal {
 		ch.apply(s.deliveries, s.outcome)
 	}
 	if refused {
+		ch.broker.forwardLetters()
+		ch.noteFailedCommit()
 		return refuse(wire.PreconditionFailed, "partial tx completion")
 	}
 	return nil

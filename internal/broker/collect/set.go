@@ -20,9 +20,12 @@ func (s *Set[T]) Items() []T { return s.items }
 // Snapshot returns a copy of the items, for a loop that changes the set.
 func (s *Set[T]) Snapshot() []T { return slices.Clone(s.items) }
 
+// Has reports whether the item is there.
+func (s *Set[T]) Has(item T) bool { return s.find(item) >= 0 }
+
 // Add puts the item in, unless it is there.
 func (s *Set[T]) Add(item T) {
-	if s.find(item) >= 0 {
+	if s.Has(item) {
 		return
 	}
 	s.items = append(s.items, item)
