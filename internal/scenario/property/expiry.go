@@ -26,7 +26,8 @@ func neverExpiresEarly(j *judge) {
 	})
 	for _, cp := range j.ledger.Copies {
 		if diedWithoutCause(cp, ledger.Expired) && !blocked(cp) {
-			j.report(finding{cp.Proof.At.Event, cp.Queue.Queue, fmt.Sprint("no expiry before ", cp.Exits[ledger.Expired].At), fmt.Sprint("gone by ", cp.Final.Out.By.At)},
+			want, got := fmt.Sprint("no expiry before ", cp.Exits[ledger.Expired].At), fmt.Sprint("gone by ", cp.Final.Out.By.At)
+			j.report(finding{cp.Proof.At.Event, cp.Queue.Queue, want, got},
 				"%s expired early in queue %q, where its TTL is %v", labelOf(cp), cp.Queue.Name, cp.TTL)
 		}
 	}

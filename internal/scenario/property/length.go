@@ -11,7 +11,7 @@ import (
 var lengthLimits = []Property{
 	{"length-limit-holds", rabbit, "A queue that drops its head never holds more than its limit.", lengthLimitHolds},
 	{"full-queue-refuses", rabbit, "A full queue that rejects publishes takes no more, and nacks them.", fullQueueRefuses},
-	{"drops-only-the-head-when-full", rabbit, "A message is dead-lettered as maxlen only from the head of a queue that is over its limit, or at its door.", dropsOnlyWhenFull},
+	{"drops-only-the-head-when-full", rabbit, "Only the head of an overfull queue, or what a full one refuses, dies as maxlen.", dropsOnlyWhenFull},
 }
 
 func lengthLimitHolds(j *judge) {
@@ -40,7 +40,7 @@ func fullQueueRefuses(j *judge) {
 			continue
 		}
 		at := finding{queue: cp.Queue.Queue, want: "basic.nack, or a failed commit"}
-		if vouched := ledger.Vouched(cp); cp.Deliveries > 0 {
+		if vouched := cp.Vouched(); cp.Deliveries > 0 {
 			at.event, at.want = cp.First.Until.At.Event, "no delivery"
 		} else if vouched != bound.Never {
 			at.event = vouched.Event

@@ -14,7 +14,7 @@ var losses = []Property{
 	{"committed-is-kept", spec, "So does one whose transaction the broker committed.", lost(committed, "was committed to")},
 	{"unsettled-comes-back", spec, "A delivery that is requeued, or whose channel ends, is ready again.", lost(requeued, "had to come back to")},
 	{"dead-letters-arrive", rabbit, "A dead letter reaches each queue that it is routed to.", lost(deadLettered, "had to be dead-lettered to")},
-	{"durable-survives", spec, "A persistent message that a durable queue vouched for outlives a crash or a restart.", lost(stored, "had to outlive the outage in")},
+	{"durable-survives", spec, "A persistent message that a durable queue vouched for outlives an outage.", lost(stored, "had to outlive the outage in")},
 	{"transient-does-not-survive", rabbit, "A transient message in a classic queue does not.", transientDoesNotSurvive},
 	{"purged-is-gone", spec, "A message that was ready at a purge is never delivered.", purgedIsGone},
 	{"nothing-is-doubled", spec, "A queue has one copy of a message, which one client holds at a time, and which settling ends.", nothingIsDoubled},

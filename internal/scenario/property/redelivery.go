@@ -31,7 +31,7 @@ func redeliveryIsFlagged(j *judge) {
 func firstIsNotFlagged(j *judge) {
 	j.eachDelivered(func(stay *ledger.Stay) {
 		cp := stay.Copy
-		inherited := cp.Counted() && cp.Queue.Quorum
+		inherited := cp.Counted && cp.Queue.Quorum
 		if stay.After == nil && stay.Until.Redelivered && stay.Unseen == 0 && !inherited {
 			j.report(delivered(stay, "redelivered=false", ""), "%s came from queue %q for the first time with the flag", labelOf(cp), cp.Queue.Name)
 		}
@@ -41,7 +41,7 @@ func firstIsNotFlagged(j *judge) {
 func deliveryCountIsRight(j *judge) {
 	for _, cp := range j.ledger.Copies {
 		// A dead letter keeps the headers that an earlier quorum queue gave it.
-		inherited := cp.Counted()
+		inherited := cp.Counted
 		returns := ledger.Range{}
 		for stay := cp.First; stay != nil && stay.Until != nil; stay = stay.Next {
 			if inherited && (stay.After == nil || !cp.Queue.Quorum) {

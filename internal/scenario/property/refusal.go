@@ -13,7 +13,7 @@ import (
 var refusals = []Property{
 	{"valid-requests-succeed", spec, "The broker closes a channel or a connection only over a request that has something wrong with it.", validRequestsSucceed},
 	{"invalid-requests-fail", rabbit, "A request that surely has something wrong with it is refused.", invalidRequestsFail},
-	{"refusals-have-the-right-code", rabbit, "A refusal has the code of something that is wrong, and closes only what that code closes.", refusalsHaveTheRightCode},
+	{"refusals-have-the-right-code", rabbit, "A refusal has the code of something that is wrong, and closes no more than it must.", refusalsHaveTheRightCode},
 }
 
 // objection is something that may be wrong with a request, or surely is.
@@ -68,7 +68,7 @@ func validRequestsSucceed(j *judge) {
 			j.reportOn(closure.Suspects[0], at, "the broker refused a valid request: %s", j.describe(closure.Suspects[0].From.Event))
 		case closure.Waiting != nil:
 			at.queue, _ = j.layout.Queue(closure.Waiting.Queue, &closure.Waiting.Action)
-			j.reportOn(closure.Waiting, at, "the broker closed with %d while it had yet to answer %s", closure.Code, j.describe(closure.Waiting.From.Event))
+			j.reportOn(closure.Waiting, at, "the broker closed with %d while it had yet to deal with %s", closure.Code, j.describe(closure.Waiting.From.Event))
 		default:
 			j.report(at, "the broker closed with %d, and blamed no request that was waiting", closure.Code)
 		}

@@ -96,9 +96,6 @@ var (
 // Precedes reports whether s was surely over before other began.
 func (s Span) Precedes(other Span) bool { return s.By.NotAfter(other.From) }
 
-// Overlaps reports whether either order is possible.
-func (s Span) Overlaps(other Span) bool { return s.From.Before(other.By) && other.From.Before(s.By) }
-
 // Truth is what a history says of a claim. The built-in min and max are its "and" and "or".
 type Truth uint8
 

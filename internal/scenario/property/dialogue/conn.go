@@ -1,6 +1,8 @@
 package dialogue
 
 import (
+	"slices"
+
 	"github.com/conform/conform/internal/history"
 	"github.com/conform/conform/internal/scenario/property/bound"
 	"github.com/conform/conform/internal/wire"
@@ -22,8 +24,8 @@ type Conn struct {
 	channels map[uint16]*Channel
 	// lingering are the numbers of the channels that the broker closed, until each is opened again.
 	lingering []uint16
-	// sharesLimit means that a prefetch limit may span its channels.
-	sharesLimit                     bool
+	// limitSpansChannels means that the client asked for a prefetch limit that may be the connection's.
+	limitSpansChannels              bool
 	opened, closing, ended, blocked bool
 	ending                          bound.Span
 	// alive is the latest moment at which the broker surely had the connection.
@@ -151,8 +153,8 @@ func (d *Dialogue) refuseConn(conn *Conn, method *wire.ConnectionClose) {
 		if channel.Conn == conn && !channel.ended {
 			closure.Suspects = append(closure.Suspects, channel.suspects(closure.Method)...)
 			channel.refused = true
-			for _, request := range channel.awaiting {
-				if closure.Waiting == nil || closure.Waiting.From.Before(request.From) {
+			for _, request := range slices.Concat(channel.awaiting, channel.unhandled) {
+				if closure.Waiting == nil || request.From.Before(closure.Waiting.From) {
 					closure.Waiting = request
 				}
 			}

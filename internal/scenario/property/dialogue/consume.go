@@ -35,7 +35,7 @@ func (c *Consumer) Active(during bound.Span) bool {
 
 // HasRoom reports whether the consumer was surely able to take a delivery at a quiet moment.
 func (c *Consumer) HasRoom(quiet bound.Moment) bool {
-	return c.Active(bound.Span{From: quiet, By: quiet}) && !c.Reused && !c.Channel.Conn.sharesLimit &&
+	return c.Active(bound.Span{From: quiet, By: quiet}) && !c.Reused && !c.Channel.Conn.limitSpansChannels &&
 		!c.Window.Full(quiet) && !c.Channel.Shared.Full(quiet)
 }
 
@@ -113,7 +113,7 @@ func (d *Dialogue) qos(channel *Channel, qos *wire.BasicQos) {
 	shared.add(gets, d.now)
 	if d.options.SpecOnly {
 		// By the specification, a global limit is the connection's, and any applies to the consumers that are there.
-		channel.Conn.sharesLimit = channel.Conn.sharesLimit || qos.Global
+		channel.Conn.limitSpansChannels = channel.Conn.limitSpansChannels || qos.Global
 		for _, consumer := range channel.consumers {
 			consumer.Window.Exact = false
 		}

@@ -112,7 +112,7 @@ type Closure struct {
 	Method wire.MethodID
 	// Suspects are the requests that it may mean.
 	Suspects []*Request
-	// Waiting is the latest request of the connection that had yet to get its reply, or nil.
+	// Waiting is the oldest request of the connection that the broker was not known to have handled, or nil.
 	Waiting *Request
 }
 

@@ -176,8 +176,10 @@ func (l *Layout) load(existing *topology.Topology) {
 	for _, q := range existing.Queues {
 		l.createQueue(&always, q.Name, &wire.QueueDeclare{Durable: q.Durable, AutoDelete: q.AutoDelete, Arguments: q.Arguments})
 	}
+	// The bindings come after what they join, and still before the first event.
+	next := dialogue.Action{Span: bound.Span{From: bound.Moment{Event: -2}, By: bound.Moment{Event: -1}}, Done: bound.Yes}
 	for _, b := range existing.Bindings {
-		l.bind(&always, link{b.Source, b.Destination, b.ToExchange, b.Key, b.Arguments}, true)
+		l.bind(&next, link{b.Source, b.Destination, b.ToExchange, b.Key, b.Arguments}, true)
 	}
 }
 

@@ -121,7 +121,7 @@ func (l *Ledger) unsafeOutage(cp *Copy) bound.Moment {
 	for _, outage := range l.talk.Outages {
 		safe := cp.Arrival.By
 		if outage.Crash {
-			safe = Vouched(cp)
+			safe = cp.Vouched()
 		}
 		if cp.Arrival.From.Before(outage.By) && (!cp.Durable() || outage.By.Before(safe) || !outage.Crash && outage.From.Before(safe)) {
 			return outage.From
@@ -131,9 +131,9 @@ func (l *Ledger) unsafeOutage(cp *Copy) bound.Moment {
 }
 
 // Vouched returns when the broker took responsibility for the copy, by a confirm or a commit.
-func Vouched(cp *Copy) bound.Moment {
-	switch publish := cp.Publish; {
-	case cp.Parent != nil:
+func (c *Copy) Vouched() bound.Moment {
+	switch publish := c.Publish; {
+	case c.Parent != nil:
 	case publish.Verdict == dialogue.Acked:
 		return publish.Confirmed
 	case publish.Commit != nil && publish.Commit.Done == bound.Yes:

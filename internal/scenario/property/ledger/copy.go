@@ -55,6 +55,8 @@ type Copy struct {
 	// First is its first stay. Final is the one that no delivery ended, or nil if a client kept the message.
 	First, Final *Stay
 	Deliveries   int
+	// Counted means that it may have brought a delivery count from an earlier queue.
+	Counted bool
 
 	// Exits gives the first moment at which it could leave its final stay for each cause.
 	Exits [causes]bound.Moment
@@ -69,8 +71,6 @@ type Copy struct {
 	routed bound.Truth
 	// seen is the first delivery of this copy or of any that came from it.
 	seen *dialogue.Delivery
-	// counted means that it may have brought a delivery count from an earlier queue.
-	counted bool
 }
 
 // Stay is one time that a copy is ready in its queue.
@@ -117,9 +117,6 @@ const countless = 1 << 30
 
 // Size is what the copy counts for against a limit in bytes.
 func (c *Copy) Size() int { return len(c.Publish.Content.Body) }
-
-// Counted reports whether the copy may have brought a delivery count from an earlier queue.
-func (c *Copy) Counted() bool { return c.counted }
 
 // Possible reports whether the copy can have left its final stay for the cause.
 func (c *Copy) Possible(cause Cause) bool {

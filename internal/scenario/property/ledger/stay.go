@@ -11,7 +11,7 @@ import (
 func (t *tracing) addStays(cp *Copy, seen []sighting, onlyTarget bool) {
 	stay := t.newStay(cp)
 	cp.First, cp.Deliveries = stay, len(seen)
-	if cp.counted && t.layout.Profile.Quorum.CountsFailuresOnly {
+	if cp.Counted && t.layout.Profile.Quorum.CountsFailuresOnly {
 		stay.Failures.Most = countless
 	}
 	if cp.Queue.Refuses && cp.Queue.Bounded() {
@@ -161,7 +161,7 @@ func (l *Ledger) failuresAfter(before *Stay, settled bound.Truth) Range {
 	delivery, rules := before.Until, &l.layout.Profile.Quorum
 	shown, _ := delivery.Content.Headers.Int("x-delivery-count")
 	count := Range{int(min(shown, countless)), int(min(shown, countless))}
-	if before.After == nil && before.Copy.counted && !rules.CountsFailuresOnly {
+	if before.After == nil && before.Copy.Counted && !rules.CountsFailuresOnly {
 		// The count that it showed is that of an earlier queue, and this one starts afresh.
 		count.Least = 0
 	}

@@ -201,7 +201,7 @@ func (t *tracing) bury(parent *Copy, cause Cause) {
 		child := t.newCopy(t.publish, target, envelope)
 		child.Parent, child.Origin, child.Deaths, child.Exists, child.Arrival = parent, cause, deaths, bound.Maybe, action.Span
 		child.Eldest = cmp.Or(parent.Eldest, child)
-		child.counted = parent.counted || parent.Queue.Quorum && t.layout.Profile.Quorum.CarriesDeliveryCount
+		child.Counted = parent.Counted || parent.Queue.Quorum && t.layout.Profile.Quorum.CarriesDeliveryCount
 		if t.grow(child, false); t.failed {
 			return
 		}
