@@ -185,6 +185,10 @@ var channelError = group{Path: "channel/error", Source: section("4.8"), Cases: [
 		conn.Open(1).Queue("q")
 	},
 }, {
+	Name: "unicode-name", Source: page("queues#names"),
+	Rule: "An error about a name beyond Latin-1 is a channel error like any other.",
+	Run:  func(t *story) { t.Channel().Answers(passiveQueue(t.Name("队列")), wire.NotFound) },
+}, {
 	Name: "long-name", Source: observed,
 	Rule: "An error about a name of 255 bytes is still a channel error, with its text cut to fit.",
 	Run: func(t *story) {

@@ -47,6 +47,12 @@ var connectionOpen = group{Path: "connection/open", Cases: []testCase{{
 	},
 }}}
 
+// provokeClose opens the channel again, and gives the broker's connection.close without answering it.
+func provokeClose(ch *channel) *wire.ConnectionClose {
+	ch.Send(&wire.ChannelOpen{})
+	return ch.Conn().On(0).Expect(wire.IDConnectionClose).(*wire.ConnectionClose)
+}
+
 var connectionClose = group{Path: "connection/close", Source: spec("connection.close"), Cases: []testCase{{
 	Name: "handshake",
 	Rule: "connection.close is answered with close-ok, also while channels are open.",
@@ -65,22 +71,19 @@ var connectionClose = group{Path: "connection/close", Source: spec("connection.c
 	Name: "names-failing-method", Source: spec("connection.close, fields class-id and method-id"),
 	Rule: "A connection error names the class and method that caused it.",
 	Run: func(t *story) {
-		ch, q := queueWith(t)
-		ch.Consume(q, "c1")
-		ch.Send(&wire.BasicConsume{Queue: q, ConsumerTag: "c1"})
-		closing := ch.Conn().On(0).Expect(wire.IDConnectionClose).(*wire.ConnectionClose)
+		ch := t.Channel()
+		closing := provokeClose(ch)
 		ch.Conn().Abandon()
-		t.Expect("failing-method", wire.NewMethodID(closing.ClassID, closing.MethodID).String(), Equal("basic.consume"))
+		t.Expect("failing-method", wire.NewMethodID(closing.ClassID, closing.MethodID).String(), Equal("channel.open"))
 	},
 }, {
 	Name: "discards-until-close-ok", Source: spec("connection.close, rule stability"),
 	Rule: "After its own connection.close the broker discards requests, and ends the socket on close-ok.",
 	Run: func(t *story) {
 		ch := t.Channel()
-		conn := ch.Conn()
-		conn.On(9).Send(&wire.BasicGet{Queue: t.Name("q")})
-		conn.On(0).Expect(wire.IDConnectionClose)
-		ch.Send(t.Declaration("late"))
+		conn, other := ch.Conn(), ch.Sibling()
+		provokeClose(ch)
+		other.Send(t.Declaration("late"))
 		conn.On(0).Send(&wire.ConnectionCloseOk{})
 		conn.Fails(hangup)
 		t.Channel().Answers(passiveQueue(t.Name("late")), wire.NotFound)
@@ -89,10 +92,9 @@ var connectionClose = group{Path: "connection/close", Source: spec("connection.c
 	Name: "crossed", Source: spec("connection.close, rule stability"),
 	Rule: "A close that crosses the broker's own is answered with close-ok.",
 	Run: func(t *story) {
-		conn := t.Connect()
-		conn.On(9).Send(&wire.BasicGet{Queue: t.Name("q")})
-		conn.On(0).Expect(wire.IDConnectionClose)
-		conn.Goodbye()
+		ch := t.Channel()
+		provokeClose(ch)
+		ch.Conn().Goodbye()
 	},
 }, {
 	Name: "keeps-earlier-publishes", Source: section("4.7"), On: both,
@@ -110,7 +112,7 @@ var connectionClose = group{Path: "connection/close", Source: spec("connection.c
 	Run: func(t *story) {
 		ch, q := queueWith(t)
 		consumer := ch.Consume(q, "c1")
-		t.Connect().On(9).Answers(&wire.BasicGet{Queue: q}, wire.ChannelError, anyConnectionError)
+		t.Channel().Answers(&wire.ChannelOpen{}, wire.ChannelError, anyConnectionError)
 		ch.Put(q, "m1")
 		consumer.Next("m1")
 	},

@@ -105,7 +105,7 @@ var contentProperties = group{Path: "content/property", Source: section("3.1.1")
 	},
 }}
 
-// fieldType tries a field type at these values: in a header of its own, in an array and in a table.
+// fieldType tries a field type at each of these values.
 func fieldType(name string, tag byte, values ...any) testCase {
 	return testCase{
 		Name: name, Rule: fmt.Sprintf("A header of field type '%c' keeps its type and value, at the extremes too.", tag),
@@ -114,8 +114,7 @@ func fieldType(name string, tag byte, values ...any) testCase {
 			for _, value := range values {
 				sets = append(sets, wire.Properties{Headers: table("value", value, "next", "intact")})
 			}
-			nested := table("array", wire.Array(values), "table", table("value", values[0]))
-			roundTrips(t, append(sets, wire.Properties{Headers: nested})...)
+			roundTrips(t, sets...)
 		},
 	}
 }
@@ -146,6 +145,16 @@ var contentFields = group{Path: "content/field", Source: section("4.2.5.5"), Cas
 	fieldType("array", 'A', wire.Array{"b", int32(1), true, nil, "a", "a"}, wire.Array{}, wire.Array{wire.Array{wire.Array{"deep"}}, table("k", "v")}),
 	fieldType("table", 'F', table("z", "1", "a", int32(2)), wire.Table{}, table("a", table("b", table("c", table("d", table("e", "deep")))))),
 	{
+		Name: "nested", Source: errata(3),
+		Rule: "Every field type also keeps its type and value inside an array and inside a table.",
+		Run: func(t *story) {
+			var values wire.Array
+			for _, field := range everyField {
+				values = append(values, field.Value)
+			}
+			roundTrips(t, wire.Properties{Headers: table("array", values, "table", everyField)})
+		},
+	}, {
 		Name: "spec-int64", Source: errata(3),
 		Rule: "A header of the specification's type 'L' is accepted, and keeps its value.",
 		Run: func(t *story) {

@@ -23,7 +23,20 @@ func durableExchange(ch *channel, t *story, short, kind string, arguments ...any
 	return t.Name(short)
 }
 
-// Each restart costs a real broker seconds, so each of these cases looks at several queues.
+// staysGone lets three persistent messages reach the disk, removes them, and expects none after a restart.
+func staysGone(t *story, remove func(ch *channel, q string)) {
+	ch, q := queueWith(t)
+	putPersistent(ch, q, "m1", "m2", "m3")
+	ch.Count(q, 3)
+	t.Sleep(diskPause)
+	remove(ch, q)
+	ch.Conn().Goodbye()
+	t.Sleep(diskPause)
+	t.Restart()
+	ch.Holds(q)
+}
+
+// Each restart costs a real broker seconds, so these cases each look at several things.
 var durability = group{Path: "durability", Source: page("queues#durability"), Cases: []testCase{{
 	Name: "restart/persistent-messages", Source: spec("queue.declare, rule persistence"), Controls: target.CanRestart, On: both,
 	Rule: "A durable queue comes back with its persistent messages, whole and in order, the unacknowledged among them.",
@@ -39,24 +52,23 @@ var durability = group{Path: "durability", Source: page("queues#durability"), Ca
 		ch.Holds(q, "m1*", "m2?", "m3?")
 	},
 }, {
-	Name: "restart/settled-stay-gone", Source: spec("domain no-ack"), Controls: target.CanRestart, On: both,
-	Rule: "What was acknowledged, rejected, purged, or taken with no-ack by get or by a consumer, does not come back.",
+	Name: "restart/settled-stay-gone", Source: spec("basic.ack"), Controls: target.CanRestart, On: both,
+	Rule: "What was acknowledged, rejected or purged does not come back.",
 	Run: func(t *story) {
-		ch, q := queueWith(t)
-		putPersistent(ch, q, series(1, 4)...)
-		ch.Count(q, 4)
-		ch.Get(q, "m1").Ack()
-		ch.Get(q, "m2").Discard()
-		ch.Take(q, "m3")
-		ch.Call(&wire.QueuePurge{Queue: q})
-		putPersistent(ch, q, "m5", "m6")
-		ch.Count(q, 2)
-		t.Sleep(diskPause)
-		ch.Subscribe(noAckConsumer(q, "c1")).Receives("m5", "m6")
-		ch.Conn().Goodbye()
-		t.Sleep(diskPause)
-		t.Restart()
-		ch.Holds(q)
+		staysGone(t, func(ch *channel, q string) {
+			ch.Get(q, "m1").Ack()
+			ch.Get(q, "m2").Discard()
+			ch.Call(&wire.QueuePurge{Queue: q})
+		})
+	},
+}, {
+	Name: "restart/no-ack-stay-gone", Source: spec("domain no-ack"), Controls: target.CanRestart, On: both,
+	Rule: "What was taken with no-ack, by get or by a consumer, does not come back.",
+	Run: func(t *story) {
+		staysGone(t, func(ch *channel, q string) {
+			ch.Take(q, "m1")
+			ch.Subscribe(noAckConsumer(q, "c1")).Receives("m2", "m3")
+		})
 	},
 }, {
 	Name: "restart/topology", Source: spec("queue.bind, rule durable-exchange"), Controls: target.CanRestart,

@@ -63,6 +63,19 @@ var quorumQueues = group{Path: "quorum", Source: page("quorum-queues#feature-mat
 			ch.Answers(t.Declaration("classic"), wire.PreconditionFailed)
 		},
 	}, {
+		Name: "name-reused-by-other-type", Source: section("4.4"),
+		Rule: "A channel that used a queue goes on working with a queue of the other type that takes its name.",
+		Run: func(t *story) {
+			ch, q := queueWith(t, "m1")
+			other := t.Channel()
+			for _, declare := range []func(string, ...any) string{other.ClassicQueue, other.Queue} {
+				other.Call(&wire.QueueDelete{Queue: q})
+				putPersistent(ch, declare("q"), "m2", "m3")
+				ch.Get(q, "m2").Ack()
+				ch.Holds(q, "m3")
+			}
+		},
+	}, {
 		Name: "foreign-arguments", Needs: feature.Priority,
 		Rule: "An argument of the other queue type is refused with 406: x-max-priority on quorum, x-delivery-limit on classic.",
 		Run: func(t *story) {

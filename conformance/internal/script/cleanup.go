@@ -106,8 +106,12 @@ func (t *T) deleteAll(conn *client.Conn, deletions []wire.Method) {
 				return
 			}
 		}
+		// Waiting for a fence behind the request spares a long wait on a broker that never answers it.
 		_ = conn.Send(number, request)
-		reply, err := conn.Next(deadline, number, 0)
+		_ = conn.Send(number, fenceRequest)
+		reply, err := conn.NextMatching(deadline, func(command wire.Command) bool {
+			return isClose(command.Method) || command.Method.ID() == wire.IDExchangeDeclareOk
+		})
 		if err != nil && conn.Err() == nil {
 			return
 		}
