@@ -70,7 +70,7 @@ func (q *queue) noteSource(source any) {
 		return
 	case r.source != nil && r.source != source:
 		q.noteChoice("messages from two sources arrive at one instant")
-	case r.timeUp && q.mindsArrivalTime():
+	case (r.timeUp || q.expiry.Due() <= q.broker.now()) && q.mindsArrivalTime():
 		q.noteChoice(arrivalRacesExpiry)
 	}
 	r.source = source

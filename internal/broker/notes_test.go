@@ -77,6 +77,15 @@ var _ = Describe("notes", func() {
 			Expect(choices()).To(HaveLen(want))
 		}, Entry("of waiting messages", wire.Properties{}, 1), Entry("but not if it came in turn", wire.Properties{Priority: 4, Expiration: "50"}, 0))
 
+		DescribeTable("when a message reaches a full queue as its head expires", func(first, second string) {
+			c.declare("full", "x-max-length", 1, "x-message-ttl", 100)
+			c.declare("source", deadLettersTo("full", "x-message-ttl", 100)...)
+			c.publish(first, "m1")
+			c.publish(second, "m2")
+			r.wait(100 * time.Millisecond)
+			Expect(choices()).To(HaveLen(1))
+		}, Entry("just before", "source", "full"), Entry("just after", "full", "source"))
+
 		It("when a burst meets the limit of a quorum queue, but not when publishes come one by one", func() {
 			c.declare("q", quorum("x-max-length", 1, "x-overflow", "reject-publish")...)
 			c.publish("q", "m1", "m2", "m3")
