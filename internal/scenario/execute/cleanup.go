@@ -12,7 +12,8 @@ import (
 
 // cleanUp deletes from a real broker all that the run may have made. None of it goes into the history.
 func (m *Machine) cleanUp() error {
-	const declareTakes = 500 * time.Millisecond
+	const declareTakes, leastPatience = 500 * time.Millisecond, 6
+	m.options.Patience = max(m.options.Patience, leastPatience)
 	m.BeginCleanup()
 	m.history = new(history.History)
 	m.client.History, m.script, m.options.Watch = m.history, nil, false
@@ -28,7 +29,7 @@ func (m *Machine) cleanUp() error {
 		if !m.delete(observer.channel(m.spare), method) {
 			leftover = cmp.Or(leftover, fmt.Errorf("%s did not succeed", wire.FormatMethod(method)))
 		}
-		if m.halted && observer.state != up {
+		if m.result.Unreachable = m.halted && observer.state != up; m.result.Unreachable {
 			break
 		}
 	}
@@ -38,7 +39,7 @@ func (m *Machine) cleanUp() error {
 
 // closeActors ends the connections in order where it can, since a broker finishes their declares before it answers.
 func (m *Machine) closeActors() {
-	const patience = 3 * time.Second
+	const patience = 10 * time.Second
 	deadline := m.Now() + patience
 	for _, a := range m.roster {
 		if a.name != Observer || len(a.channel(m.spare).requests) > 0 {

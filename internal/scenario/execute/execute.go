@@ -68,6 +68,8 @@ type Result struct {
 	Err error
 	// Leftover says which names could not be deleted.
 	Leftover error
+	// Unreachable means that the clean-up could not even connect.
+	Unreachable bool
 	// Faulted means that some fault fired.
 	Faulted bool
 	// Plain gives a text from the wire without the run's prefix.
@@ -265,11 +267,12 @@ func (m *Machine) scaled(d time.Duration) time.Duration { return d * time.Durati
 
 // replyDeadline is when a request sent now counts as unanswered. Waiting costs nothing on a virtual clock.
 func (m *Machine) replyDeadline() time.Duration {
-	const virtualPatience, realPatience = 10 * time.Minute, 4 * time.Second
+	const virtualPatience, least, unit, most = 10 * time.Minute, 5 * time.Second, 400 * time.Millisecond, time.Minute
 	if m.info.Simulated {
 		return m.Now() + virtualPatience
 	}
-	return m.Now() + realPatience + time.Duration(m.options.Patience)*time.Second + m.slowness()
+	patience := time.Duration(m.options.Patience)
+	return m.Now() + min(least+(patience*patience-1)*unit, most) + m.slowness()
 }
 
 // slowness is how long the scenario's own network and faults may hold up a reply.

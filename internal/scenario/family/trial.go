@@ -96,8 +96,8 @@ func (t *trial) isFinal(a *attempt, index int) bool {
 	case a.strayed:
 		return false
 	}
-	// A broker that cannot even be cleaned up is dead or hung, and this case is the one to name.
-	return t.info.Simulated || a.Leftover != nil || index >= len(t.scales)-2 || t.confirmed.cover(t.env, a.doubtful)
+	// A broker that takes no more connections is dead or hung, and this case is the one to name.
+	return t.info.Simulated || a.Unreachable || index >= len(t.scales)-2 || t.confirmed.cover(t.env, a.doubtful)
 }
 
 func (t *trial) describe(outcome *check.Outcome, a *attempt) {

@@ -28,7 +28,7 @@ func (w *world) setUp() {
 		w.declareExchange(x)
 	}
 	for _, q := range w.queues {
-		w.shapeQueue(q)
+		w.shapeQueue(q, w.chance(feature.Quorum, w.quorum))
 		w.declareQueue(q)
 	}
 	for range len(w.exchanges) * w.bindingsEach {
@@ -98,9 +98,9 @@ func (w *world) declareExchange(x *exchange) {
 	x.gone = false
 }
 
-// shapeQueue draws a queue's type, flags and arguments.
-func (w *world) shapeQueue(q *queue) {
-	*q = queue{declare: scenario.DeclareQueue{Queue: q.name()}, limit: -1, gone: true, quorum: w.chance(feature.Quorum, w.quorum)}
+// shapeQueue draws a queue's flags and arguments.
+func (w *world) shapeQueue(q *queue, quorum bool) {
+	*q = queue{declare: scenario.DeclareQueue{Queue: q.name()}, limit: -1, gone: true, quorum: quorum}
 	d := &q.declare
 	if q.quorum {
 		argument(&d.Args, "x-queue-type", "quorum")
@@ -175,7 +175,7 @@ func (w *world) shapeLimits(q *queue) {
 		argument(&d.Args, "x-max-length-bytes", w.Integer(q.byteLimit))
 	}
 	commits := slices.ContainsFunc(w.channels, func(ch *channel) bool { return ch.transactional })
-	q.refuses = w.Percent(w.refusals) && (!q.quorum || !commits || w.refusesCommits)
+	q.refuses = w.Percent(w.refusals) && (!q.quorum || !commits || w.daring)
 	if q.refuses && !q.quorum && w.Maybe(feature.DeadLetter, 40) {
 		argument(&d.Args, "x-overflow", "reject-publish-dlx")
 	} else if q.refuses {
@@ -348,8 +348,10 @@ func (w *world) replaceQueue() {
 			x.bindings = slices.DeleteFunc(x.bindings, func(b *scenario.Binding) bool { return b.Queue == q.name() })
 		}
 	}
-	if w.Percent(40) {
-		w.shapeQueue(q)
+	if w.daring && w.Percent(40) {
+		w.shapeQueue(q, w.chance(feature.Quorum, w.quorum))
+	} else if w.Percent(40) {
+		w.shapeQueue(q, q.quorum)
 	}
 	w.declareQueue(q)
 }
