@@ -86,7 +86,7 @@ func (f *commandFlags) run(cmd *cobra.Command, p profile.Profile, words []string
 		return nil, err
 	}
 	listener := watch.NewListener(inner)
-	go broker.Serve(listener)
+	go func() { _ = broker.Serve(listener) }() // if it fails, so does the command
 
 	tests := exec.CommandContext(cmd.Context(), words[0], words[1:]...)
 	tests.Env = append(os.Environ(), fmt.Sprintf("%s=amqp://%s%s/", f.variable, guestLogin(defined), dialAddress(inner)))

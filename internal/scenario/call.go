@@ -27,7 +27,7 @@ type Gate struct {
 	Split int `yaml:"split,omitempty"`
 	// DeliveryTagOffset is added to each delivery tag, and CountOffset to each count in a reply, as on a busy old broker.
 	DeliveryTagOffset uint64 `yaml:"delivery-tag-offset,omitempty"`
-	CountOffset uint32 `yaml:"count-offset,omitempty"`
+	CountOffset       uint32 `yaml:"count-offset,omitempty"`
 	// ManualConfirms leaves publishes unconfirmed until an ack or nack step.
 	ManualConfirms bool `yaml:"manual-confirms,omitempty"`
 	// DemandCloseOk fails a client that answers connection.close by hanging up. Elsewhere that would hide other faults.
@@ -125,9 +125,9 @@ const (
 	// ServerCancel cancels the channel's consumer at position Pick.
 	ServerCancel = "cancel"
 	// ServerBlock sends connection.blocked with Text, and handles no input until ServerUnblock.
-	ServerBlock   = "block"
+	ServerBlock = "block"
 	// ServerClog is ServerBlock by a server that also stops reading, so that the client's writes back up.
-	ServerClog = "clog"
+	ServerClog    = "clog"
 	ServerUnblock = "unblock"
 	// ServerAck and ServerNack confirm the channel's unconfirmed publish at position Pick, and with Multiple all before it.
 	ServerAck  = "ack"
@@ -153,7 +153,7 @@ type Server struct {
 	Text     string `yaml:"text,omitempty" shrink:"-"`
 	Pick     int    `yaml:"pick,omitempty"`
 	Multiple bool   `yaml:"multiple,omitempty"`
-	Raw []byte `yaml:"raw,omitempty" shrink:"-"`
+	Raw      []byte `yaml:"raw,omitempty" shrink:"-"`
 
 	Queue      string          `yaml:"queue,omitempty" shrink:"-"`
 	Properties wire.Properties `yaml:"properties,omitempty"`

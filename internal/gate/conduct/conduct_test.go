@@ -89,12 +89,12 @@ func deliver(tags ...uint64) move {
 func ack(tag uint64) move     { return client(1, &wire.BasicAck{DeliveryTag: tag}) }
 func ackUpTo(tag uint64) move { return client(1, &wire.BasicAck{DeliveryTag: tag, Multiple: true}) }
 
-func header(channel uint16, size uint64) []byte {
-	return wire.AppendHeader(nil, channel, wire.Header{Class: wire.ClassBasic, BodySize: size, RawProperties: []byte{0, 0}})
+func header(size uint64) []byte {
+	return wire.AppendHeader(nil, 1, wire.Header{Class: wire.ClassBasic, BodySize: size, RawProperties: []byte{0, 0}})
 }
 
-func body(channel uint16, size int) []byte {
-	return wire.AppendFrame(nil, wire.FrameBody, channel, make([]byte, size))
+func body(size int) []byte {
+	return wire.AppendFrame(nil, wire.FrameBody, 1, make([]byte, size))
 }
 
 func method(channel uint16, m wire.Method) []byte {
@@ -134,9 +134,9 @@ var _ = Describe("the wire judge", func() {
 			Entry("a bad end octet", conduct.FrameSyntax, connected, raw([]byte{8, 0, 0, 0, 0, 0, 0, 0}, publish)),
 			Entry("an unknown frame type", conduct.FrameSyntax, connected, raw(wire.AppendFrame(nil, 4, 0, nil))),
 			Entry("a heartbeat on a channel", conduct.FrameSyntax, connected, client(1, &wire.Heartbeat{})),
-			Entry("a frame that forgets its overhead", conduct.FrameSize, connected, raw(publish, header(1, 4089), body(1, 4089))),
-			Entry("two publishes mixed", conduct.ContentOrder, connected, raw(publish, header(1, 2), publish)),
-			Entry("a body that is too long", conduct.ContentOrder, connected, raw(publish, header(1, 2), body(1, 3))),
+			Entry("a frame that forgets its overhead", conduct.FrameSize, connected, raw(publish, header(4089), body(4089))),
+			Entry("two publishes mixed", conduct.ContentOrder, connected, raw(publish, header(2), publish)),
+			Entry("a body that is too long", conduct.ContentOrder, connected, raw(publish, header(2), body(3))),
 			Entry("a channel before open-ok", conduct.HandshakeOrder, tuned, open(1)),
 			Entry("a second connection.open", conduct.HandshakeOrder, connected, client(0, &wire.ConnectionOpen{})),
 			Entry("more than was offered", conduct.TuneLimits, tune(wire.ConnectionTuneOk{ChannelMax: 10, FrameMax: 8193})),
@@ -172,8 +172,8 @@ var _ = Describe("the wire judge", func() {
 
 	DescribeTable("accepts",
 		func(moves ...move) { Expect(judge(all(moves...), goodbye)).To(BeEmpty()) },
-		Entry("a frame of exactly frame_max", connected, raw(publish, header(1, 4088), body(1, 4088))),
-		Entry("other channels and heartbeats inside content", connected, open(2), raw(publish, header(1, 2), body(1, 1)), roundTrip, client(0, &wire.Heartbeat{}), raw(body(1, 1))),
+		Entry("a frame of exactly frame_max", connected, raw(publish, header(4088), body(4088))),
+		Entry("other channels and heartbeats inside content", connected, open(2), raw(publish, header(2), body(1)), roundTrip, client(0, &wire.Heartbeat{}), raw(body(1))),
 		Entry("what crossed the server's close", consuming, deliver(1), serverCloses, ack(1), client(1, &wire.BasicPublish{}), clientAgrees, open(1)),
 		Entry("closes that cross", connected, serverCloses, clientCloses, serverAgrees, clientAgrees, open(1)),
 		Entry("a reopening before the close-ok that crossed", connected, clientCloses, serverCloses, clientAgrees, client(1, &wire.ChannelOpen{}), serverAgrees, client(1, &wire.BasicQos{})),

@@ -118,13 +118,13 @@ func (st *stage) act(step *scenario.Server) {
 			s.overtake(h.Number(), step.Frames)
 		}
 	default:
-		if s != nil && !s.closing[0] && !s.muted && h.Connection.Made {
+		if s != nil && !s.closing[0] && !s.muted && h.Made {
 			s.act(h, step)
 		}
 	}
 }
 
-// act is for the steps that need an open connection.
+// act is for the steps that need a handle which the application has, on an open connection.
 func (s *socket) act(h *ledger.Handle, step *scenario.Server) {
 	switch step.Do {
 	case scenario.ServerClose:

@@ -99,8 +99,8 @@ func (s *story) publish(outcome bool) int {
 	return id
 }
 
-func (s *story) confirmed(tag int, acked bool) {
-	s.event(protocol.Confirm, "all", fmt.Sprintf(`"delivery-tag":%d,"acked":%t`, tag, acked))
+func (s *story) acked(tag int) {
+	s.event(protocol.Confirm, "all", fmt.Sprintf(`"delivery-tag":%d,"acked":true`, tag))
 }
 
 func (s *story) outcome(id int, acked bool) {
@@ -198,9 +198,9 @@ var _ = Describe("the ledger", func() {
 			s.publish(false)
 			s.server(&wire.BasicAck{DeliveryTag: 3, Multiple: true})
 			Expect(s.due()).To(HaveLen(3))
-			s.confirmed(1, true)
-			s.confirmed(2, true)
-			s.confirmed(3, true)
+			s.acked(1)
+			s.acked(2)
+			s.acked(3)
 			Expect(s.verdict()).To(ConsistOf("event-as-sent/confirm/all/acked"))
 		})
 
@@ -210,7 +210,7 @@ var _ = Describe("the ledger", func() {
 			s.server(&wire.BasicAck{DeliveryTag: 2, Multiple: true})
 			s.event(protocol.Confirm, "all", `"delivery-tag":2,"acked":true,"multiple":true`)
 			Expect(s.verdict()).To(BeEmpty())
-			s.confirmed(1, true)
+			s.acked(1)
 			Expect(s.verdict()).To(ConsistOf("event-once/confirm/all"))
 		})
 

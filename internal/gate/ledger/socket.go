@@ -142,7 +142,7 @@ func (s *Socket) match(ch *channel, command wire.Command) *call {
 		}
 	}
 	for _, c := range candidates {
-		if !c.failed && !(c.wasDead && c.settled) && !s.handle.recovering() {
+		if !c.failed && (!c.wasDead || !c.settled) && !s.handle.recovering() {
 			return c
 		}
 	}

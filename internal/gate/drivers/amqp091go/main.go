@@ -18,6 +18,9 @@ import (
 // version is set by the linker.
 var version = "unknown"
 
+// misfit is what a conversion panics with to end its call.
+const misfit = "a value does not fit its Go type"
+
 type object = map[string]any
 
 type call struct {
@@ -27,13 +30,12 @@ type call struct {
 }
 
 var (
-	output         sync.Mutex
-	handles        sync.Map // connections and channels, by name
-	messages       sync.Map // deliveries, by number
-	numbering      sync.Mutex
-	lastMessage    int
-	errUnsupported = errors.New("the library cannot express this")
-	recoveryModes  = map[string]uint64{"all": 0, "only-transient": 1, "no-topology": 2}
+	output        sync.Mutex
+	handles       sync.Map // connections and channels, by name
+	messages      sync.Map // deliveries, by number
+	numbering     sync.Mutex
+	lastMessage   int
+	recoveryModes = map[string]uint64{"all": 0, "only-transient": 1, "no-topology": 2}
 )
 
 func main() {
@@ -83,8 +85,8 @@ func emit(event, on, via string, data object) {
 
 func answer(c call) {
 	defer func() {
-		if problem := recover(); problem == errUnsupported {
-			send(object{"id": c.ID, "error": object{"text": errUnsupported.Error(), "unsupported": true}})
+		if problem := recover(); problem == misfit {
+			send(object{"id": c.ID, "error": object{"text": misfit, "unsupported": true}})
 		} else if problem != nil {
 			panic(problem)
 		}

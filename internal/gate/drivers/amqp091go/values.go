@@ -41,7 +41,7 @@ var propertyFields = map[string]string{
 // must gives up on a call whose value does not fit the library's Go type.
 func must[T any](value T, err error) T {
 	if err != nil {
-		panic(errUnsupported)
+		panic(misfit)
 	}
 	return value
 }
@@ -102,7 +102,7 @@ func toValue(typed any) any {
 		}
 		return value
 	}
-	panic(errUnsupported)
+	panic(misfit)
 }
 
 func toScalar(kind, text string) any {
