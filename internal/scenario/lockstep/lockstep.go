@@ -225,7 +225,7 @@ func (c *comparison) follow(y *yield) {
 		c.tested.Until(pause, func() bool { return m.advance() != nil })
 	}
 	if m.found != nil && !c.tested.Halted() {
-		c.report(y, m.found)
+		c.report(y, m.rootCause())
 	} else {
 		c.clock.check(c.tested.Now())
 	}

@@ -2,6 +2,8 @@ package lockstep
 
 import (
 	"bytes"
+	"slices"
+	"time"
 
 	"github.com/conform/conform/internal/feature"
 	"github.com/conform/conform/internal/scenario"
@@ -106,6 +108,27 @@ func (m *matcher) advance() *difference {
 		} else {
 			m.found = m.extra(got)
 		}
+	}
+	return m.found
+}
+
+// rootCause prefers an unwanted end of a connection to the difference found first. What a dying connection gives
+// back can reach another one before its own close arrives.
+func (m *matcher) rootCause() *difference {
+	const closeTakes = 20 * time.Millisecond
+	if m.found.what != "extra-deliver" {
+		return m.found
+	}
+	unwanted := func(seen execute.Seen) bool {
+		_, isClose := seen.Method.(*wire.ConnectionClose)
+		return isClose && len(m.due[streamOf(seen)]) == 0
+	}
+	at := -1
+	if m.tested.Until(time.Duration(m.options.Patience)*closeTakes, func() bool {
+		at = slices.IndexFunc(m.tested.Seen()[m.read:], unwanted)
+		return at >= 0
+	}) {
+		return m.extra(m.tested.Seen()[m.read+at])
 	}
 	return m.found
 }
