@@ -15,7 +15,7 @@ func All() []check.Check {
 		heartbeats, frameFormat, frameContent,
 		channelOpen, channelClose, channelError, channelOther,
 		exchangePredeclared, exchangeDefault, exchangeDeclare, exchangeDelete, exchangeAutoDelete, exchangeBind,
-		queueDeclare, queueArguments, queueCurrent, queueBind, queueUnbind, queuePurge, queueDelete, queueExclusive, queueAutoDelete, queueExpiry,
+		queueDeclare, queueArguments, queueCurrent, queueBind, queueUnbind, queuePurge, queueDelete, queueLeftovers, queueExclusive, queueAutoDelete, queueExpiry,
 		routingDirect, routingFanout, routingTopic, routingHeaders, routingAlternate, routingSender,
 		contentProperties, contentFields,
 		basicPublish, basicReturn, basicConsume, basicCancel, cancelNotify, basicGet, deliveryTags,
@@ -23,7 +23,7 @@ func All() []check.Check {
 		requeue, consumerPriority, singleActive, consumerTimeout,
 		confirms, transactions,
 		timeToLive, lengthLimit, deadLetters, deathRecord, deadLetterCycles, priorities,
-		quorumQueues, quorumDeliveryLimit, quorumPriority, quorumRetry,
+		quorumQueues, quorumDeliveryLimit, quorumOverflow, quorumDeadLetters, quorumPriority, quorumRetry,
 		directReply, combinations, flagCombinations, durability, alarms,
 	} {
 		checks = append(checks, g.Checks()...)

@@ -151,6 +151,13 @@ var connectionStart = group{Path: "connection/start", Cases: []testCase{{
 		conn.On(0).AnswersEither(&wire.ConnectionOpen{VirtualHost: t.Login().Vhost}, hangup, anyConnectionError)
 	},
 }, {
+	Name: "skips-tuning", Source: section("4.8"), Waits: silentDrop,
+	Rule: "A client that asks for a virtual host without answering connection.tune is turned away.",
+	Run: func(t *story) {
+		conn, _ := loggedIn(t)
+		conn.On(0).AnswersEither(&wire.ConnectionOpen{VirtualHost: t.Login().Vhost}, hangup, anyConnectionError)
+	},
+}, {
 	Name: "channel-before-open", Source: section("4.8"),
 	Rule: "No channel can be opened before connection.open.",
 	Run: func(t *story) {
@@ -230,6 +237,14 @@ var connectionLogin = group{Path: "connection/login", Source: page("auth-notific
 		login := passwordLogin(t, "PLAIN")
 		login.Password = t.Name("wrong")
 		conn.On(0).Answers(client.StartOk(login, noCapabilities), hangup, wire.AccessRefused+script.OnConnection, anyConnectionError)
+	},
+}, {
+	Name: "malformed-response", Source: page("access-control#mechanisms"), Waits: silentDrop,
+	Rule: "A PLAIN response that lacks a password logs nobody in.",
+	Run: func(t *story) {
+		conn, _ := greeted(t)
+		response := &wire.ConnectionStartOk{Mechanism: "PLAIN", Response: "\x00" + passwordLogin(t, "").User, Locale: "en_US"}
+		conn.On(0).AnswersEither(response, hangup, anyConnectionError)
 	},
 }, {
 	Name: "mechanism-not-offered", Source: spec("connection.start-ok, rule validity"), Waits: silentDrop,

@@ -165,6 +165,21 @@ var singleActive = group{Path: "consumer/single-active", Source: page("consumers
 		high.Works("m2")
 	},
 }, {
+	Name: "closed-consumers-get-nothing", On: quorum, Needs: feature.ConsumerPriority,
+	Rule: "A consumer that was being replaced when its channel closed is gone, also if its last message hit the delivery limit.",
+	Run: func(t *story) {
+		ch, closing := t.Channel(), t.Channel()
+		q := ch.Queue("q", "x-single-active-consumer", true, "x-delivery-limit", 0)
+		outranked := closing.Consume(q, "c1")
+		ch.Put(q, "m1")
+		outranked.Next("m1")
+		closing.Consume(q, "c2", "x-priority", 5)
+		closing.Close()
+		ch.Consumers(q, 0)
+		ch.Put(q, "m2")
+		ch.Consume(q, "c3").Works("m2")
+	},
+}, {
 	Name: "invalid",
 	Rule: "An x-single-active-consumer that is not a boolean is refused with 406.",
 	Run:  func(t *story) { refusesArguments(t, "x-single-active-consumer", "true", 1) },

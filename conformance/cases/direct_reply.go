@@ -77,6 +77,15 @@ var directReply = group{Path: "direct-reply-to", Source: page("direct-reply-to")
 		server.Answers(passiveQueue(address), wire.NotFound)
 	},
 }, {
+	Name: "ends-with-channel",
+	Rule: "The address stops existing when the requester's channel closes.",
+	Run: func(t *story) {
+		server, q := queueWith(t)
+		replies, address := asks(t.Channel(), server, q)
+		replies.Channel().Close()
+		server.QueueGoes(address)
+	},
+}, {
 	Name: "late-reply-dropped", Needs: feature.Confirms,
 	Rule: "A reply to a cancelled consumer is acked and dropped, and does not reach its successor.",
 	Run: func(t *story) {

@@ -184,6 +184,14 @@ var exchangeDeclare = group{Path: "exchange/declare", Source: spec("exchange.dec
 		ch.Holds(q, "m1")
 	},
 }, {
+	Name: "line-breaks-stripped", Source: observed,
+	Rule: "Carriage returns and line feeds are taken out of a declared name.",
+	Run: func(t *story) {
+		ch := t.Channel()
+		ch.Exchange("a\r\nb", "direct")
+		ch.Call(passiveExchange(t.Name("ab")))
+	},
+}, {
 	Name: "sixteen", Source: spec("exchange.declare, rule minimum"),
 	Rule: "A virtual host takes at least 16 exchanges, each with its own bindings.",
 	Run: func(t *story) {

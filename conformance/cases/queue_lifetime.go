@@ -244,6 +244,16 @@ var queueExpiry = group{Path: "queue/expires", Source: page("ttl#queue-ttl"), Ne
 		watch.NotBefore(expires)
 	},
 }, {
+	Name: "consumer-keeps-quorum", On: quorum, Waits: quorumTick,
+	Rule: "A quorum queue with a consumer does not expire.",
+	Run: func(t *story) {
+		ch, expires := t.Channel(), t.Scaled(1000)
+		t.Watch().Within(expires, func() { ch.Consume(ch.Queue("q", "x-expires", expires), "c1") })
+		t.Sleep(expires + int(quorumTick.Milliseconds()))
+		ch.Put(t.Name("q"), "m1")
+		ch.Consumer("c1").Works("m1")
+	},
+}, {
 	Name: "get-renews",
 	Rule: "basic.get renews a queue's lease, even when it finds nothing.",
 	Run:  func(t *story) { outlivesExpiry(t, (*channel).Empty) },

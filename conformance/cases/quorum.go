@@ -115,14 +115,16 @@ var quorumQueues = group{Path: "quorum", Source: page("quorum-queues#feature-mat
 			}
 		},
 	}, {
-		Name: "at-least-once-dead-letter", Source: page("quorum-queues#dead-lettering"), Needs: feature.DeadLetter | feature.MaxLength,
-		Rule: "With the at-least-once strategy, dead letters arrive with the same record of their death.",
+		Name: "reused-tag-keeps-its-window", Source: observed, Needs: feature.Prefetch,
+		Rule: "A tag that is used again while it holds deliveries counts those towards its prefetch.",
 		Run: func(t *story) {
-			ch := t.Channel()
-			q, dead := deadLettering(ch, "x-dead-letter-strategy", "at-least-once", "x-overflow", "reject-publish")
-			ch.Put(q, "m1", persistent)
-			ch.Get(q, "m1").Discard()
-			ch.Take(dead, "m1").DiedOnce(q, "rejected")
+			q, old, held := limited(t, 2, 4)
+			old.Cancel()
+			ch := old.Channel()
+			consumer := ch.Consume(q, old.Tag)
+			ch.Quiet()
+			held[0].Ack()
+			getsJust(consumer, "m3")
 		},
 	},
 }}

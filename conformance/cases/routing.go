@@ -201,6 +201,16 @@ var routingDirect = group{Path: "routing/direct", Source: section("3.1.3.1"), Ca
 		ch.Holds(other)
 	},
 }, {
+	Name: "ignores-arguments", Source: observed,
+	Rule: "A direct exchange neither checks nor matches a binding's arguments.",
+	Run: func(t *story) {
+		ch := t.Channel()
+		x := ch.Exchange("x", "direct")
+		q := ch.BoundQueue("q", x, "k", "x-match", "some", "a", "1")
+		ch.Publish(x, "k", "m1")
+		ch.Holds(q, "m1")
+	},
+}, {
 	Name: "many-keys",
 	Rule: "Each of a queue's forty binding keys works.",
 	Run: func(t *story) {

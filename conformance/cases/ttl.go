@@ -2,6 +2,7 @@ package cases
 
 import (
 	"math"
+	"strconv"
 	"time"
 
 	"github.com/conform/conform/internal/feature"
@@ -10,6 +11,9 @@ import (
 
 // brief is a time to live, in milliseconds, that a case waits out.
 const brief = 200
+
+// tenYears is the longest time to live, in milliseconds.
+const tenYears int64 = 3650 * 24 * forever
 
 // expiresOnTime publishes one message, and expects it to leave the queue after brief: not before, nor long after.
 func expiresOnTime(t *story, queueTTL int, options ...option) {
@@ -256,14 +260,14 @@ var timeToLive = group{Path: "ttl", Source: page("ttl"), Needs: feature.TTL, On:
 	},
 }, {
 	Name: "invalid-argument",
-	Rule: "An x-message-ttl that is negative or not an integer is refused with 406.",
-	Run:  func(t *story) { refusesArguments(t, "x-message-ttl", -1, "1000", 1000.0) },
+	Rule: "An x-message-ttl that is negative, over ten years or not an integer is refused with 406.",
+	Run:  func(t *story) { refusesArguments(t, "x-message-ttl", -1, tenYears+1, "1000", 1000.0) },
 }, {
 	Name: "invalid-expiration", On: classic,
-	Rule: "An expiration that is negative, empty or not a whole number is a channel error 406.",
+	Rule: "An expiration that is negative, over ten years, empty or not a whole number is a channel error 406.",
 	Run: func(t *story) {
 		ch, q := queueWith(t)
-		for _, text := range keys("-1", "soon", "", "10s", "1.5") {
+		for _, text := range keys("-1", strconv.FormatInt(tenYears+1, 10), "soon", "", "10s", "1.5") {
 			ch.Put(q, "m1", expirationText(text))
 			ch.Fails(wire.PreconditionFailed)
 		}

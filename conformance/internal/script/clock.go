@@ -108,5 +108,5 @@ func (t *T) ByNow(steps func()) {
 
 // Until repeats a step until it reports that what is wanted has happened.
 func (t *T) Until(want string, step func() bool) {
-	t.poll(want, want, func() (bool, string) { return step(), "nothing" })
+	t.poll("progress", want, func() (bool, string) { return step(), "nothing" })
 }
