@@ -30,7 +30,8 @@ type Gate struct {
 	CountOffset       uint32 `yaml:"count-offset,omitempty"`
 	// ManualConfirms leaves publishes unconfirmed until an ack or nack step.
 	ManualConfirms bool `yaml:"manual-confirms,omitempty"`
-	// DemandCloseOk fails a client that answers connection.close by hanging up. Elsewhere that would hide other faults.
+	// DemandCloseOk fails a client that sends no connection.close-ok, or does not wait for the server's close-ok.
+	// In every scenario, that would hide other faults.
 	DemandCloseOk bool `yaml:"demand-close-ok,omitempty"`
 }
 

@@ -63,6 +63,10 @@ func handleCases() (all []fixed) {
 		newCase("handles/crossed-closes", "channel.close", "After closes from both sides cross, the number can be used again.", scriptWith(oneChannel, crossed, release(), heir, check)),
 		newCase("handles/late-close-ok", "channel.close", "The reply to a close that crossed the server's is not taken for a reply to the next channel.",
 			scriptWith(oneChannel, crossed, releaseOnly(ch, 1), open(other), release(), probe(other))),
+		newCase("handles/close-waits", closeSource, "A close of a channel or connection is sent, and does not succeed before its close-ok.",
+			each([]steps{closeChannel, closeConnection}, func(end steps) *scenario.Scenario {
+				return scriptWith(scenario.Gate{DemandCloseOk: true}, ready(), hold(), end, wait(200*time.Millisecond), release())
+			})...),
 		newCase("handles/close-twice", "channel.close", "A second close of a channel or connection settles, and sends nothing.",
 			script(ready(), closeChannel, closeChannel, open(other), probe(other), closeConnection, closeConnection),
 			script(ready(), hold(), closeChannel, closeChannel, release(), open(other), probe(other), hold(), closeConnection, closeConnection, release())),

@@ -87,7 +87,7 @@ func newStage(ctx context.Context, process *driver.Process, style protocol.Style
 	st.ctx, st.cancel = context.WithCancel(ctx)
 	st.server.boot(p, s)
 	st.ledger = ledger.New(style, st.judged)
-	st.ledger.Topology = st.server.topology
+	st.ledger.Topology, st.ledger.DemandCloseOk = st.server.topology, s.Gate.DemandCloseOk
 	return st
 }
 

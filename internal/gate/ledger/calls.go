@@ -204,6 +204,8 @@ func (l *Ledger) judgeResult(c *call, data wire.Table, outcome string) {
 		return
 	case c.closes() && (c.wasDead || c.subject.dead() || c.subject.disturbed()), c.Call == "basic.cancel" && !c.on.Alive():
 		return
+	case c.closes():
+		finding.Message, finding.Warning = "the close succeeded without waiting for close-ok", !l.DemandCloseOk
 	default:
 		finding.Message = "the call succeeded without the server's reply"
 	}

@@ -58,6 +58,8 @@ func checkName(parts ...string) string { return strings.Join(parts, "/") }
 type Ledger struct {
 	// Topology describes the broker's exchanges, queues and bindings, one to a line.
 	Topology func() []string
+	// DemandCloseOk makes a close that does not wait for its reply a failure, where it is otherwise a warning.
+	DemandCloseOk bool
 	// ServerNamedQueue is the last name that the application got for a queue that it declared without one.
 	ServerNamedQueue string
 

@@ -150,6 +150,13 @@ var _ = Describe("the ledger", func() {
 			Expect(s.verdict()).To(ConsistOf("call-settles-once/channel.close"))
 		})
 
+		It("only warns of a close that does not wait for its reply, unless that is demanded", func() {
+			s.succeed(s.call("channel.close"), "")
+			s.DemandCloseOk = true
+			s.succeed(s.open("connection.close", "conn", ""), "")
+			Expect(s.found).To(ConsistOf("warning call-fails/channel.close", "call-fails/connection.close"))
+		})
+
 		It("finds replies that were swapped", func() {
 			first, second := s.call("queue.declare", "queue", "1"), s.call("queue.declare", "queue", "2")
 			s.exchange(1, &wire.QueueDeclare{Queue: "1"}, &wire.QueueDeclareOk{Queue: "1"})
