@@ -293,7 +293,7 @@ var basicCancel = group{Path: "basic/cancel", Source: spec("basic.cancel"), On: 
 	},
 }}}
 
-var cancelNotify = group{Path: "basic/cancel-notify", Source: page("consumer-cancel"), Needs: feature.CancelNotify, On: both, Cases: []testCase{{
+var cancelNotify = group{Path: "basic/cancel-notify", Source: page("consumer-cancel"), Needs: feature.CancelNotify, On: both, Risky: true, Cases: []testCase{{
 	Name: "every-consumer",
 	Rule: "When a queue is deleted each of its consumers is sent basic.cancel, and those of other queues go on.",
 	Run: func(t *story) {

@@ -202,7 +202,7 @@ var contentFields = group{Path: "content/field", Source: section("4.2.5.5"), Cas
 			ch.Take(dead, "m1")
 		},
 	}, {
-		Name: "unknown-type", Source: section("4.8"),
+		Name: "unknown-type", Risky: true, Source: section("4.8"),
 		Rule: "An argument of an unknown field type ends the connection, and declares nothing.",
 		Run: func(t *story) {
 			ch := t.Channel()

@@ -82,7 +82,7 @@ var flagCombinations = group{Path: "combination/flags", Cases: []testCase{{
 		})
 	},
 }, {
-	Name: "queue-delete", Source: spec("queue.delete, rules in-use and not-empty"),
+	Name: "queue-delete", Risky: true, Source: spec("queue.delete, rules in-use and not-empty"),
 	Rule: "if-unused and if-empty each protect a queue by their own condition alone, together and with no-wait too.",
 	Run: func(t *story) {
 		ch := t.Channel()

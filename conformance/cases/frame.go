@@ -62,7 +62,7 @@ func breaksContent(t *story, description string, arrange func(ch *channel, metho
 }
 
 var frameFormat = group{Path: "frame", Source: section("4.2.3"), Cases: []testCase{{
-	Name: "unknown-type",
+	Name: "unknown-type", Risky: true,
 	Rule: "A frame of an unknown type ends the connection; RabbitMQ says 501.",
 	Run: func(t *story) {
 		ch := t.Channel()
@@ -70,7 +70,7 @@ var frameFormat = group{Path: "frame", Source: section("4.2.3"), Cases: []testCa
 		ch.Conn().Fails(wire.FrameError, hangup)
 	},
 }, {
-	Name: "type-4", Source: errata(29),
+	Name: "type-4", Risky: true, Source: errata(29),
 	Rule: "Frame type 4, which the specification's text calls heartbeat, is unknown: 501.",
 	Run: func(t *story) {
 		conn := t.Connect()
@@ -78,7 +78,7 @@ var frameFormat = group{Path: "frame", Source: section("4.2.3"), Cases: []testCa
 		conn.Fails(wire.FrameError)
 	},
 }, {
-	Name: "bad-end",
+	Name: "bad-end", Risky: true,
 	Rule: "A frame that does not end in 0xCE ends the connection and is not acted on; RabbitMQ says 501.",
 	Run: func(t *story) {
 		ch := t.Channel()
@@ -89,7 +89,7 @@ var frameFormat = group{Path: "frame", Source: section("4.2.3"), Cases: []testCa
 		ch.Answers(passiveQueue(t.Name("q")), wire.NotFound)
 	},
 }, {
-	Name: "oversize",
+	Name: "oversize", Risky: true,
 	Rule: "A frame larger than the agreed frame_max is a connection error 501.",
 	Run: func(t *story) {
 		ch := withSmallFrames(t)
@@ -109,7 +109,7 @@ var frameFormat = group{Path: "frame", Source: section("4.2.3"), Cases: []testCa
 		ch.Holds(q, "m1")
 	},
 }, {
-	Name: "unknown-method", Source: section("4.8"),
+	Name: "unknown-method", Risky: true, Source: section("4.8"),
 	Rule: "An unknown method id ends the connection; RabbitMQ just drops the socket.",
 	Run: func(t *story) {
 		ch := t.Channel()
@@ -117,7 +117,7 @@ var frameFormat = group{Path: "frame", Source: section("4.2.3"), Cases: []testCa
 		ch.Conn().Ends()
 	},
 }, {
-	Name: "truncated-method", Source: section("4.8"),
+	Name: "truncated-method", Risky: true, Source: section("4.8"),
 	Rule: "A method frame that ends inside its arguments is a connection error; RabbitMQ says 501.",
 	Run: func(t *story) {
 		ch := t.Channel()
@@ -125,7 +125,7 @@ var frameFormat = group{Path: "frame", Source: section("4.2.3"), Cases: []testCa
 		ch.Conn().Fails(wire.FrameError, wire.SyntaxError, hangup)
 	},
 }, {
-	Name: "server-method", Source: section("4.8"),
+	Name: "server-method", Risky: true, Source: section("4.8"),
 	Rule: "A method that only servers send is a connection error; RabbitMQ says 503.",
 	Run: func(t *story) {
 		t.Channel().Answers(&wire.QueueDeclareOk{Queue: t.Name("q")}, wire.CommandInvalid, anyConnectionError)
@@ -170,31 +170,31 @@ var frameFormat = group{Path: "frame", Source: section("4.2.3"), Cases: []testCa
 }}}
 
 var frameContent = group{Path: "frame/content", Source: section("4.2.6"), Cases: []testCase{{
-	Name: "header-without-method",
+	Name: "header-without-method", Risky: true,
 	Rule: "A content header that follows no publish is a connection error 505.",
 	Run: func(t *story) {
 		breaksContent(t, "a content header alone", func(_ *channel, _, header []byte, _ [][]byte) []byte { return header })
 	},
 }, {
-	Name: "body-without-method",
+	Name: "body-without-method", Risky: true,
 	Rule: "A body frame that follows no publish is a connection error 505.",
 	Run: func(t *story) {
 		breaksContent(t, "a body frame alone", func(_ *channel, _, _ []byte, body [][]byte) []byte { return body[0] })
 	},
 }, {
-	Name: "body-without-header",
+	Name: "body-without-header", Risky: true,
 	Rule: "A body frame in place of the content header is a connection error 505.",
 	Run: func(t *story) {
 		breaksContent(t, "a publish and a body frame", func(_ *channel, method, _ []byte, body [][]byte) []byte { return join(method, body[0]) })
 	},
 }, {
-	Name: "method-before-header",
+	Name: "method-before-header", Risky: true,
 	Rule: "A method in place of the content header is a connection error 505.",
 	Run: func(t *story) {
 		breaksContent(t, "two publish methods in a row", func(_ *channel, method, _ []byte, _ [][]byte) []byte { return join(method, method) })
 	},
 }, {
-	Name: "method-inside-body",
+	Name: "method-inside-body", Risky: true,
 	Rule: "A method in the middle of a body is a connection error 505, and the half message is dropped.",
 	Run: func(t *story) {
 		breaksContent(t, "half a message, then a method", func(ch *channel, method, header []byte, body [][]byte) []byte {
@@ -202,13 +202,13 @@ var frameContent = group{Path: "frame/content", Source: section("4.2.6"), Cases:
 		})
 	},
 }, {
-	Name: "second-header",
+	Name: "second-header", Risky: true,
 	Rule: "A second content header for one publish is a connection error 505.",
 	Run: func(t *story) {
 		breaksContent(t, "a publish with two headers", func(_ *channel, method, header []byte, _ [][]byte) []byte { return join(method, header, header) })
 	},
 }, {
-	Name: "wrong-class",
+	Name: "wrong-class", Risky: true,
 	Rule: "A content header of another class than its method is a connection error; RabbitMQ says 505.",
 	Run: func(t *story) {
 		breaksContent(t, "a publish with a header of class queue", func(ch *channel, method, _ []byte, _ [][]byte) []byte {
@@ -216,7 +216,7 @@ var frameContent = group{Path: "frame/content", Source: section("4.2.6"), Cases:
 		})
 	},
 }, {
-	Name: "body-too-long",
+	Name: "body-too-long", Risky: true,
 	Rule: "A body longer than its header says is a connection error by the next frame at the latest.",
 	Run: func(t *story) {
 		breaksContent(t, "150 bytes of a body of 100, then a method", func(ch *channel, method, header []byte, body [][]byte) []byte {
@@ -225,7 +225,7 @@ var frameContent = group{Path: "frame/content", Source: section("4.2.6"), Cases:
 		})
 	},
 }, {
-	Name: "on-channel-zero", Source: section("4.2.6.1"),
+	Name: "on-channel-zero", Risky: true, Source: section("4.2.6.1"),
 	Rule: "A content frame on channel 0 is a connection error; RabbitMQ says 505.",
 	Run: func(t *story) {
 		conn := t.Connect()

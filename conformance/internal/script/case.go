@@ -43,13 +43,16 @@ const (
 // QuorumSuffix ends the id of a case's twin on quorum queues.
 const QuorumSuffix = "/quorum"
 
-// Case is one behaviour. Source and On default to the group's, and Needs adds to it.
+// Case is one behaviour. Source and On default to the group's, and Needs and Risky add to it.
 type Case struct {
 	Name, Rule string
 	Source     Source
 	On         QueueTypes
 	Needs      feature.Set
 	Controls   target.Controls
+	// Risky marks what most often brings down a young broker, such as a malformed frame. On a real broker such a
+	// case runs last and alone, so that the others have their results and the blame is certain.
+	Risky bool
 	// Waits is how long the case sits idle, if that is over a second.
 	Waits time.Duration
 	Run   func(t *T)
@@ -61,6 +64,7 @@ type Group struct {
 	Source Source
 	On     QueueTypes
 	Needs  feature.Set
+	Risky  bool
 	Cases  []Case
 }
 
@@ -74,7 +78,7 @@ func (g Group) Checks() []check.Check {
 		if c.On == 0 {
 			c.On = g.On
 		}
-		c.Needs |= g.Needs
+		c.Needs, c.Risky = c.Needs|g.Needs, c.Risky || g.Risky
 		id := g.Path + "/" + c.Name
 		checks = append(checks, c.check(id, c.On == Quorum))
 		if c.On == Both {
@@ -91,7 +95,7 @@ func (c Case) check(id string, quorum bool) check.Check {
 	}
 	return check.Check{
 		ID: id, Rule: c.Rule, Source: c.Source.Text, Level: c.Source.Level,
-		Needs: c.Needs, Controls: c.Controls, Exclusive: c.Controls != 0, Waits: c.Waits,
+		Needs: c.Needs, Controls: c.Controls, Exclusive: c.Risky || c.Controls != 0, Waits: c.Waits,
 		Run: func(ctx context.Context, env check.Env) check.Outcome { return c.run(ctx, env, quorum) },
 	}
 }
