@@ -97,7 +97,9 @@ type comparison struct {
 	depths  map[string]history.Note
 	clock   clock
 	hazards hazards
-	result  Result
+	// restarted means that the broker may no longer know which messages it never delivered.
+	restarted bool
+	result    Result
 }
 
 // yield is what one beat did on the reference.
@@ -147,7 +149,7 @@ func (c *comparison) learn(beat execute.Beat) *yield {
 		}
 	}
 	if beat.Step.Restart != nil {
-		y.commands, y.queues = nil, reference.Queues()
+		y.commands, y.queues, c.restarted = nil, reference.Queues(), true
 	}
 	c.count(y)
 	c.hazards.observe(y)

@@ -191,7 +191,10 @@ func (m *matcher) differs(want, got wire.Command) *difference {
 	}
 	var open []string
 	if m.interleaved && want.Content != nil {
-		open = []string{"delivery-tag"}
+		open = append(open, "delivery-tag")
+	}
+	if m.restarted && !execute.Redelivered(want.Method) {
+		open = append(open, "redelivered")
 	}
 	if name := execute.DifferentArgument(want.Method, got.Method, true, open...); name != "" {
 		return &difference{what: name, blemish: name != "delivery-tag"}
