@@ -188,8 +188,8 @@ func (q *quorumQueue) noteContinued(c *consumer) {
 	}
 }
 
-// noteOvertaking is called before a commit. A quorum queue handles every kind of settling ahead of publishes that
-// are waiting for it, and a classic queue handles acks so.
+// noteOvertaking is called before a commit. A quorum queue handles every kind of settling ahead of the publishes that
+// wait for it, and a classic queue handles acks ahead of both publishes and requeues.
 func (tx *transaction) noteOvertaking(b *Broker) {
 	if !b.observed() || len(tx.settlements) == 0 {
 		return
@@ -203,9 +203,12 @@ func (tx *transaction) noteOvertaking(b *Broker) {
 	for _, s := range tx.settlements {
 		for _, d := range s.deliveries {
 			q := d.queue
-			if sensitive, published := sensitiveIn[q]; published && (q.isQuorum() || s.outcome == acked) &&
+			if s.outcome.requeues() && !q.isQuorum() {
+				sensitiveIn[q] = true
+			}
+			if sensitive, awaited := sensitiveIn[q]; awaited && (q.isQuorum() || s.outcome == acked) &&
 				(sensitive || s.outcome.requeues() || q.mindsArrivalTime() || q.consumers.Len() > 1) {
-				q.noteChoice("what a commit settles may overtake what it publishes")
+				q.noteChoice("what a commit settles may overtake what it did earlier")
 			}
 		}
 	}
