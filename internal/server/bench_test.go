@@ -31,7 +31,11 @@ func check(b *testing.B, err error) {
 	}
 }
 
+// buildConform returns the binary that CONFORM names, or else builds one.
 func buildConform(b *testing.B) string {
+	if path := os.Getenv("CONFORM"); path != "" {
+		return path
+	}
 	path := filepath.Join(b.TempDir(), "conform")
 	if output, err := exec.Command("go", "build", "-o", path, "../../cmd/conform").CombinedOutput(); err != nil {
 		b.Fatalf("%v\n%s", err, output)

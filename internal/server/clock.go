@@ -123,7 +123,7 @@ func (s *Server) Advance(ctx context.Context, by time.Duration) (now Time, err e
 
 // runUntil reports whether it got to the end with nothing left to do.
 func (s *Server) runUntil(ctx context.Context, end time.Duration) bool {
-	const mostCallsPerInstant = 10
+	const mostCallsPerInstant = 2
 	for calls := 0; calls < mostCallsPerInstant && ctx.Err() == nil; s.advanceCore() {
 		switch {
 		case s.nextWake() <= s.clock.wall:

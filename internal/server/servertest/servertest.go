@@ -59,10 +59,10 @@ type Client struct {
 	Ended chan *amqp.Error
 }
 
-// Dial logs in as guest at host:port.
+// Dial logs in at [USER:PASSWORD@]HOST:PORT[/VHOST], by default as guest.
 func Dial(address string) *Client {
 	GinkgoHelper()
-	return Open(Must(amqp.Dial("amqp://" + address)))
+	return Open(Must(amqp.DialConfig("amqp://"+address, amqp.Config{Heartbeat: Patience})))
 }
 
 // Open opens a channel on the connection.
