@@ -240,7 +240,7 @@ var channelOther = group{Path: "channel", Cases: []testCase{{
 		}
 	},
 }, {
-	Name: "access-request", Source: page("spec-differences"),
+	Name: "access-request", Risky: true, Source: page("spec-differences"),
 	Rule: "access.request, a leftover of AMQP 0-8, is answered and does nothing.",
 	Run:  func(t *story) { t.Channel().Call(&wire.AccessRequest{Realm: "/data", Active: true, Read: true}) },
 }}}

@@ -135,7 +135,7 @@ var connectionStart = group{Path: "connection/start", Cases: []testCase{{
 	Rule: "A client that sends no properties at all can connect and open a channel.",
 	Run:  func(t *story) { t.ConnectWith(client.Options{Properties: wire.Table{}}).Channel() },
 }, {
-	Name: "unknown-client-properties", Source: page("connections#capabilities"),
+	Name: "unknown-client-properties", Risky: true, Source: page("connections#capabilities"),
 	Rule: "Client properties and capabilities that the broker does not know are ignored, whatever their types.",
 	Run: func(t *story) {
 		t.ConnectWith(client.Options{Properties: wire.NewTable(
@@ -254,7 +254,7 @@ var connectionLogin = group{Path: "connection/login", Source: page("auth-notific
 		conn.On(0).Answers(&wire.ConnectionStartOk{Mechanism: "NO-SUCH", Locale: "en_US"}, hangup)
 	},
 }, {
-	Name: "update-secret", Source: page("extensions"),
+	Name: "update-secret", Risky: true, Source: page("extensions"),
 	Rule: "connection.update-secret with the current password is answered, and the connection goes on.",
 	Run: func(t *story) {
 		ch := t.Channel()

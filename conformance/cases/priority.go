@@ -68,11 +68,14 @@ var priorities = group{Path: "priority", Source: page("priority"), Needs: featur
 		ch.Holds(q, "b/3", "c/255", "d/4", "e/3", "a/2")
 	},
 }, {
-	Name: "255-levels",
+	Name: "255-levels", Risky: true,
 	Rule: "With x-max-priority 255, priorities past 9 and past 127 keep their order.",
 	Run: func(t *story) {
-		ch, q := ranked(t, 255, "a/9", "b/10", "c/127", "d/128", "e/254", "f/255")
-		ch.Holds(q, "f/255", "e/254", "d/128", "c/127", "b/10", "a/9")
+		// RabbitMQ makes a folder for each level, which takes a busy disk many seconds.
+		t.Watch().Within(minute, func() {
+			ch, q := ranked(t, 255, "a/9", "b/10", "c/127", "d/128", "e/254", "f/255")
+			ch.Holds(q, "f/255", "e/254", "d/128", "c/127", "b/10", "a/9")
+		})
 	},
 }, {
 	Name: "needs-the-argument",

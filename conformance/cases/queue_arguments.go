@@ -49,7 +49,7 @@ var queueArguments = group{Path: "queue/arguments", Source: page("queues#propert
 			ch.Queue("q", "x-message-ttl", forever, "x-max-length", 5)
 		},
 	}, {
-		Name: "integer-width", Needs: feature.MaxLength | feature.Confirms, On: both,
+		Name: "integer-width", Risky: true, Needs: feature.MaxLength | feature.Confirms, On: both,
 		Rule: "An integer argument has the same effect, and is equivalent, in every width.",
 		Run: func(t *story) {
 			ch := t.Channel()
@@ -62,7 +62,7 @@ var queueArguments = group{Path: "queue/arguments", Source: page("queues#propert
 			ch.Holds(q, "m2", "m3")
 		},
 	}, {
-		Name: "unknown-ignored", On: both,
+		Name: "unknown-ignored", Risky: true, On: both,
 		Rule: "Arguments that the broker does not know are accepted, and not compared.",
 		Run: func(t *story) {
 			ch := t.Channel()

@@ -50,8 +50,8 @@ type Case struct {
 	On         QueueTypes
 	Needs      feature.Set
 	Controls   target.Controls
-	// Risky marks what most often brings down a young broker, such as a malformed frame. On a real broker such a
-	// case runs last and alone, so that the others have their results and the blame is certain.
+	// Risky marks what most often brings down a young broker, such as a malformed frame or a rare method. On a real
+	// broker such a case runs last and alone, so that the others have their results and the blame is certain.
 	Risky bool
 	// Waits is how long the case sits idle, if that is over a second.
 	Waits time.Duration
