@@ -38,7 +38,7 @@ func (r *run) investigate(ctx context.Context, p *pool, q *queue) {
 	suspects := p.suspects()
 	r.news("%v; looking for the one of %d cases that did it", p.outage, len(suspects))
 	// A broker that is merely overloaded answers once the cases have stopped. One that hung twice gets no such chance.
-	overloaded := p.queue == q && r.monitor.CheckAfresh(ctx) == nil && p.outage.Hung
+	overloaded := p.queue == q && !r.monitor.Distrusted() && r.monitor.CheckAfresh(ctx) == nil && p.outage.Hung
 	if !r.revive(ctx) {
 		r.blame(suspects[0], p.outage, guess(suspects, "The broker did not come back, so the case could not be tried alone."))
 		return
@@ -72,6 +72,9 @@ func (r *run) isolate(ctx context.Context, suspects []*attempt, workers int, q *
 		if size > 1 {
 			r.investigate(ctx, p, q)
 			return true
+		}
+		if p.outage.Hung {
+			r.monitor.Distrust()
 		}
 		guilty := p.suspects()[0]
 		r.blame(guilty, p.outage, "The case did it again when it ran alone.")

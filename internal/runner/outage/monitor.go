@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/conform/conform/internal/client"
@@ -41,6 +42,9 @@ type Monitor struct {
 	// answered holds the shapes of the requests that the broker has lived to answer.
 	answered sync.Map
 
+	// distrusted means that the broker has been shown to hang.
+	distrusted atomic.Bool
+
 	// mu lets one probe run at a time.
 	mu sync.Mutex
 	// depth is how many of a probe's requests the broker managed when the run began. No more is asked of it later.
@@ -67,6 +71,20 @@ func NewMonitor(ctx context.Context, t target.Target) *Monitor {
 // Unusable is why the broker could not open a channel even before the first case, or nil.
 func (m *Monitor) Unusable() error { return m.unusable }
 
+// Distrust shortens the wait for a broker that has been shown to hang, since finding each further culprit takes several
+// such waits.
+func (m *Monitor) Distrust() { m.distrusted.Store(true) }
+
+// Distrusted reports whether [Monitor.Distrust] was called.
+func (m *Monitor) Distrusted() bool { return m.distrusted.Load() }
+
+func (m *Monitor) patience() time.Duration {
+	if m.Distrusted() {
+		return Patience / 3
+	}
+	return Patience
+}
+
 // Close ends the sentinel.
 func (m *Monitor) Close() { m.sentinel.close() }
 
@@ -92,7 +110,7 @@ func (m *Monitor) Await(ctx context.Context) *Outage {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(Patience / 4):
+		case <-time.After(m.patience() / 4):
 		}
 		if down := m.Check(ctx, since); down != nil {
 			return down
@@ -127,7 +145,7 @@ func probeRequests(prefix string) []wire.Method {
 // probe connects and makes the first depth requests. It returns how many were answered, and the connection if it is
 // fit to be the sentinel.
 func (m *Monitor) probe(ctx context.Context, depth int) (*connection, int, error) {
-	conn, err := connect(ctx, m.target)
+	conn, err := m.connect(ctx)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -195,20 +213,21 @@ func (m *Monitor) restart(ctx context.Context, controls target.Controls) error {
 
 // connection is a session with one open AMQP connection.
 type connection struct {
-	session target.Session
-	history history.History
-	client  *client.Client
-	conn    *client.Conn
+	session  target.Session
+	history  history.History
+	client   *client.Client
+	conn     *client.Conn
+	patience time.Duration
 }
 
-func connect(ctx context.Context, t target.Target) (*connection, error) {
-	session, err := t.Open(ctx, target.Setup{})
+func (m *Monitor) connect(ctx context.Context) (*connection, error) {
+	session, err := m.target.Open(ctx, target.Setup{})
 	if err != nil {
 		return nil, err
 	}
-	c := &connection{session: session}
+	c := &connection{session: session, patience: m.patience()}
 	c.client = client.New(session, &c.history)
-	if c.conn, err = c.client.Connect("probe", client.Options{}, Patience); err != nil {
+	if c.conn, err = c.client.Connect("probe", client.Options{}, c.patience); err != nil {
 		session.Close()
 		return nil, err
 	}
@@ -220,7 +239,7 @@ func (c *connection) call(channel uint16, request wire.Method) error {
 	if err := c.conn.Send(channel, request); err != nil {
 		return err
 	}
-	reply, err := c.conn.Next(c.session.Now()+Patience, channel, 0)
+	reply, err := c.conn.Next(c.session.Now()+c.patience, channel, 0)
 	if err != nil {
 		return fmt.Errorf("waiting for %s: %w", request.ID()+1, err)
 	}

@@ -18,7 +18,7 @@ func (m *Monitor) Sweep(ctx context.Context, traces []*Trace) error {
 	if len(deletes) == 0 {
 		return nil
 	}
-	c, err := connect(context.WithoutCancel(ctx), m.target)
+	c, err := m.connect(context.WithoutCancel(ctx))
 	if err != nil {
 		return err
 	}
