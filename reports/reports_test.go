@@ -126,6 +126,7 @@ FAIL 1 newly failing, 1 newly passing
 		dir := write(sample(1), mended(), third)
 		Expect(read(dir, "summary.md")).To(ContainSubstring("| Failed in some run | MockMQ 1.0 | MockMQ 1.1 | OtherMQ 1.0 |\n|---|---|---|---|\n" +
 			"| `queue/purge` | passed | **failed** | - |\n"))
+		Expect(read(dir, "summary.md")).To(ContainSubstring("| `queue` | 1/2 | 0/2 | 0/1 |\n"))
 		Expect(filepath.Glob(filepath.Join(dir, "failures", "run-[13]", "*.yaml"))).To(HaveLen(2))
 	})
 })

@@ -26,20 +26,32 @@ type Row struct {
 	Cells []*Result
 }
 
-// Differs reports whether the runs that have the id disagree on it.
-func (r Row) Differs() bool {
-	statuses := map[Status]bool{}
-	for _, cell := range r.Cells {
-		if cell != nil {
-			statuses[cell.Status] = true
-		}
-	}
-	return len(statuses) > 1
-}
-
 // Troubled reports whether some run has a failure for the id, known or not.
 func (r Row) Troubled() bool {
 	return slices.ContainsFunc(r.Cells, func(cell *Result) bool { return cell != nil && len(cell.Failures) > 0 })
+}
+
+// RowArea is the rows of one area.
+type RowArea struct {
+	Name string
+	Rows []Row
+}
+
+// Areas groups the rows as [Areas] does results.
+func (c Comparison) Areas() []RowArea {
+	ids, byID := make([]Result, len(c.Rows)), map[string]Row{}
+	for i, row := range c.Rows {
+		ids[i].ID, byID[row.ID] = row.ID, row
+	}
+	var areas []RowArea
+	for _, area := range Areas(ids) {
+		rows := make([]Row, len(area.Results))
+		for i, r := range area.Results {
+			rows[i] = byID[r.ID]
+		}
+		areas = append(areas, RowArea{area.Name, rows})
+	}
+	return areas
 }
 
 // Change is a failure that only one of two runs has.

@@ -37,7 +37,9 @@ func Parse(data []byte) (*Run, error) {
 		return nil, fmt.Errorf("it holds more than the limit of %d objects", maxObjects)
 	}
 	// A later version may have changed the other fields' types, and should be refused as such.
-	var head struct{ Version int }
+	var head struct {
+		Version int `json:"version"`
+	}
 	if err := json.Unmarshal(data, &head); err != nil {
 		return nil, notResults(data, err)
 	}

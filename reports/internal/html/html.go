@@ -70,18 +70,20 @@ func Run(run *result.Run) ([]byte, error) {
 // Comparison renders several runs.
 func Comparison(c result.Comparison) ([]byte, error) {
 	view := &comparisonView{
-		Summary:      phrase.Count(len(c.Runs), "run") + " compared",
+		Summary: phrase.Count(len(c.Runs), "run") + " compared", Areas: []areaView{},
 		NewlyFailing: changesOf(c.NewlyFailing), NewlyPassing: changesOf(c.NewlyPassing),
 	}
 	if len(c.Runs) == 2 {
 		verdict, why := result.JudgeComparison(c)
 		view.Verdict, view.Remark, view.Summary = phrase.Verdict(verdict), why, phrase.Changes(c)
 	}
-	all := make([]result.Result, len(c.Rows))
-	for i, row := range c.Rows {
-		all[i].ID = row.ID
+	for _, area := range c.Areas() {
+		ids := make([]string, len(area.Rows))
+		for i, row := range area.Rows {
+			ids[i] = row.ID
+		}
+		view.Areas = append(view.Areas, areaView{area.Name, ids})
 	}
-	view.Areas = areasOf(all)
 	data := report{Comparison: view}
 	for i, run := range c.Runs {
 		data.Runs = append(data.Runs, viewOf(run, c.Labels[i]))

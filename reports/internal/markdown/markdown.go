@@ -96,16 +96,17 @@ func Comparison(c result.Comparison) []byte {
 		p.printf("## %s compared\n", phrase.Count(len(c.Runs), "run"))
 	}
 	p.heading("Target", "Failed", "Inconclusive", "Known", "Passed", "Skipped")
-	heading := []string{"Failed in some run"}
+	var labels []string
 	for i, run := range c.Runs {
 		cells, totals := []string{inline(c.Labels[i])}, result.Total(run.Results)
 		for _, status := range result.Statuses() {
 			cells = append(cells, count(totals.Statuses[status]))
 		}
 		p.detail("%s", row(cells...))
-		heading = append(heading, cells[0])
+		labels = append(labels, cells[0])
 	}
-	p.matrix(heading, c.Rows)
+	p.areas(labels, c)
+	p.matrix(append([]string{"Failed in some run"}, labels...), c.Rows)
 	return p.finish()
 }
 
@@ -115,6 +116,28 @@ func (p *page) changes(title string, changes []result.Change) {
 	}
 	for _, change := range changes {
 		p.detail("%s", row(code(change.ID), code(change.Failure.Check), inline(phrase.Headline(change.Failure))))
+	}
+}
+
+// areas gives how many of each area's ids passed in each run, of those that it judged.
+func (p *page) areas(labels []string, c result.Comparison) {
+	p.heading(append([]string{"Passed, of those judged"}, labels...)...)
+	for _, area := range c.Areas() {
+		cells := []string{code(area.Name)}
+		for column := range c.Runs {
+			var results []result.Result
+			for _, r := range area.Rows {
+				if cell := r.Cells[column]; cell != nil && cell.Status != result.Skipped {
+					results = append(results, *cell)
+				}
+			}
+			cell := "-"
+			if len(results) > 0 {
+				cell = fmt.Sprintf("%d/%d", result.Total(results).Statuses[result.Passed], len(results))
+			}
+			cells = append(cells, cell)
+		}
+		p.detail("%s", row(cells...))
 	}
 }
 
