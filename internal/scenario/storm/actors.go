@@ -52,7 +52,7 @@ func (s *storm) burst(confirming bool) scenario.Step {
 		publish.Properties.Expiration = strconv.Itoa(generate.Pick(s.Builder, ttls...))
 	}
 	if s.Maybe(feature.Priority, s.priority) {
-		publish.Properties.Priority = generate.Pick[uint8](s.Builder, 0, 1, 2, 3, 4, 5, 6, 9, 12, 200)
+		publish.Properties.Priority = generate.Pick(s.Builder, s.priorities...)
 	}
 	if s.Controls != 0 && s.Percent(60) {
 		publish.Properties.DeliveryMode = wire.Persistent

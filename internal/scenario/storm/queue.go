@@ -37,7 +37,9 @@ func (s *storm) declare(name string, args wire.Table) queue {
 		s.drawLimit(q, add)
 	}
 	if !q.quorum && s.Maybe(feature.Priority, s.priority) {
-		add("x-max-priority", s.Integer(generate.Pick(s.Builder, 1, 2, 3, 5, 5, 9, 20, 255)))
+		highest := generate.Pick[uint8](s.Builder, 1, 2, 3, 5, 5, 9, 20, 254)
+		s.priorities = []uint8{0, 1, highest / 2, highest - 1, highest, highest + 1}
+		add("x-max-priority", s.Integer(int(highest)))
 	}
 	if q.quorum && s.Percent(s.deliveryLimit) {
 		add("x-delivery-limit", s.Integer(generate.Pick(s.Builder, 0, 1, 2, 2, 3, -1)))

@@ -34,6 +34,8 @@ type storm struct {
 	*generate.Builder
 	odds
 	queues []queue
+	// priorities are those of messages. They lie around the highest of the last priority queue declared.
+	priorities []uint8
 	// addresses are where publishers send, and sources the queues that actors take from.
 	addresses []address
 	sources   []queue
@@ -56,7 +58,7 @@ func begin(b *generate.Builder, family odds) *storm {
 	}
 	s.Network.Split = b.Percent(10)
 	s.DiskSync = generate.Pick(b, 0, 0, 500*time.Microsecond, 3*time.Millisecond)
-	return &storm{Builder: b, odds: family}
+	return &storm{Builder: b, odds: family, priorities: []uint8{0, 1, 4, 5, 9, 200}}
 }
 
 // barrier adds steps that run after all before them, and before all after them.
