@@ -11,7 +11,8 @@ import (
 )
 
 // FuzzConnectionInput feeds one connection any bytes, in pieces, while time passes. The broker must not panic, must
-// send only well-formed frames, must go on serving another client, and must end up holding nothing.
+// send only well-formed frames, must go on serving another client, and must end up holding nothing, whether the
+// connection is lost or the broker stops.
 func FuzzConnectionInput(f *testing.F) {
 	for i, input := range fuzzSeeds() {
 		f.Add(input, uint8(i*37), uint8(7+i*20))
@@ -34,9 +35,13 @@ func FuzzConnectionInput(f *testing.F) {
 			r.wait(time.Duration(options>>5) * 10 * time.Millisecond)
 		}
 		r.wait(time.Second)
-		c.conn.Lost()
-
 		witness.count("witness")
+		endings := []func(){c.conn.Lost, r.Crash, r.Shutdown}
+		endings[int(pieceSize)%len(endings)]()
+		r.Start()
+		witness.conn.Lost()
+
+		witness = r.connect()
 		for _, q := range r.Queues() {
 			if q.Unacked != 0 || len(q.Consumers) != 0 {
 				t.Errorf("queue %q still has %d unacked and %d consumers", q.Name, q.Unacked, len(q.Consumers))
