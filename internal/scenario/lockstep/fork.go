@@ -16,6 +16,9 @@ func (c *comparison) fork(y *yield) string {
 		if note.Kind == history.Choice {
 			return note.Reason
 		}
+		if note.Kind == history.DeadLettered && note.Other != note.Queue && slices.Contains(y.deserted, note.Other) {
+			return "a dead letter races with the end of a consumer in another queue"
+		}
 	}
 	if !slices.Equal(c.reference.Coverage(), c.tested.Coverage()) {
 		return "a tag covers deliveries whose order is open"

@@ -110,6 +110,8 @@ type yield struct {
 	// queues are those that it touched, and counts what a passive declare then said of each.
 	queues []execute.Queue
 	counts []execute.Count
+	// deserted are the queues that lost a consumer.
+	deserted []string
 }
 
 func (c *comparison) comparing() bool {
@@ -165,6 +167,9 @@ func (c *comparison) note(y *yield, note history.Note) {
 	c.touch(y, note.Queue)
 	switch note.Kind {
 	case history.Depth:
+		if note.Consumers < c.depths[note.Queue].Consumers {
+			y.deserted = append(y.deserted, note.Queue)
+		}
 		c.depths[note.Queue] = note
 	case history.QueueDeleted:
 		delete(c.depths, note.Queue)

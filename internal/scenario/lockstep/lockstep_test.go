@@ -164,6 +164,17 @@ var _ = Describe("the comparison", func() {
 		Expect(result.Failure).To(BeNil())
 	})
 
+	It("forks when a closing channel's requeue sends a dead letter towards its own consumer", func() {
+		Expect(compare(scenariotest.Reference, scenariotest.Parse(`steps:
+- declare-queue: {queue: dead}
+- declare-queue: {queue: q, args: {x-max-length: 1, x-dead-letter-exchange: "", x-dead-letter-routing-key: dead}}
+- consume: {queue: dead}
+- publish: {key: q}
+- get: {queue: q}
+- publish: {key: q}
+- close-channel`), 1).Fork).To(ContainSubstring("races"))
+	})
+
 	It("leaves the choice among consumers open at the level of the specification", func() {
 		result := compare(scenariotest.Reference, scenariotest.Parse(`level: spec
 steps: [declare-queue: {queue: q}, consume: {queue: q, consumer: a}, consume: {queue: q, consumer: b}, publish: {key: q}]`), 1)
