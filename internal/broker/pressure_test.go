@@ -117,6 +117,17 @@ var _ = Describe("under pressure, the broker", func() {
 		Expect(r.Busy()).To(BeTrue())
 	})
 
+	It("closes a connection whose unfinished messages exceed 256 MiB", func() {
+		const size = 16 * megabyte
+		for channel := uint16(2); len(c.inbox) == 0; channel++ {
+			Expect(channel).To(BeNumerically("<=", 18))
+			c.sibling(channel).send(&wire.BasicPublish{})
+			c.conn.Receive(wire.AppendHeader(nil, channel, wire.Header{Class: wire.ClassBasic, BodySize: size, RawProperties: []byte{0, 0}}))
+			repeat(c, wire.AppendBody(nil, channel, []byte(large), 131072), size/len(large)-1)
+		}
+		Expect(closeCode(c.taken()[0].Method)).To(Equal("connection 506"))
+	})
+
 	It("allocates nothing for the size that a header claims, and keeps none of a body that is too large", func() {
 		var before, after runtime.MemStats
 		claim := func(channel uint16, size uint64) []byte {
