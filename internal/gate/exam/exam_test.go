@@ -184,6 +184,19 @@ steps:
 		Expect(checksOf(examiner.Run(ctx, env, again))).To(Equal(checksOf(outcome)))
 	})
 
+	It("keeps up heartbeats while it swallows confirms and holds replies", func(ctx context.Context) {
+		outcome := examinerOf(goDriver).Run(ctx, check.Env{Profile: profile.Default()}, parse(`gate: {manual-confirms: true}
+steps:
+  - call: {name: connection.open, as: conn, args: {heartbeat: 1}}
+  - call: {name: channel.open, on: conn, as: a, args: {confirm: true}}
+  - server: {do: hold, on: conn}
+  - call: {name: basic.publish, on: a}
+  - call: {name: basic.qos, on: a}
+  - wait: 2s
+`))
+		Expect(checksOf(outcome)).To(BeEmpty())
+	})
+
 	It("returns at once when it is cancelled", func() {
 		ctx, cancel := context.WithTimeout(context.Background(), 50*time.Millisecond)
 		defer cancel()

@@ -31,13 +31,18 @@ func (s *server) boot(p profile.Profile, run *scenario.Scenario) {
 // forget replaces the broker with an empty one.
 func (s *server) forget() { s.Broker = broker.New(s.config) }
 
-// catchUp has the broker do all that is due.
+// catchUp has the broker do all that is due. Its transport clock stands still, so that it never gives up on a client
+// because the machine is slow or a step holds frames back. The fronts send the heartbeats.
 func (s *server) catchUp(now time.Duration) {
-	for due := true; due; {
-		s.AdvanceBoth(now)
-		at, pending := s.NextOfBoth()
-		due = pending && at <= now
+	for s.advance(broker.TransportClock, 0) || s.advance(broker.MessageClock, now) {
 	}
+}
+
+// advance reports whether the clock had work left.
+func (s *server) advance(clock broker.Clock, now time.Duration) bool {
+	at, pending := s.NextTimer(clock)
+	s.Advance(clock, now)
+	return pending && at <= now
 }
 
 // outbox collects what the broker writes to one connection.

@@ -3,6 +3,7 @@ package exam
 import (
 	"net"
 	"slices"
+	"time"
 
 	"github.com/conform/conform/internal/broker"
 	"github.com/conform/conform/internal/gate/conduct"
@@ -29,7 +30,8 @@ type socket struct {
 	inbox    []wire.Command
 	outbox   outbox
 	// held are the frames on their way to the client.
-	held []wire.Frame
+	held    []wire.Frame
+	wroteAt time.Duration
 	// closing holds the channels, 0 included, whose last frame from the server is already on its way.
 	closing map[uint16]bool
 	// cause is the method that the broker's next close should name.
@@ -237,6 +239,9 @@ func (s *socket) flush() {
 	if s.muted {
 		return
 	}
+	if interval := time.Duration(s.judge.Agreed().Heartbeat) * time.Second; interval > 0 && s.stage.now()-s.wroteAt > interval/2 {
+		s.heartbeat()
+	}
 	var frames []wire.Frame
 	if !s.front.holding {
 		frames, s.held = s.held, nil
@@ -246,6 +251,14 @@ func (s *socket) flush() {
 		s.record.Ended()
 		s.end(false)
 	}
+}
+
+// heartbeat passes what is held, and counts towards no cut.
+func (s *socket) heartbeat() {
+	data := wire.AppendFrame(nil, wire.FrameHeartbeat, 0, nil)
+	s.wroteAt = s.stage.now()
+	s.judge.FromServer(s.wroteAt, data)
+	s.later(false, func() { writePieces(s.conn, [][]byte{data}) })
 }
 
 // transmit writes frames in one go, as far as a cut allows.
@@ -263,8 +276,9 @@ func (s *socket) transmit(frames []wire.Frame) {
 	}
 	if data := slices.Concat(parts...); len(data) > 0 {
 		s.judge.FromServer(s.stage.now(), data)
+		s.wroteAt = s.stage.now()
 		pieces := split(data, parts, s.stage.scenario.Gate.Split)
-		s.later(frames[0].Type != wire.FrameHeartbeat, func() { writePieces(s.conn, pieces) })
+		s.later(true, func() { writePieces(s.conn, pieces) })
 	}
 	if cut != nil && cut.Frames == 0 && cut.Bytes == 0 {
 		s.front.cut = nil

@@ -141,7 +141,7 @@ func (s *socket) act(h *ledger.Handle, step *scenario.Server) {
 	case scenario.ServerAck, scenario.ServerNack:
 		s.confirm(h, step)
 	case scenario.ServerHeartbeat:
-		s.transmit([]wire.Frame{{Type: wire.FrameHeartbeat, Raw: wire.AppendFrame(nil, wire.FrameHeartbeat, 0, nil)}})
+		s.heartbeat()
 	case scenario.ServerCorrupt:
 		s.corrupt(h.Connection, step.Raw)
 	case scenario.ServerMute:
@@ -158,12 +158,12 @@ func (f *front) unblock() {
 	f.blocked = false
 }
 
-// overtake sends a channel's held frames ahead of other channels'. It passes nothing on channel 0 but heartbeats.
+// overtake sends a channel's held frames ahead of other channels'. It passes nothing on channel 0.
 func (s *socket) overtake(channel uint16, most int) {
 	var ahead, behind []wire.Frame
 	fenced := channel == 0
 	for _, frame := range s.held {
-		fenced = fenced || frame.Channel == 0 && frame.Type != wire.FrameHeartbeat
+		fenced = fenced || frame.Channel == 0
 		if frame.Channel == channel && !fenced && (most == 0 || len(ahead) < most) {
 			ahead = append(ahead, frame)
 		} else {
