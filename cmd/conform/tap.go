@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
@@ -78,6 +80,8 @@ func (f *tapFlags) tap(cmd *cobra.Command) error {
 	if !f.quiet {
 		recorder.Out = cmd.OutOrStdout()
 	}
+	// In "conform tap | grep", Ctrl-C ends grep too, and writing to its pipe must not cost the capture.
+	signal.Ignore(syscall.SIGPIPE)
 	announceTap(cmd, listener, broker)
 	started := time.Now()
 	proxyErr := (&tap.Proxy{Dial: broker.Dial, Recorder: recorder}).Serve(cmd.Context(), listener)

@@ -18,7 +18,7 @@ import (
 
 // The limits of a capture. Past one it keeps its start, which can be replayed, and traffic goes on.
 const (
-	MaxEvents = 100_000
+	MaxEvents = 50_000
 	// maxCommandBytes bounds the methods and properties, and maxPaddedBytes the bodies as a replay would send them.
 	maxCommandBytes = 8 << 20
 	maxPaddedBytes  = scenario.MaxBodyBytes / 2

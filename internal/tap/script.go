@@ -1,6 +1,7 @@
 package tap
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -111,7 +112,7 @@ func (s *Script) Scenario() *scenario.Scenario {
 // File returns the script as a scenario file. It drops steps from the end if there would be too many to read again.
 func (s *Script) File() ([]byte, error) {
 	for {
-		data, err := file.Marshal(s.Scenario())
+		data, err := marshalInParts(s.Scenario())
 		if err != nil || len(data) <= file.MaxSize {
 			return data, err
 		}
@@ -120,4 +121,22 @@ func (s *Script) File() ([]byte, error) {
 		}
 		s.note(fullNote)
 	}
+}
+
+// marshalInParts bounds the memory of the YAML encoder, which takes a hundred times the size of what it writes.
+func marshalInParts(whole *scenario.Scenario) (data []byte, err error) {
+	const stepsPerPart = 200
+	part := *whole
+	for steps := range slices.Chunk(whole.Steps, stepsPerPart) {
+		part.Steps = steps
+		encoded, err := file.Marshal(&part)
+		if err != nil {
+			return nil, err
+		}
+		if data != nil {
+			_, encoded, _ = bytes.Cut(encoded, []byte("\nsteps:\n"))
+		}
+		data, part = append(data, encoded...), scenario.Scenario{Version: whole.Version}
+	}
+	return data, nil
 }

@@ -93,7 +93,7 @@ func (t *transcript) settles() bool {
 	steps := len(script.Scenario().Steps)
 	Expect(replay(st.Must(script.File()))).NotTo(BeNil())
 	settled := script.Settle() == ""
-	Expect(script.Scenario().Steps).To(HaveLen(steps))
+	Expect(st.Must(file.Parse("capture", st.Must(script.File()))).Steps).To(HaveLen(steps))
 	Expect(replay(st.Must(script.File())) == nil).To(Equal(settled))
 	return settled
 }
@@ -126,7 +126,7 @@ var _ = Describe("settling", func() {
 		}
 		t.publish(right, "q", "right")
 		t.now += time.Second
-		for range 50 {
+		for range 500 {
 			t.publish(producer, "nowhere", "filler")
 		}
 		t.consume(producer, 0)
