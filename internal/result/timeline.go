@@ -15,7 +15,7 @@ type Timeline struct {
 // Event is one row of a timeline.
 type Event struct {
 	At time.Duration `json:"ns"`
-	// Kind is sent, received, sent-raw, garbage, dialed, closed, lost, step, fault, application, inside or depth.
+	// Kind is that of a history's event, such as sent or fault, or else depth, or missing for what never came.
 	Kind string `json:"kind"`
 	// Lane is the socket's number, or 0 for none.
 	Lane int    `json:"lane,omitempty"`

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/conform/conform/internal/check"
 	"github.com/conform/conform/internal/result"
@@ -122,6 +123,9 @@ func (f *finding) describe(failure check.Failure, timelineLimit int) {
 	f.Check, f.Message, f.reproducer = failure.Check, failure.Message, failure.Reproducer
 	f.Sent, f.Want, f.Got = failure.Sent, failure.Want, failure.Got
 	f.Timeline = timeline.From(failure.History, failure.Event, timelineLimit)
+	if failure.Want != "" && strings.HasPrefix(failure.Got, "nothing") {
+		timeline.MarkMissing(f.Timeline, failure.Want)
+	}
 }
 
 // finish returns the tally, with unrun as the reason if no case ran and nothing else explains that.

@@ -41,6 +41,21 @@ func From(h *history.History, offending, limit int) *result.Timeline {
 	return t
 }
 
+// MarkMissing is for a failure in which nothing came. The event that was marked is then only where the wait ended,
+// so the mark moves to a row of its own that says what was wanted.
+func MarkMissing(t *result.Timeline, wanted string) {
+	if t == nil {
+		return
+	}
+	at := slices.IndexFunc(t.Events, func(event result.Event) bool { return event.Offending })
+	if at < 0 {
+		at = len(t.Events) - 1
+	}
+	last := &t.Events[at]
+	last.Offending = false
+	t.Events = slices.Insert(t.Events, at+1, result.Event{At: last.At, Kind: "missing", Step: last.Step, Text: wanted, Offending: true})
+}
+
 func rowOf(event history.Event) result.Event {
 	row := result.Event{At: event.At, Kind: event.Kind.String(), Lane: event.Conn, Step: event.Step, Text: event.Text}
 	switch {

@@ -38,3 +38,14 @@ var _ = It("takes queue depths from the broker's notes, and from declare-ok", fu
 		HaveField("Depth", &result.Depth{Queue: "b", Ready: 5}),
 	))
 })
+
+var _ = It("marks what never came, in place of the event at which the wait ended", func() {
+	h := new(history.History)
+	h.Add(history.Event{At: time.Second, Kind: history.Quiet})
+	h.Add(history.Event{Kind: history.Closed})
+	t := timeline.From(h, 0, 10)
+	timeline.MarkMissing(t, "basic.deliver")
+	Expect(t.Events).To(Equal([]result.Event{
+		{At: time.Second, Kind: "quiet"}, {At: time.Second, Kind: "missing", Text: "basic.deliver", Offending: true}, {Kind: "closed"},
+	}))
+})

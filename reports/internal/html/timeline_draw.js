@@ -5,12 +5,13 @@
 const TONES = new Map(Object.entries({
   "sent": "out", "sent-raw": "out", "received": "in", "garbage": "in",
   "dialed": "socket", "closed": "socket", "lost": "socket", "application": "application",
-  "inside": "inside", "depth": "inside", "step": "step", "quiet": "gap", "gap": "gap",
+  "inside": "inside", "depth": "inside", "step": "step", "missing": "missing", "gap": "gap",
 }));
 
 /** @type {Map<string, (text: string) => string>} */
 const WORDINGS = new Map(Object.entries({
   dialed: () => "connects",
+  missing: (/** @type {string} */ text) => `never came: ${text}`,
   closed: (/** @type {string} */ text) => `closes ${text}`,
 }));
 
@@ -88,7 +89,7 @@ function drawRow(row, above, layout) {
  */
 function label(event, tone) {
   const text = shortNames(wording(event));
-  const flag = event.offending && el("strong", {}, "offending");
+  const flag = event.offending && tone !== "missing" && el("strong", {}, "offending");
   const frame = tone === "in" || tone === "out" ? /^(ch\d+) (\S+)(.*)$/.exec(text) : null;
   if (frame) return el("span", "label", flag, el("small", {}, frame[1]), " ", el("b", {}, frame[2]), frame[3]);
   return el("span", "label", flag, tone === "step" && event.step && el("b", {}, `step ${event.step} `), text !== "step" && text);

@@ -76,7 +76,7 @@ function routineTest(sockets) {
   return ({ kind, lane = 0, step, text = "" }) => {
     const [channel, method] = text.split(" ", 2);
     if (step && FENCE.test(text)) return Boolean(fenced.add(`${lane} ${channel}`));
-    if (method === "exchange.declare-ok") return fenced.delete(`${lane} ${channel}`);
+    if (method === "exchange.declare-ok") return fenced.delete(`${lane} ${channel}`) || sockets[lane - 1] === OWN_LANE;
     const polls = kind === "dialed" || method === "queue.declare-ok" || text.endsWith(" passive");
     return HANDSHAKE.test(text) || (sockets[lane - 1] === OWN_LANE && polls);
   };
