@@ -323,12 +323,12 @@ var quorumPriority = group{Path: "quorum/priority", Source: page("quorum-queues#
 const retryDelay = 200
 
 // retrying starts a consumer on a queue with delayed retry of this type, and gives its first delivery.
-func retrying(t *story, kind string, more ...any) (ch *channel, q string, m *message) {
+func retrying(t *story, kind string, more ...any) (*channel, *message) {
 	onlyIf(t, t.Profile.Quorum.DelayedRetry, "delayed retry")
-	ch = t.Channel()
-	q = ch.Queue("q", append([]any{"x-delayed-retry-type", kind, "x-delayed-retry-min", t.Scaled(retryDelay)}, more...)...)
+	ch := t.Channel()
+	q := ch.Queue("q", append([]any{"x-delayed-retry-type", kind, "x-delayed-retry-min", t.Scaled(retryDelay)}, more...)...)
 	ch.Put(q, "m1")
-	return ch, q, ch.Consume(q, "c1").Next("m1")
+	return ch, ch.Consume(q, "c1").Next("m1")
 }
 
 // comesBackAfter returns the message, and expects it again after so many times the least delay.
@@ -344,7 +344,7 @@ var quorumRetry = group{Path: "quorum/delayed-retry", Source: unobserved, Needs:
 	Name: "grows-to-maximum",
 	Rule: "Each failure lengthens the delay by x-delayed-retry-min, up to x-delayed-retry-max.",
 	Run: func(t *story) {
-		ch, _, m := retrying(t, "all", "x-delayed-retry-max", t.Scaled(2*retryDelay))
+		ch, m := retrying(t, "all", "x-delayed-retry-max", t.Scaled(2*retryDelay))
 		for _, delays := range []int{1, 2, 2} {
 			m = comesBackAfter(t, delays, ch, m, byReject)
 		}
@@ -353,14 +353,14 @@ var quorumRetry = group{Path: "quorum/delayed-retry", Source: unobserved, Needs:
 	Name: "failed-only",
 	Rule: "With the type failed, a reject is delayed and a nack is not.",
 	Run: func(t *story) {
-		ch, _, m := retrying(t, "failed")
+		ch, m := retrying(t, "failed")
 		comesBackAfter(t, 1, ch, comesBackAfter(t, 0, ch, m, byNack), byReject)
 	},
 }, {
 	Name: "returned-only",
 	Rule: "With the type returned, a nack is delayed and a reject is not.",
 	Run: func(t *story) {
-		ch, _, m := retrying(t, "returned")
+		ch, m := retrying(t, "returned")
 		comesBackAfter(t, 0, ch, comesBackAfter(t, 1, ch, m, byNack), byReject)
 	},
 }}}
