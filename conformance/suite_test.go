@@ -28,6 +28,9 @@ func TestConformance(t *testing.T) {
 		if options.Known == "" {
 			options.Known = shippedList(broker.Info().Product, broker.Info().Version)
 		}
+	} else {
+		// An example that adds specs cannot run by itself.
+		ExampleSpecs()
 	}
 	conformance.Specs(options)
 	RegisterFailHandler(Fail)
