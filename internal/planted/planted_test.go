@@ -46,18 +46,18 @@ func defaultRun(env check.Env) runner.Config {
 func catchers(ctx context.Context, b bug) []string {
 	config := defaultRun(plant(ctx, b))
 	if !*report && brokerURL == "" {
-		// The start of a default run catches most bugs, in a fraction of its time.
+		// The first few generated cases catch most bugs, in a fraction of the whole run's time.
 		start := config
-		start.Cases = 4
-		if caught := failuresOf(ctx, start); len(caught) > 0 {
+		start.Cases = 15
+		if caught := failuresOf(ctx, start, family.Checks()); len(caught) > 0 {
 			return caught
 		}
 	}
-	return failuresOf(ctx, config)
+	return failuresOf(ctx, config, catalogue.All())
 }
 
-func failuresOf(ctx context.Context, config runner.Config) (caught []string) {
-	run := runner.Run(ctx, config, catalogue.All())
+func failuresOf(ctx context.Context, config runner.Config, checks []check.Check) (caught []string) {
+	run := runner.Run(ctx, config, checks)
 	config.Known.Apply(run, catalogue.IDs(catalogue.All()))
 	for _, r := range run.Results {
 		for _, failure := range r.Failures {
