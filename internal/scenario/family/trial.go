@@ -148,8 +148,9 @@ type confirmations struct {
 }
 
 type confirmation struct {
-	target target.Target
-	check  string
+	// run is the reference broker, which is one for a whole run. The target may be wrapped anew for each case.
+	run   target.Target
+	check string
 }
 
 func (c *confirmations) add(env check.Env, failures []check.Failure) {
@@ -162,7 +163,7 @@ func (c *confirmations) add(env check.Env, failures []check.Failure) {
 		c.lowest = map[confirmation]int{}
 	}
 	for _, failure := range failures {
-		key := confirmation{env.Target, failure.Check}
+		key := confirmation{env.Reference, failure.Check}
 		if index, known := c.lowest[key]; !known || env.Index < index {
 			c.lowest[key] = env.Index
 		}
@@ -176,7 +177,7 @@ func (c *confirmations) cover(env check.Env, findings []finding) bool {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	return !slices.ContainsFunc(findings, func(f finding) bool {
-		index, known := c.lowest[confirmation{env.Target, f.Check}]
+		index, known := c.lowest[confirmation{env.Reference, f.Check}]
 		return !f.echo && (!known || index >= env.Index)
 	})
 }

@@ -341,6 +341,12 @@ func (w *world) replaceQueue() {
 	}) {
 		return
 	}
+	// What a transaction does is undefined if its queues change under it.
+	for _, ch := range w.channels {
+		if ch.transactional {
+			w.add(ch, scenario.Step{Commit: plain})
+		}
+	}
 	w.add(w.channelFor(q), scenario.Step{DeleteQueue: &scenario.DeleteQueue{Queue: q.name(), NoWait: !q.quorum && w.Percent(8)}})
 	q.vanish()
 	for _, x := range w.exchanges {
