@@ -15,8 +15,9 @@ const (
 	tick = 20 * time.Millisecond
 	// aftermath is how long the consequences of a failure are watched, in case one of them is its real cause.
 	aftermath = 100 * time.Millisecond
-	// recoveryPatience is added during an outage, since libraries pause and add jitter before they dial.
-	recoveryPatience = 1500 * time.Millisecond
+	// recoveryPatience is added during an outage, since libraries add jitter to each retry, and may use up all ten
+	// on a dead socket before they dial again.
+	recoveryPatience = 8 * time.Second
 	// pingPatience is how long a driver may leave a ping unanswered.
 	pingPatience = 5 * time.Second
 	// tolerableStall is the longest delay under which a heartbeat of one second can be judged.

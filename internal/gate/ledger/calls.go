@@ -28,6 +28,9 @@ type call struct {
 	settled bool
 	failed  bool
 
+	// unexplained is its error, while that may yet prove to come from the library giving up a provoked connection.
+	unexplained *Finding
+
 	// publish is what a publish became on the wire, and awaited holds those that a confirm.wait waits for.
 	publish *publish
 	awaited []*call
@@ -145,6 +148,10 @@ func (l *Ledger) judgeError(c *call, message protocol.Message, outcome string) {
 		finding.Message, finding.Warning = "the library refuses a value that the protocol allows", true
 	default:
 		finding.Message = "the call failed, and nothing on the wire explains it"
+		if c.subject.Connection.provoked {
+			c.unexplained = &finding
+			return
+		}
 	}
 	l.report(finding)
 }
@@ -244,6 +251,9 @@ func (h *Handle) hold(data wire.Table, on *channel) {
 func (l *Ledger) callDebts(c *call) []Finding {
 	h := c.subject
 	unsent := !c.sent && !c.failed && c.Call != "confirm.wait" && !c.wasDead && !h.dead()
+	if c.unexplained != nil && !h.Connection.socket.cut {
+		return []Finding{*c.unexplained}
+	}
 	if c.settled {
 		stale := c.socketAtStart != h.Connection.socket || Settles(c.Call) && c.delivery.channel != h.channel
 		if unsent && isMessage(c.Call) && h.Alive() && !stale && l.freeToSend(c) {

@@ -182,6 +182,15 @@ var _ = Describe("the ledger", func() {
 			Expect(s.verdict()).To(ConsistOf("warning call-succeeds/queue.declare", "request-as-asked/basic.qos/prefetch-count"))
 		})
 
+		It("excuses an error that comes just ahead of the hang-up over such a value", func() {
+			s.fail(s.call("basic.qos", "prefetch-count", -1), "")
+			s.fail(s.call("basic.qos"), "")
+			Expect(s.verdict()).To(ConsistOf("call-succeeds/basic.qos"))
+			s.socket.HungUp()
+			s.event(protocol.ChannelClosed, "cb", "")
+			Expect(s.verdict()).To(ConsistOf("warning connection-survives"))
+		})
+
 		DescribeTable("wants the server's refusal in the call's error",
 			func(members string, verdict ...string) {
 				id := s.call("queue.purge")

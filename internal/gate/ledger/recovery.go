@@ -170,5 +170,7 @@ func describeInstead(after, before []fact, kind string) string {
 	return "nothing"
 }
 
-// Recovering reports whether some connection is in an outage, which libraries take their time over.
-func (l *Ledger) Recovering() bool { return slices.ContainsFunc(l.handles, (*Handle).recovering) }
+// Recovering reports whether the library has yet to announce the end of some outage, which it may take its time over.
+func (l *Ledger) Recovering() bool {
+	return slices.ContainsFunc(l.handles, func(h *Handle) bool { return h.recovering() && !h.recovery.announced })
+}
