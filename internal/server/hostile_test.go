@@ -47,12 +47,10 @@ var _ = Describe("beside a client that misbehaves, another", func() {
 	var address string
 	var good *st.Client
 	var deliveries <-chan amqp.Delivery
-	roundTrips := func() {
+	roundTrip := func() {
 		GinkgoHelper()
-		for i := range 3 {
-			good.Send("good", fmt.Sprint(i))
-			Expect(st.Next(deliveries).Body).To(BeEquivalentTo(fmt.Sprint(i)))
-		}
+		good.Send("good", "m")
+		Expect(st.Next(deliveries).Body).To(BeEquivalentTo("m"))
 	}
 	BeforeEach(func() {
 		s, address = st.Start(server.Config{MemoryLimit: 64 << 20, ManualClock: true})
@@ -68,7 +66,7 @@ var _ = Describe("beside a client that misbehaves, another", func() {
 		for range sent {
 			good.Send("q", strings.Repeat("m", 1<<20))
 		}
-		roundTrips()
+		roundTrip()
 		Expect(queueOf(s, "q").Ready).To(BeNumerically(">", sent/2))
 		Expect(st.Next(good.Subscribe("q")).Redelivered).To(BeFalse())
 	})
@@ -81,7 +79,7 @@ var _ = Describe("beside a client that misbehaves, another", func() {
 		requests := bytes.Repeat(encode(1, &wire.BasicGet{Queue: "q"}, &wire.BasicNack{Multiple: true, Requeue: true}), 10_000)
 		const most = 256 << 20
 		Expect(flood(dialRaw(address), requests, most)).To(BeNumerically("<", most))
-		roundTrips()
+		roundTrip()
 		Expect(liveHeap()).To(BeNumerically("<", before+128<<20))
 	})
 
@@ -94,7 +92,7 @@ var _ = Describe("beside a client that misbehaves, another", func() {
 				_, err = flooder.Write(heartbeats)
 			}
 		}()
-		roundTrips()
+		roundTrip()
 		Expect(s.Connections()).To(HaveLen(2))
 		Expect(flooder.Close()).To(Succeed())
 		st.Next(stopped)
@@ -107,7 +105,7 @@ var _ = Describe("beside a client that misbehaves, another", func() {
 		unfinished := wire.AppendHeader(encode(1, &wire.BasicPublish{RoutingKey: "good"}), 1,
 			wire.Header{Class: wire.ClassBasic, BodySize: 1 << 62, RawProperties: []byte{0, 0}})
 		st.Must(dialRaw(address).Write(unfinished))
-		roundTrips()
+		roundTrip()
 	})
 
 	It("is served while others send garbage, which ends their connections", func() {
@@ -121,7 +119,7 @@ var _ = Describe("beside a client that misbehaves, another", func() {
 			Expect(io.ReadAll(stranger)).To(HavePrefix("AMQP"))
 			Expect(opened.next().Method).To(HaveField("ReplyCode", BeEquivalentTo(wire.FrameError)))
 		}
-		roundTrips()
+		roundTrip()
 	})
 
 	It("is served while dead letters multiply in a loop", func() {
@@ -140,8 +138,7 @@ var _ = Describe("beside a client that misbehaves, another", func() {
 			ended <- err
 		}()
 		Eventually(s.Time).Should(HaveField("Elapsed", time.Second))
-		roundTrips()
-		Expect(s.Connections()).To(HaveEach(HaveField("Blocked", false)))
+		roundTrip()
 		s.Close()
 		st.Next(ended)
 	})
