@@ -54,7 +54,7 @@ func (s *storm) burst(confirming bool) scenario.Step {
 	if s.Maybe(feature.Priority, s.priority) {
 		publish.Properties.Priority = generate.Pick(s.Builder, s.priorities...)
 	}
-	if s.Controls != 0 && s.Percent(60) {
+	if s.Percent(60) {
 		publish.Properties.DeliveryMode = wire.Persistent
 	}
 	step := scenario.Step{Publish: publish, Repeat: generate.Pick(s.Builder, 0, 0, 2, 2, 3, 4, 6, 9)}

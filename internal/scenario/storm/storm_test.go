@@ -103,13 +103,24 @@ func describeFamily(f family) {
 	})
 
 	It("are storms that use only the features that they may", func() {
-		o := options(profile.Default(), feature.LevelSpec, feature.Tx|feature.Recover|feature.Prefetch)
-		for i := range 30 {
+		o := options(profile.Default(), feature.LevelSpec, feature.Tx|feature.Recover|feature.Prefetch|feature.AutoDelete)
+		for i := range 60 {
 			s := draw(o, scenario.Storm, f.storm, i)
+			Expect(s.Has(func(step *scenario.Step) bool { return step.DeclareQueue != nil && step.DeclareQueue.AutoDelete })).To(BeFalse())
 			Expect(s.Has(usesExtension)).To(BeFalse())
 			Expect(s.Has(func(step *scenario.Step) bool { return step.Tx != nil || step.Recover != nil || step.Qos != nil })).To(BeFalse())
 		}
 	})
+
+	if f.name != "crash" {
+		It("are the same storms whether or not the broker can be crashed", func() {
+			undisturbed := everything
+			undisturbed.Controls = 0
+			for i := range 30 {
+				Expect(draw(undisturbed, scenario.Storm, f.storm, i)).To(Equal(draw(everything, scenario.Storm, f.storm, i)))
+			}
+		})
+	}
 
 	It("raise no alarm at the level of the specification", func() {
 		o := options(profile.Default(), feature.LevelSpec, 0)

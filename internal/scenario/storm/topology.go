@@ -157,7 +157,7 @@ func (s *storm) meddler() {
 			s.Add(at, scenario.Step{DeclareQueue: &scenario.DeclareQueue{Queue: q.name}})
 		default:
 			s.Add(at, generate.Pick(s.Builder,
-				scenario.Step{DeclareQueue: &scenario.DeclareQueue{Queue: q.name, AutoDelete: true}},
+				scenario.Step{DeclareQueue: &scenario.DeclareQueue{Queue: q.name, AutoDelete: s.Has(feature.AutoDelete)}},
 				scenario.Step{Get: &scenario.Get{Queue: "missing"}},
 				scenario.Step{Publish: &scenario.Publish{Exchange: "missing"}},
 				scenario.Step{Ack: &scenario.Settle{Tag: 99}},
