@@ -104,6 +104,23 @@ var _ = Describe("a live broker", func() {
 		Entry("at once, by a supervisor", rebooted, target.Controls(0), "broker-died"),
 	)
 
+	It("is explored again after the exclusive checks, until the time is up", func(ctx context.Context) {
+		var disturbed, resumed atomic.Bool
+		exclusive := check.Check{ID: "a/exclusive", Exclusive: true, Run: func(context.Context, check.Env) check.Outcome {
+			disturbed.Store(true)
+			return check.Outcome{}
+		}}
+		explorer := check.Check{ID: "scenario/explorer", Family: true, Run: func(ctx context.Context, _ check.Env) check.Outcome {
+			resumed.Store(disturbed.Load())
+			<-ctx.Done()
+			return check.Outcome{}
+		}}
+		config := on(newFragile(dead, 0))
+		config.Duration = 4 * time.Second
+		runner.Run(ctx, config, []check.Check{exclusive, explorer})
+		Expect(resumed.Load()).To(BeTrue())
+	})
+
 	It("that stays dead stops the run, which blames the case whose request was new", func(ctx context.Context) {
 		run := runner.Run(ctx, on(newFragile(dead, 0)), []check.Check{bystanders, poisoner})
 		Expect(run.Stopped).To(Equal("the broker went down, and no --restart-cmd was given"))

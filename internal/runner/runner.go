@@ -107,6 +107,11 @@ func Run(ctx context.Context, config Config, checks []check.Check) *result.Run {
 	r.phase(ctx, shared, r.Jobs, sharedEnd)
 	r.disturbing = true
 	r.phase(ctx, exclusive, 1, end)
+	r.disturbing = false
+	// What the exclusive checks left of their share goes back to the others.
+	if time.Now().Before(end) && len(shared.families) > 0 {
+		r.phase(ctx, shared, r.Jobs, end)
+	}
 	if ctx.Err() != nil {
 		r.stop("it was interrupted")
 	}
