@@ -10,6 +10,8 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -53,8 +55,21 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	case errors.Is(err, errFailed):
 		return exitFailed
 	}
-	_, _ = fmt.Fprintln(stderr, "conform:", text.Block(strings.TrimSpace(err.Error())))
+	_, _ = fmt.Fprintln(stderr, "conform:", text.Block(withoutPasswords(strings.TrimSpace(err.Error()), args)))
 	return exitNoVerdict
+}
+
+var passwordInURL = regexp.MustCompile(`^(?:[^/]*//)?[^:/@]*(:.+@)`)
+
+// withoutPasswords is for errors that quote an argument, which may be a URL in the wrong place.
+func withoutPasswords(message string, args []string) string {
+	for _, arg := range args {
+		if match := passwordInURL.FindStringSubmatch(arg); match != nil {
+			quoted := strconv.Quote(match[1])
+			message = strings.NewReplacer(match[1], ":***@", quoted[1:len(quoted)-1], ":***@").Replace(message)
+		}
+	}
+	return message
 }
 
 func newRootCommand() *cobra.Command {

@@ -37,8 +37,8 @@ type plan struct {
 	catalogue, patterns []string
 	// flags name the target in commands to paste, unless target.Flags does.
 	flags []string
-	// rerun, if set, is the command that repeats any failure.
-	rerun string
+	// rerun, if set, is the command that repeats any failure. Where replayed is set instead, that is a replay of this file.
+	rerun, replayed string
 	// notes go into the report.
 	notes []string
 }
@@ -50,6 +50,12 @@ func (f *runFlags) execute(cmd *cobra.Command, p plan) error {
 		return err
 	}
 	p.target.Profile, p.target.Flags = p.env.Profile.Name, cmp.Or(p.target.Flags, shellescape.QuoteCommand(p.flags))
+	if f.profile.given {
+		p.target.Flags = strings.TrimSpace(p.target.Flags + " --profile " + p.target.Profile)
+	}
+	if p.replayed != "" {
+		p.rerun = strings.TrimSpace("conform replay " + shellescape.Quote(p.replayed) + " " + p.target.Flags)
+	}
 	display := progress.New(cmd.ErrOrStderr(), f.duration)
 	config := f.config(cmd, p)
 	config.Known, config.Observer = listed, display
@@ -153,9 +159,6 @@ func (f *runFlags) addReruns(run *result.Run, p plan) {
 	var scope []string
 	if run.Target.Flags != "" {
 		scope = append(scope, run.Target.Flags)
-	}
-	if f.profile.given {
-		scope = append(scope, "--profile", run.Target.Profile)
 	}
 	if p.env.Level == feature.LevelSpec {
 		scope = append(scope, "--level", run.Options.Level)

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"github.com/conform/conform/internal/check"
@@ -111,8 +110,7 @@ func (f *replayFlags) replay(cmd *cobra.Command, path string, s *scenario.Scenar
 	execute := func(p plan, run func(context.Context, check.Env) check.Outcome) error {
 		name := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
 		p.checks = []check.Check{{ID: "replay/" + name, Rule: s.About, Run: run}}
-		p.rerun = strings.TrimSpace(shellescape.QuoteCommand(append([]string{"conform", "replay", path}, p.flags...)) + " " + p.target.Flags)
-		f.run.noShrink = !f.shrink
+		p.replayed, f.run.noShrink = path, !f.shrink
 		return f.run.execute(cmd, p)
 	}
 	switch {

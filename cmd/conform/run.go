@@ -1,9 +1,12 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"runtime"
 	"runtime/debug"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -56,6 +59,9 @@ exchanges that it names itself, and deletes them. A pattern is a prefix of ids, 
 }
 
 func planRun(cmd *cobra.Command, patterns []string, broker *targetFlags, scope *scopeFlags, chosen profileFlag) (plan, error) {
+	if slices.ContainsFunc(patterns, func(pattern string) bool { return strings.Contains(pattern, "://") }) {
+		return plan{}, errors.New("a broker's URL goes after --url")
+	}
 	all := catalogue.All()
 	checks, err := catalogue.Select(all, patterns)
 	if err != nil {

@@ -138,6 +138,7 @@ var _ = Describe("conform run", func() {
 	},
 		Entry(nil, "run scenario/tll", `did you mean "scenario/ttl"`),
 		Entry(nil, "list nothing/here", "no id matches"),
+		Entry(nil, "run amqp://localhost", "goes after --url"),
 		Entry(nil, "run --url ''", "--url is empty"),
 		Entry(nil, "run --cases 0", "--cases must be"),
 		Entry(nil, "run --cases 5 --duration 1s", "not both"),
@@ -149,6 +150,16 @@ var _ = Describe("conform run", func() {
 		Entry(nil, "run --restart-cmd true", "need --url"),
 		Entry(nil, "run --out run_test.go/out", "--out: "),
 		Entry(nil, "report run_test.go", "not a results file"),
+	)
+
+	DescribeTable("keeps the password of a misplaced URL out of its error", func(ctx context.Context, line string) {
+		Expect(invokeLine(ctx, "%s", line).expectExit(exitNoVerdict).stderr).To(And(ContainSubstring("app:***@mq"), Not(ContainSubstring("s3c"))))
+	},
+		Entry(nil, "amqp://app:s3cret@mq"),
+		Entry(nil, `run 'app:s3c"ret@mq'`),
+		Entry(nil, "run --cases=amqp://app:s3cret@mq"),
+		Entry(nil, "replay amqp://app:s3c@ret@mq/"),
+		Entry(nil, "serve amqp://app:s3cret@mq"),
 	)
 
 	It("has no verdict if it judged nothing", func(ctx context.Context) {
@@ -201,7 +212,9 @@ var _ = Describe("conform run", func() {
 			"users": [{"name": "app", "password": "s3cret-word"}], "vhosts": [{"name": "team"}],
 			"permissions": [{"user": "app", "vhost": "team", "configure": "", "write": "", "read": ""}]}`)))
 		url := strings.Replace(broker.URL, "guest:guest", "app:s3cret-word", 1) + "/team"
-		failed := invokeLine(ctx, "run scenario/routing --cases 1 --no-shrink --url %s", url).expectExit(exitFailed)
+		failed := invokeLine(ctx, "run scenario/routing --cases 1 --no-shrink --profile rabbitmq-3.13 --url %s", url).expectExit(exitFailed)
+		Expect(failed.results().Results[0].Failures[0]).To(And(
+			HaveField("Rerun", HaveSuffix("--profile rabbitmq-3.13")), HaveField("Replay", HaveSuffix("--profile rabbitmq-3.13"))))
 		Expect(failed.stdout + failed.stderr).To(And(ContainSubstring("--url amqp://app@127.0.0.1"), Not(ContainSubstring("s3cret"))))
 		for _, pattern := range []string{"*.*", "failures/*"} {
 			files, _ := filepath.Glob(filepath.Join(failed.dir, pattern))

@@ -7,10 +7,12 @@ package shrink
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/conform/conform/internal/check"
 	"github.com/conform/conform/internal/scenario"
@@ -37,10 +39,15 @@ type reproducer struct {
 
 func (r *reproducer) File() ([]byte, error) { return file.Marshal(r.scenario) }
 
+// longestStep keeps a report readable. The file has each step whole.
+const longestStep = 400
+
 func (r *reproducer) Steps() []string {
 	lines := make([]string, len(r.scenario.Steps))
 	for i, step := range r.scenario.Steps {
-		lines[i] = file.StepLine(step)
+		if lines[i] = file.StepLine(step); utf8.RuneCountInString(lines[i]) > longestStep {
+			lines[i] = fmt.Sprintf("%.*s…", longestStep, lines[i])
+		}
 	}
 	return lines
 }
