@@ -49,7 +49,7 @@ var _ = Describe("a stall", func() {
 		Expect(r.client.paused).To(BeFalse())
 		Expect(r.Backlog()).To(BeZero())
 		r.Receive(publish(1, 5<<20))
-		r.Write(deliver(5<<20))
+		r.Write(deliver(5 << 20))
 		Expect(r.client.paused).To(BeTrue())
 		Expect(r.Backlog()).To(BeNumerically(">", 1<<20))
 		runUntil(in, time.Second)
