@@ -37,6 +37,8 @@ type Config struct {
 	MemoryLimit int64
 	// Observe, if set, is told what happens inside. It must not call the broker.
 	Observe func(history.Note)
+	// Buffers, if set, are those that another broker released.
+	Buffers *Buffers
 }
 
 // Clock names one of the broker's two clocks. Both tell the time since the broker was made.
@@ -88,7 +90,6 @@ type Broker struct {
 
 // scratch is reused from command to command, so that the common ones allocate nothing.
 type scratch struct {
-	buffers   [][]byte
 	keys      []string
 	matches   []*binding
 	exchanges []*exchange
@@ -118,6 +119,9 @@ func emptied[T any](items []T) []T {
 
 // New returns a running broker at time zero.
 func New(config Config) *Broker {
+	if config.Buffers == nil {
+		config.Buffers = new(Buffers)
+	}
 	if config.Profile.Name == "" {
 		config.Profile = profile.Default()
 	}

@@ -18,8 +18,6 @@ const (
 	// stallTimeout drops a client that has read nothing of its backlog for so long.
 	stallTimeout       = 30 * time.Second
 	stallCheckInterval = time.Second
-
-	firstBufferSize, largestKeptBuffer, mostKeptBuffers = 1 << 10, 2 * deliveryBacklog, 8
 )
 
 // output gathers what one call sends on a connection.
@@ -45,13 +43,7 @@ func (c *Conn) buffer() []byte {
 	}
 	b := c.broker
 	b.writers, c.backlog = append(b.writers, c), c.transport.Backlog()
-	last := len(b.scratch.buffers) - 1
-	if last < 0 {
-		return make([]byte, 0, firstBufferSize)
-	}
-	buffer := b.scratch.buffers[last]
-	b.scratch.buffers = slices.Delete(b.scratch.buffers, last, last+1)
-	return buffer
+	return b.config.Buffers.take()
 }
 
 func (c *Conn) send(channel uint16, method wire.Method) {
@@ -100,9 +92,7 @@ func (c *Conn) flush() {
 	}
 	c.transport.Write(out)
 	c.written += int64(len(out))
-	if cap(out) <= largestKeptBuffer && len(b.scratch.buffers) < mostKeptBuffers {
-		b.scratch.buffers = append(b.scratch.buffers, out[:0])
-	}
+	b.config.Buffers.keep(out)
 	c.watchBacklog()
 }
 

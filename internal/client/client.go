@@ -26,7 +26,6 @@ type Client struct {
 	ExtraEvents int
 	ExtraBytes  int64
 
-	encoded        []byte
 	sent, received volume
 }
 

@@ -3,6 +3,7 @@ package client
 import (
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/conform/conform/internal/history"
@@ -52,13 +53,22 @@ func (c *Conn) Send(channel uint16, method wire.Method) error {
 	return c.SendCommand(wire.Command{Channel: channel, Method: method})
 }
 
+// encodings outlive their clients, each of which would otherwise grow a buffer to its largest message.
+var encodings = sync.Pool{New: func() any { return new([]byte) }}
+
+const largestKeptEncoding = 4 << 20
+
 // SendCommand is [Conn.Send] for a method that may have content.
 func (c *Conn) SendCommand(command wire.Command) error {
-	encoded, err := wire.AppendCommand(c.client.encoded[:0], command, c.FrameMax)
+	buffer := encodings.Get().(*[]byte)
+	defer encodings.Put(buffer)
+	encoded, err := wire.AppendCommand((*buffer)[:0], command, c.FrameMax)
 	if err != nil || c.err != nil {
 		return err
 	}
-	c.client.encoded = encoded
+	if cap(encoded) <= largestKeptEncoding {
+		*buffer = encoded
+	}
 	command.Method = wire.Redacted(command.Method)
 	frames := command.FrameCount(c.FrameMax)
 	c.client.History.Frames += frames

@@ -140,7 +140,7 @@ var _ = Describe("beside a client that misbehaves, another", func() {
 		Eventually(s.Time).Should(HaveField("Elapsed", time.Second))
 		roundTrip()
 		s.Close()
-		st.Next(ended)
+		_ = st.Next(ended)
 	})
 
 	It("does not keep the server from closing", func() {

@@ -43,12 +43,16 @@ func newDecoder(payload []byte) *coder {
 	return c
 }
 
-// finish releases the coder.
-func (c *coder) finish() ([]byte, error) {
+func (c *coder) result() ([]byte, error) {
 	if c.pos < c.end {
 		c.fail(ErrTrailing)
 	}
-	buf, err := c.buf, c.err
+	return c.buf, c.err
+}
+
+// finish releases a coder from the pool.
+func (c *coder) finish() ([]byte, error) {
+	buf, err := c.result()
 	*c = coder{}
 	coders.Put(c)
 	return buf, err

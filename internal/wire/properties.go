@@ -56,21 +56,26 @@ func (p *Properties) Present() PropertyFlags { return p.Blank | p.nonZero() }
 // Has reports whether the property is on the wire.
 func (p *Properties) Has(flag PropertyFlags) bool { return p.Present()&flag != 0 }
 
-func (p *Properties) nonZero() (flags PropertyFlags) {
-	for i, set := range [...]bool{
-		p.ContentType != "", p.ContentEncoding != "", len(p.Headers) > 0, p.DeliveryMode != 0, p.Priority != 0,
-		p.CorrelationID != "", p.ReplyTo != "", p.Expiration != "", p.MessageID != "", p.Timestamp != 0,
-		p.Type != "", p.UserID != "", p.AppID != "", p.ClusterID != "",
-	} {
-		if set {
-			flags |= FlagContentType >> i
-		}
+func (p *Properties) nonZero() PropertyFlags {
+	return FlagContentType.when(p.ContentType != "") | FlagContentEncoding.when(p.ContentEncoding != "") |
+		FlagHeaders.when(len(p.Headers) > 0) | FlagDeliveryMode.when(p.DeliveryMode != 0) | FlagPriority.when(p.Priority != 0) |
+		FlagCorrelationID.when(p.CorrelationID != "") | FlagReplyTo.when(p.ReplyTo != "") | FlagExpiration.when(p.Expiration != "") |
+		FlagMessageID.when(p.MessageID != "") | FlagTimestamp.when(p.Timestamp != 0) | FlagType.when(p.Type != "") |
+		FlagUserID.when(p.UserID != "") | FlagAppID.when(p.AppID != "") | FlagClusterID.when(p.ClusterID != "")
+}
+
+func (f PropertyFlags) when(set bool) PropertyFlags {
+	if set {
+		return f
 	}
-	return flags
+	return 0
 }
 
 func (p *Properties) fields(c *coder) {
-	flags := p.Present()
+	var flags PropertyFlags
+	if !c.decoding {
+		flags = p.Present()
+	}
 	c.short((*uint16)(&flags))
 	text := func(flag PropertyFlags, v *string) {
 		if flags&flag != 0 {
@@ -106,9 +111,9 @@ func (p *Properties) fields(c *coder) {
 
 // AppendProperties appends the flags and values, as in [Header.RawProperties].
 func AppendProperties(dst []byte, p *Properties) ([]byte, error) {
-	c := newEncoder(dst)
-	p.fields(c)
-	out, err := c.finish()
+	c := coder{buf: dst}
+	p.fields(&c)
+	out, err := c.result()
 	if err != nil {
 		return dst, fmt.Errorf("properties: %w", err)
 	}
@@ -118,9 +123,9 @@ func AppendProperties(dst []byte, p *Properties) ([]byte, error) {
 // ParseProperties decodes [Header.RawProperties] into p, which then shares no memory with raw.
 func ParseProperties(raw []byte, p *Properties) error {
 	*p = Properties{}
-	c := newDecoder(raw)
-	p.fields(c)
-	if _, err := c.finish(); err != nil {
+	c := coder{decoding: true, buf: raw, end: len(raw)}
+	p.fields(&c)
+	if _, err := c.result(); err != nil {
 		return fmt.Errorf("properties: %w", err)
 	}
 	return nil

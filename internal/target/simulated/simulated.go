@@ -7,6 +7,7 @@ package simulated
 import (
 	"cmp"
 	"context"
+	"sync"
 	"time"
 
 	"github.com/conform/conform/internal/broker"
@@ -63,6 +64,7 @@ func (t *Target) Open(ctx context.Context, setup target.Setup) (target.Session, 
 	if setup.Notes != nil {
 		config.Observe = setup.Notes.AddNote
 	}
+	config.Buffers = spareBuffers.Get().(*broker.Buffers)
 	s := &Session{ctx: ctx, prefix: cmp.Or(setup.Prefix, Prefix), server: Server{Broker: broker.New(config)}}
 	if setup.Existing != nil {
 		if err := s.server.Broker.Load(*setup.Existing); err != nil {
@@ -84,6 +86,8 @@ type Session struct {
 	server  Server
 	clients simhost.Clients
 }
+
+var spareBuffers = sync.Pool{New: func() any { return new(broker.Buffers) }}
 
 // Prefix starts the names that the case may touch.
 func (s *Session) Prefix() string { return s.prefix }
@@ -157,5 +161,5 @@ func (s *Session) Control(f func(*broker.Broker)) {
 	s.clients.Host.Do(func() { f(s.server.Broker) })
 }
 
-// Close has nothing to release: the broker and its links end with the session.
-func (s *Session) Close() {}
+// Close passes the broker's buffers on to a later session. The broker and its links end with this one.
+func (s *Session) Close() { spareBuffers.Put(s.server.Broker.ReleaseBuffers()) }
