@@ -51,9 +51,13 @@ The reference experiments are built in, as experiment/NAME. Replay experiment/ t
   conform replay bug.yaml --emit go > main.go
   conform replay experiment/ttl-behind-the-head
   conform replay experiment/poison-message --emit yaml > mine.yaml`,
-		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeScenarios,
-		RunE:              func(cmd *cobra.Command, args []string) error { return flags.start(cmd, args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("name one scenario file, or experiment/ to list those that are built in")
+			}
+			return flags.start(cmd, args[0])
+		},
 	}
 	cmd.Flags().SortFlags = false
 	flags.broker.add(cmd)
@@ -111,6 +115,7 @@ func (f *replayFlags) replay(cmd *cobra.Command, path string, s *scenario.Scenar
 		name := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
 		p.checks = []check.Check{{ID: "replay/" + name, Rule: s.About, Run: run}}
 		p.replayed, f.run.noShrink = path, !f.shrink
+		p.notes = append(p.notes, file.Doubts(s)...)
 		return f.run.execute(cmd, p)
 	}
 	switch {

@@ -66,6 +66,11 @@ steps:
 		Expect(stdout).To(And(ContainSubstring("dead-letter exchange does not exist"), ContainSubstring("conform replay "+path)))
 	})
 
+	It("notes a step that passes for the wrong reason", func(ctx SpecContext) {
+		stdout, _ := replay(ctx, 0, write("version: 1\nsteps:\n  - publish: {key: work}\n  - await-confirms\n"))
+		Expect(stdout).To(ContainSubstring("note step 2 (await-confirms): channel 1 of main has no confirm step"))
+	})
+
 	It("prints an experiment with its comments, as a file that replays", func(ctx SpecContext) {
 		content, _ := replay(ctx, 0, "Experiment/Queue-TTL", "--emit", "yaml")
 		Expect(content).To(HavePrefix("# "))
@@ -86,6 +91,7 @@ steps:
 	},
 		Entry(nil, `did you mean "queue-ttl"?`, "experiment/queue-tll"),
 		Entry(nil, "missing.yaml", "missing.yaml"),
+		Entry(nil, "name one scenario file"),
 		Entry(nil, "choose from go, yaml", "experiment/queue-ttl", "--emit", "python"),
 		Entry(nil, "--emit runs nothing", "experiment/queue-ttl", "--emit", "go", "--shrink"),
 		Entry(nil, "cannot express step 10 (crash)", "experiment/crash-durability", "--emit", "go"),

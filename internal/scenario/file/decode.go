@@ -10,7 +10,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/conform/conform/internal/text"
 	"github.com/conform/conform/internal/wire"
 )
 
@@ -110,7 +109,7 @@ func (d *decoder) decodeStruct(node *yaml.Node, name string, into reflect.Value)
 		word := spelling(key.Value)
 		at := slices.IndexFunc(fields, func(f field) bool { return f.name == word })
 		if at < 0 {
-			return unknownField(node, key, name, fields)
+			return unknownField(node, key, name, into)
 		}
 		if slices.Contains(seen, at) {
 			return errorAt(key, "%s is given twice; a new item of a list starts with a dash", word)
@@ -125,28 +124,6 @@ func (d *decoder) decodeStruct(node *yaml.Node, name string, into reflect.Value)
 		}
 	}
 	return nil
-}
-
-func unknownField(parent, key *yaml.Node, name string, fields []field) error {
-	if len(fields) == 0 {
-		return errorAt(key, "%s takes no parameters", name)
-	}
-	names := make([]string, len(fields))
-	for i, f := range fields {
-		names[i] = f.name
-	}
-	hint := text.Suggest(key.Value, names)
-	switch {
-	case strings.Contains(key.Value, ":"):
-		hint = "; put a space after the colon"
-	case strings.HasPrefix(key.Value, "x-") && slices.Contains(names, "args"):
-		hint = "; put it under args"
-	case strings.HasSuffix(spelling(key.Value), "key") && slices.Contains(names, "key"):
-		hint = `; did you mean "key"?`
-	case parent == key && !strings.HasPrefix(name, "an item"):
-		return mismatch(key, name, fmt.Sprintf("a mapping such as {%s: ...}", names[0]))
-	}
-	return errorAt(key, "%s has no field %q%s", name, key.Value, hint)
 }
 
 func (d *decoder) method(node *yaml.Node, name string) (wire.Method, error) {
@@ -192,6 +169,9 @@ func decodeDuration(node *yaml.Node, name string) (time.Duration, error) {
 	duration, err := time.ParseDuration(strings.ReplaceAll(strings.ToLower(node.Value), " ", ""))
 	if err != nil {
 		return 0, mismatch(node, name, "a time with its unit, such as 300ms, 5s or 1h")
+	}
+	if duration < 0 {
+		return 0, mismatch(node, name, "a time from 0")
 	}
 	return duration, nil
 }

@@ -67,6 +67,9 @@ func parse(data []byte) (*scenario.Scenario, error) {
 		}
 		s.Profile = named.Name
 	}
+	if s.Network.Bandwidth < 0 || s.Network.Buffer < 0 {
+		return nil, errorAt(member(root, "network"), "bandwidth and buffer cannot be negative; leave them out for no limit")
+	}
 	if len(s.Steps) == 0 {
 		return nil, errorAt(root, "the scenario has no steps")
 	}
@@ -74,39 +77,22 @@ func parse(data []byte) (*scenario.Scenario, error) {
 }
 
 func parseDocument(data []byte) (*yaml.Node, error) {
+	if err := checkBulk(data); err != nil {
+		return nil, err
+	}
 	var document, next yaml.Node
 	stream := yaml.NewDecoder(bytes.NewReader(data))
 	if err := stream.Decode(&document); errors.Is(err, io.EOF) {
 		return nil, errors.New("the file is empty")
 	} else if err != nil {
-		return nil, syntaxError(err)
+		return nil, syntaxError(err, data)
 	}
 	if err := stream.Decode(&next); err != nil && !errors.Is(err, io.EOF) {
-		return nil, syntaxError(err)
+		return nil, syntaxError(err, data)
 	} else if err == nil && next.Content[0].ShortTag() != nullTag {
 		return nil, errorAt(&next, "a second document starts here, and a file holds one scenario")
 	}
 	return document.Content[0], nil
-}
-
-var syntaxHints = []struct{ symptom, hint string }{
-	{"cannot start any token", "indent with spaces, not tabs, and quote a value that starts with @, % or `"},
-	{"tab character", "indent with spaces, not tabs"},
-	{"alphabetic or numeric character", "quote a value that starts with * or &"},
-	{"did not find expected ',' or", "close the bracket, and quote a value that starts with # or holds a brace or a comma"},
-	{"did not find expected", "check the indentation here and below"},
-	{"mapping values are not allowed", "check the indentation, and quote a value that holds a colon"},
-	{"UTF-8", "save the file as UTF-8"},
-}
-
-func syntaxError(err error) error {
-	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	for _, known := range syntaxHints {
-		if strings.Contains(message, known.symptom) {
-			return errors.New(message + "; " + known.hint)
-		}
-	}
-	return errors.New(message)
 }
 
 var leadingWord = regexp.MustCompile(`^[a-z-]+`)

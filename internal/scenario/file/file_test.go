@@ -100,7 +100,15 @@ var _ = Describe("a scenario file", func() {
 		Entry("a value lost to a comment", "producer", "#", "s.yaml:9: by has no value"),
 		Entry("a missing dash", "  - wait", "    wait", "s.yaml:8: step 3 (publish): a step has one verb"),
 		Entry("a repeated field", "key: work", "key: a, KEY: b", "s.yaml:8: key is given twice"),
-		Entry("a tab", "  - confirm", "\t- confirm", "indent with spaces"),
+		Entry("a tab", "  - confirm", "\t- confirm", "s.yaml:7: found character that cannot start any token; indent with spaces"),
+		Entry("a no-break space", "by: producer", "by:\u00a0producer", "line 9 has a no-break space"),
+		Entry("an actor inside the verb", "key: work", "by: me", `s.yaml:8: publish has no field "by"; it goes beside the verb`),
+		Entry("a field beside its verb", "by: producer", "body: x", `s.yaml:9: an item of steps has no field "body"; put it under publish`),
+		Entry("a field one level too high", "wait: 3s", "expect: {redelivered: true}", "put it under delivery"),
+		Entry("another tool's word", "args", "arguments", `s.yaml:6: declare-queue has no field "arguments"; did you mean "args"?`),
+		Entry("an unknown verb", "wait:", "hibernate:", "choose from connect, disconnect"),
+		Entry("a negative time", "5ms", "-5ms", "s.yaml:4: latency takes a time from 0"),
+		Entry("a negative bandwidth", "latency: 5ms", "bandwidth: -1", "s.yaml:4: bandwidth and buffer cannot be negative"),
 		Entry("an unknown profile", "4.2", "4.9", `s.yaml:3: unknown profile "rabbitmq-4.9"`),
 		Entry("an unknown mode", "steps:", "mode: strom\nsteps:", `s.yaml:5: mode cannot be "strom"; did you mean "storm"?`),
 		Entry("a bad fault", "steps:", "faults:\n- do: stall\n- do: rest\nsteps:", `s.yaml:7: fault 2: unknown action "rest"`),
@@ -108,6 +116,27 @@ var _ = Describe("a scenario file", func() {
 		Entry("another kind of file", "version: 1", "", "not a scenario file"),
 		Entry("a second document", "  - wait: 3s", "---\n  - wait: 3s", "a second document"),
 		Entry("an alias that holds itself", "args: {", "args: &a {self: *a, ", "nest deeper than"),
+	)
+
+	It("is refused unparsed when it has too many parts, which the commas of a body are not", func() {
+		const head, broken = "version: 1\nsteps:\n", "\t"
+		commas := strings.Repeat("1,", 4_000_001)
+		Expect(parse(head + strings.Repeat("- mark\n", scenario.MaxSteps+1) + broken)).Error().To(MatchError(ContainSubstring("limit of 1000000")))
+		Expect(parse(head + "- [" + commas + broken)).Error().To(MatchError(ContainSubstring("limit of 4000000")))
+		Expect(parse(head + `- publish: {body: "\"` + commas + `"}`)).Error().NotTo(HaveOccurred())
+	})
+
+	DescribeTable("is doubted for a step that cannot do what it says", func(step string, want ...any) {
+		s, err := parse("version: 1\nsteps:\n- {consume: {queue: jobs}, by: worker}\n- {confirm: {}, by: worker}\n- " + step)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(file.Doubts(s)).To(HaveExactElements(want...))
+	},
+		Entry(nil, "measure: {actor: wroker, at-most: 0}", `step 3 (measure): there is no actor "wroker"; did you mean "worker"?`),
+		Entry(nil, "{cancel: {consumer: job}, by: worker}", ContainSubstring(`did you mean "jobs"?`)),
+		Entry(nil, "await-confirms", ContainSubstring("channel 1 of main has no confirm step")),
+		Entry(nil, "expect: {nothing: 1s}", ContainSubstring("channel 1 of main has no consume or get step")),
+		Entry(nil, "{ack: {}, by: worker, channel: 2}", ContainSubstring("channel 2 of worker has no consume")),
+		Entry("but not for a sound one", "{publish: {window: 5}, by: worker}"),
 	)
 
 	It("is refused when its aliases stand for too much", func() {
