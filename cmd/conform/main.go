@@ -55,7 +55,9 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	case errors.Is(err, errFailed):
 		return exitFailed
 	}
-	_, _ = fmt.Fprintln(stderr, "conform:", text.Block(withoutPasswords(strings.TrimSpace(err.Error()), args)))
+	// Cobra indents its suggestions with tabs.
+	message := strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n\t", "\n  ")
+	_, _ = fmt.Fprintln(stderr, "conform:", text.Block(withoutPasswords(message, args)))
 	return exitNoVerdict
 }
 

@@ -89,17 +89,27 @@ func (f *runFlags) prepare() (listed, previous *known.List, err error) {
 	if previous, err = known.Read(f.writeKnown); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, fmt.Errorf("--write-known: %w", err)
 	}
-	if f.out == "" {
-		return nil, nil, errors.New("--out is empty; give a folder")
+	if f.writeKnown != "" {
+		if err := tryFolder("--write-known", filepath.Dir(f.writeKnown)); err != nil {
+			return nil, nil, err
+		}
 	}
-	if err = os.MkdirAll(f.out, 0o777); err != nil {
-		return nil, nil, fmt.Errorf("--out: %w", err)
+	return listed, previous, tryFolder("--out", f.out)
+}
+
+// tryFolder makes the folder that a flag names, and makes sure that it takes files.
+func tryFolder(flag, dir string) error {
+	if dir == "" {
+		return errors.New(flag + " is empty; give a folder")
 	}
-	trial, err := os.CreateTemp(f.out, ".draft-")
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return fmt.Errorf("%s: %w", flag, err)
+	}
+	trial, err := os.CreateTemp(dir, ".draft-")
 	if err != nil {
-		return nil, nil, fmt.Errorf("--out: cannot write into %s: %w", f.out, errors.Unwrap(err))
+		return fmt.Errorf("%s: cannot write into %s: %w", flag, dir, errors.Unwrap(err))
 	}
-	return listed, previous, errors.Join(trial.Close(), os.Remove(trial.Name()))
+	return errors.Join(trial.Close(), os.Remove(trial.Name()))
 }
 
 func (f *runFlags) config(cmd *cobra.Command, p plan) runner.Config {

@@ -43,6 +43,9 @@ runs there then are:
 			if err != nil {
 				return err
 			}
+			if err := tryFolder("--out", out); err != nil {
+				return err
+			}
 			verdict, why := result.Judge(runs[0])
 			if len(runs) > 1 {
 				verdict, why = result.JudgeComparison(result.Compare(runs))

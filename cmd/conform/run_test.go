@@ -150,7 +150,14 @@ var _ = Describe("conform run", func() {
 		Entry(nil, "run --restart-cmd true", "need --url"),
 		Entry(nil, "run --out run_test.go/out", "--out: "),
 		Entry(nil, "report run_test.go", "not a results file"),
+		Entry(nil, "report ../../reports/testdata/before.json --out ''", "--out is empty"),
 	)
+
+	It("suggests a subcommand in plain words", func(ctx context.Context) {
+		var stderr strings.Builder
+		Expect(execute(ctx, []string{"lsit"}, io.Discard, &stderr)).To(Equal(exitNoVerdict))
+		Expect(stderr.String()).To(HaveSuffix("\n  list\n"))
+	})
 
 	DescribeTable("keeps the password of a misplaced URL out of its error", func(ctx context.Context, line string) {
 		Expect(invokeLine(ctx, "%s", line).expectExit(exitNoVerdict).stderr).To(And(ContainSubstring("app:***@mq"), Not(ContainSubstring("s3c"))))
