@@ -16,6 +16,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/conform/conform/internal/result"
 	"github.com/conform/conform/reports"
 )
 
@@ -80,6 +81,19 @@ var _ = Describe("the report in a browser", Ordered, ContinueOnFailure, func() {
 		page.shown(".result .id").Should(HaveExactElements("queue/purge"))
 		page.press(kb.Tab + kb.Tab + kb.Tab + kb.Tab + kb.Tab + kb.Tab + kb.Tab + kb.Enter)
 		page.shown(".rule").Should(HaveExactElements("A purge counts ready messages."))
+	})
+
+	It("shows only the failures of a long run at first, a fixed case with its rule", func() {
+		run := sample(3)
+		run.Results[0] = mended().Results[0]
+		for i := range 40 {
+			run.Results = append(run.Results, result.Result{ID: fmt.Sprint("queue/passing-", i), Status: result.Passed, Cases: 1})
+		}
+		page.open(1280, "", run)
+		page.shown(".result .id").Should(HaveExactElements("queue/purge", "scenario/ttl"))
+		page.shown(".result .gist").Should(HaveExactElements("A purge counts ready messages.", "never-delivered-late"))
+		page.click(".chip.failed")
+		page.shown(".result .id").Should(ContainElement("queue/passing-7"))
 	})
 
 	It("opens a failure, and walks its timeline by keyboard", func() {

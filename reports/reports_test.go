@@ -80,6 +80,12 @@ FAIL 1 failed, 1 inconclusive, 1 known, 1 passed, 1 skipped; 203 cases (1 inconc
 `))
 	})
 
+	It("does not name the check twice in the file of a failure that was replayed", func() {
+		run := sample(1)
+		run.Results[3].ID = "replay/ttl-never-delivered-late"
+		Expect(read(write(run), "failures/replay-ttl-never-delivered-late.yaml")).To(Equal("version: 1\n"))
+	})
+
 	It("reads back from results.json as it was", func() {
 		run := sample(3)
 		Expect(reports.Read(filepath.Join(write(run), "results.json"))).To(HaveExactElements(run))

@@ -53,7 +53,9 @@ var unsafeInNames = regexp.MustCompile(`[^a-z0-9]+`)
 // fileName depends on the failure alone, so that a later run into the same folder replaces only its like.
 func fileName(id, check string) string {
 	const longest = 120
-	name := unsafeInNames.ReplaceAllString(strings.ToLower(strings.TrimPrefix(id, "scenario/")+"-"+check), "-")
+	slug := func(s string) string { return unsafeInNames.ReplaceAllString(strings.ToLower(s), "-") }
+	// The id of a replay is its file's name, which for a saved failure ends in the check already.
+	name := slug(strings.TrimSuffix(slug(strings.TrimPrefix(id, "scenario/")), slug("-"+check)) + "-" + check)
 	return name[:min(len(name), longest)]
 }
 

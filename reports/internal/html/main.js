@@ -41,6 +41,7 @@ function openLinkedResult() {
   const linked = [...document.querySelectorAll("details")].find((d) => d.dataset.id && `#${encodeURI(d.dataset.id)}` === location.hash);
   for (let details = linked; details; details = details.parentElement?.closest("details") ?? undefined) {
     details.open = true;
+    details.hidden = false;
   }
   linked?.scrollIntoView();
 }

@@ -1,6 +1,9 @@
 /* global STATUSES, el, badge, count, lazily, matchesAll, resultBody, searchBox, searchText */
 /* exported runPage, hero, statusBar */
 
+/** Beyond this many results, a failing run shows only its failures at first. */
+const SHORT_LIST = 30;
+
 /** @typedef {{result: Result, text: string, element: HTMLDetailsElement}} ResultRow */
 /** @typedef {{element: HTMLDetailsElement, rows: ResultRow[], openAtFirst: boolean}} AreaSection */
 
@@ -110,7 +113,8 @@ function areaSection(name, results, alone) {
  */
 function resultRow(result) {
   const checks = (result.failures ?? []).filter((f) => result.status === "known" || !f.known).map((f) => f.check);
-  const gist = checks.join(", ") || (result.status === "skipped" && result.reason) || result.rule;
+  // A fixed case has one rule, which says more than the name of its check.
+  const gist = ((result.family || !result.rule) && checks.join(", ")) || (result.status === "skipped" && result.reason) || result.rule;
   const summary = el("summary", {},
     badge(result.status), el("code", "id", result.id), el("span", "gist", gist),
     el("span", "aside", result.warnings ? count(result.warnings.length, "warning") : result.family && count(result.cases, "case")));
@@ -161,5 +165,6 @@ function runToolbar(results, areas) {
     shown.textContent = filtering ? `${total} of ${results.length} shown` : "";
   }
 
+  if (results.length > SHORT_LIST && !location.hash && results.some((result) => result.status === "failed")) filters[0].button.click();
   return el("div", { class: "toolbar", role: "search" }, search, filters.map((f) => f.button), shown);
 }
