@@ -76,6 +76,30 @@ var quorumQueues = group{Path: "quorum", Source: page("quorum-queues#feature-mat
 			}
 		},
 	}, {
+		Name: "name-reused-after-get", Source: section("4.4"),
+		Rule: "A channel that has only sent a get to a quorum queue can use a classic queue that takes its name.",
+		Run: func(t *story) {
+			ch, q := queueWith(t)
+			ch.Empty(q)
+			ch.Call(&wire.QueueDelete{Queue: q})
+			ch.Put(ch.ClassicQueue("q"), "m1")
+			ch.Holds(q, "m1")
+		},
+	}, {
+		Name: "long-name-reused-after-get", Source: section("4.4"),
+		Rule: "A channel that has only sent a get to a quorum queue with a name of 255 bytes can publish to the next of that name.",
+		Run: func(t *story) {
+			ch, declaration := t.Channel(), t.Declaration("q")
+			q := t.LongName("x", wire.MaxShortString)
+			declaration.Queue = q
+			ch.Declare(declaration)
+			ch.Empty(q)
+			ch.Call(&wire.QueueDelete{Queue: q})
+			ch.Declare(declaration)
+			ch.Put(q, "m1")
+			ch.Count(q, 1)
+		},
+	}, {
 		Name: "foreign-arguments", Needs: feature.Priority,
 		Rule: "An argument of the other queue type is refused with 406: x-max-priority on quorum, x-delivery-limit on classic.",
 		Run: func(t *story) {

@@ -89,6 +89,27 @@ var basicAck = group{Path: "basic/ack", Source: spec("basic.ack, field multiple"
 		leaves(ch, q, "m1*", "m3*", "m5*")
 	},
 }, {
+	Name: "burst-before-close", Source: spec("basic.ack"),
+	Rule: "All acks that precede a channel.close take effect, however many and however shortly before.",
+	Run: func(t *story) {
+		// A broker that loses this race can still win it once.
+		const rounds, burst = 8, 100
+		ch := t.Channel()
+		q := ch.Queue("q")
+		for round := range rounds {
+			labels := series(round*burst+1, (round+1)*burst)
+			ch.Fill(q, labels...)
+			worker := ch.Sibling()
+			var acks []byte
+			for _, m := range worker.Consume(q, "c").Receives(labels...) {
+				acks = append(acks, methodFrame(worker.Number, &wire.BasicAck{DeliveryTag: m.Tag})...)
+			}
+			worker.CloseBehind(acks, "an ack of each delivery")
+			ch.Consumers(q, 0)
+			ch.Holds(q)
+		}
+	},
+}, {
 	Name: "multiple",
 	Rule: "With multiple, an ack settles everything up to and including its tag, and nothing later.",
 	Run: func(t *story) {

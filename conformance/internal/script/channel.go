@@ -166,6 +166,14 @@ func (ch *Channel) Close() {
 	ch.closed = true
 }
 
+// CloseBehind is [Channel.Close] in one write with the frames before it, so that the broker has no pause between them.
+func (ch *Channel) CloseBehind(frames []byte, description string) {
+	frames, _ = wire.AppendMethod(frames, ch.Number, &wire.ChannelClose{ReplyCode: wire.ReplySuccess})
+	ch.Conn().Raw(frames, description+", and channel.close")
+	ch.Expect(wire.IDChannelCloseOk)
+	ch.closed = true
+}
+
 func isClose(method wire.Method) bool {
 	return method.ID() == wire.IDChannelClose || method.ID() == wire.IDConnectionClose
 }

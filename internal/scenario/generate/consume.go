@@ -5,6 +5,7 @@ import (
 
 	"github.com/conform/conform/internal/feature"
 	"github.com/conform/conform/internal/scenario"
+	"github.com/conform/conform/internal/wire"
 )
 
 var consumerTags = []string{"c1", "c2", "c3", "c4", "c5", "c6", "c7", "c8"}
@@ -40,6 +41,14 @@ func (ch *channel) busy() bool {
 	return slices.ContainsFunc(ch.consumers, func(c *consumer) bool { return c.active || c.held > 0 })
 }
 
+// RevivesOutranked reports whether consumer priorities on a queue with these arguments would meet the defect that the
+// fixed case consumer/single-active/closed-consumers-get-nothing is for. Here it would fail whichever step came next.
+func RevivesOutranked(arguments wire.Table) bool {
+	_, singleActive := arguments.Get("x-single-active-consumer")
+	_, limited := arguments.Get("x-delivery-limit")
+	return singleActive && limited
+}
+
 // subscribe adds a consumer with the channel's prefetch. It gives nil if that would be an error or a fork.
 func (w *world) subscribe(ch *channel, q *queue, tag string, noAck bool) *consumer {
 	// The specification's prefetch is for a whole channel, so there each channel serves one consumer in its life.
@@ -49,7 +58,7 @@ func (w *world) subscribe(ch *channel, q *queue, tag string, noAck bool) *consum
 	}
 	consume := &scenario.Consume{Queue: q.name(), Consumer: tag, NoAck: noAck, NoWait: w.Percent(5), ServerNamed: w.Percent(5)}
 	consume.Exclusive = len(q.consumers) == 0 && !q.singleActive && w.Percent(w.exclusive/2)
-	if w.chance(feature.ConsumerPriority, w.consumerPriorities) {
+	if !RevivesOutranked(q.declare.Args) && w.chance(feature.ConsumerPriority, w.consumerPriorities) {
 		argument(&consume.Args, "x-priority", w.Integer(Pick(w.Builder, -1, 0, 1, 1, 5, 10)))
 	}
 	w.add(ch, scenario.Step{Consume: consume})
@@ -122,6 +131,9 @@ func (w *world) getFrom(q *queue, noAck bool) *consumer {
 		return nil
 	}
 	w.add(ch, scenario.Step{Get: &scenario.Get{Queue: q.name(), NoAck: noAck}})
+	if !slices.Contains(ch.fetchedFrom, q) {
+		ch.fetchedFrom = append(ch.fetchedFrom, q)
+	}
 	c := &consumer{channel: ch, queue: q, held: min(q.ready, 1)}
 	if q.ready -= c.held; !noAck {
 		ch.consumers = append(ch.consumers, c)

@@ -1,6 +1,7 @@
 package generate
 
 import (
+	"math"
 	"slices"
 
 	"github.com/conform/conform/internal/feature"
@@ -354,10 +355,25 @@ func (w *world) replaceQueue() {
 			x.bindings = slices.DeleteFunc(x.bindings, func(b *scenario.Binding) bool { return b.Queue == q.name() })
 		}
 	}
+	wasQuorum := q.quorum
 	if w.daring && w.Percent(40) {
 		w.shapeQueue(q, w.chance(feature.Quorum, w.quorum))
 	} else if w.Percent(40) {
 		w.shapeQueue(q, q.quorum)
 	}
+	if wasQuorum && (!q.quorum || len(q.name()) > math.MaxInt8) {
+		w.closeFetchers(q)
+	}
 	w.declareQueue(q)
+}
+
+// closeFetchers leaves a known defect to the fixed cases quorum/name-reused-after-get and its long twin: a channel that
+// remembers a deleted quorum queue from a get would fail here under the name of whichever step came next.
+func (w *world) closeFetchers(q *queue) {
+	for _, ch := range w.channels {
+		if slices.Contains(ch.fetchedFrom, q) {
+			w.add(ch, scenario.Step{CloseChannel: plain})
+			ch.reset()
+		}
+	}
 }

@@ -60,6 +60,8 @@ type channel struct {
 	prefetch                                  int
 	// consumers includes cancelled ones, and one without a tag for each get.
 	consumers []*consumer
+	// fetchedFrom are the queues that it has sent a get to.
+	fetchedFrom []*queue
 }
 
 type consumer struct {

@@ -3,10 +3,10 @@ package lockstep
 import (
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/conform/conform/internal/history"
 	"github.com/conform/conform/internal/scenario/execute"
+	"github.com/conform/conform/internal/scenario/property"
 	"github.com/conform/conform/internal/wire"
 )
 
@@ -92,12 +92,9 @@ func (h *hazards) cause(y *yield, d *difference) string {
 }
 
 func (h *hazards) causeOfClose(y *yield, d *difference) string {
-	const long = 180
-	switch text := multiByteError(y); {
-	case len(text) > long:
-		return "error-text/multi-byte/" + d.what
-	case text != "":
-		return "error-text/short-multi-byte/" + d.what
+	switch cause := property.ErrorTextCause(multiByteError(y)); {
+	case cause != "":
+		return cause + d.what
 	case slices.ContainsFunc(y.queues, func(q execute.Queue) bool { return h.retyped[q.Name] }):
 		return "reused-name/other-type/" + d.what
 	}
@@ -107,7 +104,7 @@ func (h *hazards) causeOfClose(y *yield, d *difference) string {
 // multiByteError returns the longest multi-byte text that the beat made the broker put into an error, or "".
 func multiByteError(y *yield) (longest string) {
 	consider := func(text string) {
-		if len(text) > len(longest) && utf8.RuneCountInString(text) < len(text) {
+		if len(text) > len(longest) && property.ErrorTextCause(text) != "" {
 			longest = text
 		}
 	}

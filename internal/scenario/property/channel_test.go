@@ -1,6 +1,8 @@
 package property_test
 
 import (
+	"strings"
+
 	"github.com/conform/conform/internal/history"
 	"github.com/conform/conform/internal/wire"
 )
@@ -61,6 +63,13 @@ var channelForks = []fork{
 			s.note(history.Received, s.conn, wire.Command{Method: &wire.ConnectionClose{ReplyCode: wire.InternalError}})
 		} else {
 			s.hear(&wire.BasicGetEmpty{})
+		}
+	}},
+	{"error-text/multi-byte/connection-close-541", "an error about a long multi-byte name ends in an internal error", func(s *story) {
+		if s.send(&wire.BasicGet{Queue: strings.Repeat("語", 80)}); s.broken {
+			s.note(history.Received, s.conn, wire.Command{Method: &wire.ConnectionClose{ReplyCode: wire.InternalError}})
+		} else {
+			s.refused(wire.NotFound, wire.IDBasicGet)
 		}
 	}},
 	{"invalid-requests-fail/basic.ack", "a delivery is acked twice", func(s *story) {

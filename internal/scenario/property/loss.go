@@ -98,7 +98,12 @@ func nothingIsDoubled(j *judge) {
 		if state == "" || misfit.Earlier.Settle != nil && misfit.Delivery.At.Before(misfit.Earlier.Settle.From) {
 			state = "was still unsettled"
 		}
-		j.report(finding{event: misfit.Delivery.At.Event, queue: misfit.Queue, want: "no further delivery"},
-			"%s came from queue %q, though its delivery at %v %s", label{misfit.Delivery.Content}, misfit.Queue.Name, misfit.Earlier.At.At, state)
+		name := j.rule.Name
+		if j.settledBeforeClose(misfit) {
+			name, state = checkSettledBeforeClose, state+" just before its channel ended"
+			j.lostSettlement = min(j.lostSettlement, misfit.Earlier.Settle.From.Event)
+		}
+		j.keep(name, finding{event: misfit.Delivery.At.Event, queue: misfit.Queue, want: "no further delivery"},
+			"%s came from queue %q, though its delivery at %v %s", []any{label{misfit.Delivery.Content}, misfit.Queue.Name, misfit.Earlier.At.At, state})
 	}
 }

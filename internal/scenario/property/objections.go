@@ -67,8 +67,11 @@ func (o *objections) channelMethod(method wire.Method) {
 		o.surely(unfit, mode != dialogue.Transactional, "the channel is not transactional")
 	case *wire.TxCommit:
 		o.surely(unfit, mode != dialogue.Transactional, "the channel is not transactional")
-		fails := func(q *layout.Queue) bool { return mayRefuse(q) || q.Deleted.From.Before(o.request.By) }
-		o.perhaps(unfit, o.request.Done != bound.Yes && slices.ContainsFunc(o.layout.Queues, fails), "a queue may be full, or gone")
+		failed := o.request.Done != bound.Yes
+		gone := slices.ContainsFunc(o.layout.Queues, func(q *layout.Queue) bool { return q.Deleted.From.Before(o.request.By) })
+		o.perhaps(unfit, failed && (gone || slices.ContainsFunc(o.layout.Queues, mayRefuse)), "a queue may be full, or gone")
+		// The specification leaves a commit into a deleted queue undefined, and RabbitMQ's versions answer it differently.
+		o.perhaps(wire.ResourceError, failed && gone, "a queue may be gone")
 	case *wire.BasicQos:
 		o.surely(unimplemented, m.PrefetchSize != 0, "RabbitMQ has no limit on bytes")
 	case *wire.BasicRecover:

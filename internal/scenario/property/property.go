@@ -99,10 +99,12 @@ type judge struct {
 	// rule is the property being checked.
 	rule       *Property
 	violations []Violation
+	// lostSettlement is the first event that settled a message in vain before a close, or else past all events.
+	lostSettlement int
 }
 
 func (j *judge) judge(run Run, prompt bool) Verdict {
-	j.Run, j.prompt, j.violations = run, prompt, nil
+	j.Run, j.prompt, j.violations, j.lostSettlement = run, prompt, nil, len(run.Events)
 	whole := j.read()
 	j.ledger.Read(&j.talk, &j.layout)
 	for i := range properties {
@@ -110,6 +112,7 @@ func (j *judge) judge(run Run, prompt bool) Verdict {
 			j.rule.check(j)
 		}
 	}
+	j.dropConsequences()
 	return Verdict{j.violations, j.reached(whole)}
 }
 

@@ -111,6 +111,25 @@ var lossForks = []fork{
 		s.outage(either(s, history.Crashing, history.Stopping))
 		s.drain("q", m1.persistent().redelivered())
 	}},
+	{"nothing-is-doubled/settled-before-close", "a close overtakes an ack", func(s *story) {
+		s.declare("q")
+		s.publish(m1)
+		s.get("q", m1, 0)
+		s.ack()
+		s.hurried = true
+		s.close()
+		s.hurried, s.actor = false, s.connect()
+		s.drain("q", s.only(m1.redelivered())...)
+	}},
+	{"nothing-is-doubled", "an ack is forgotten long before the close", func(s *story) {
+		s.declare("q")
+		s.publish(m1)
+		s.get("q", m1, 0)
+		s.ack()
+		s.close()
+		s.actor = s.connect()
+		s.drain("q", s.only(m1.redelivered())...)
+	}},
 	{"get-finds-ready-messages", "a get misses a message that a later one finds", func(s *story) {
 		s.declare("q")
 		s.hurried = !s.broken

@@ -62,13 +62,14 @@ func validRequestsSucceed(j *judge) {
 		}
 		at := finding{event: closure.Event, want: "no close"}
 		switch found, queue := j.against(closure); {
-		case len(found) > 0:
+		case len(found) > 0, j.reportErrorText(closure):
 		case len(closure.Suspects) > 0:
 			at.queue = queue
 			j.reportOn(closure.Suspects[0], at, "the broker refused a valid request: %s", j.describe(closure.Suspects[0].From.Event))
-		case closure.Waiting != nil:
-			at.queue, _ = j.layout.Queue(closure.Waiting.Queue, &closure.Waiting.Action)
-			j.reportOn(closure.Waiting, at, "the broker closed with %d while it had yet to deal with %s", closure.Code, j.describe(closure.Waiting.From.Event))
+		case len(closure.Waiting) > 0:
+			oldest := closure.Waiting[0]
+			at.queue, _ = j.layout.Queue(oldest.Queue, &oldest.Action)
+			j.reportOn(oldest, at, "the broker closed with %d while it had yet to deal with %s", closure.Code, j.describe(oldest.From.Event))
 		default:
 			j.report(at, "the broker closed with %d, and blamed no request that was waiting", closure.Code)
 		}
@@ -100,7 +101,7 @@ func refusalsHaveTheRightCode(j *judge) {
 		}
 		found, queue := j.against(closure)
 		fits := slices.ContainsFunc(found, func(o objection) bool { return o.code == closure.Code })
-		if len(found) == 0 || fits && (closure.Channel == nil) == (closure.Code >= leastHardError) {
+		if len(found) == 0 || fits && (closure.Channel == nil) == (closure.Code >= leastHardError) || j.reportErrorText(closure) {
 			continue
 		}
 		likeliest, what := slices.MaxFunc(found, func(a, b objection) int { return int(a.holds) - int(b.holds) }), "channel"

@@ -121,7 +121,7 @@ func (s *storm) subscribe(at generate.Place, from queue) (tag string) {
 	if s.Maybe(feature.Prefetch, 75) {
 		s.Add(at, scenario.Step{Qos: &scenario.Qos{Prefetch: generate.Pick[uint16](s.Builder, 1, 1, 2, 3, 5)}})
 	}
-	if s.Maybe(feature.ConsumerPriority, s.consumerPriority) {
+	if !from.unranked && s.Maybe(feature.ConsumerPriority, s.consumerPriority) {
 		consume.Args = wire.NewTable("x-priority", s.Integer(s.Between(-1, 2)))
 	}
 	if !consume.NoAck {

@@ -11,6 +11,8 @@ import (
 type queue struct {
 	name                 string
 	quorum, singleActive bool
+	// unranked means that its consumers get no priority.
+	unranked bool
 }
 
 // ttls are in milliseconds. They lie far enough apart for a real clock to tell them apart.
@@ -49,6 +51,7 @@ func (s *storm) declare(name string, args wire.Table) queue {
 		add("x-delayed-retry-min", s.Integer(generate.Pick(s.Builder, 2, 5)))
 		add("x-delayed-retry-max", s.Integer(generate.Pick(s.Builder, 5, 12)))
 	}
+	q.unranked = generate.RevivesOutranked(args)
 	s.barrier(scenario.Step{DeclareQueue: &scenario.DeclareQueue{Queue: name, Args: args}})
 	s.queues = append(s.queues, q)
 	return q

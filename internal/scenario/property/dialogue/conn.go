@@ -153,13 +153,10 @@ func (d *Dialogue) refuseConn(conn *Conn, method *wire.ConnectionClose) {
 		if channel.Conn == conn && !channel.ended {
 			closure.Suspects = append(closure.Suspects, channel.suspects(closure.Method)...)
 			channel.refused = true
-			for _, request := range slices.Concat(channel.awaiting, channel.unhandled) {
-				if closure.Waiting == nil || request.From.Before(closure.Waiting.From) {
-					closure.Waiting = request
-				}
-			}
+			closure.Waiting = slices.Concat(closure.Waiting, channel.awaiting, channel.unhandled)
 		}
 	}
+	slices.SortFunc(closure.Waiting, func(a, b *Request) int { return a.From.Event - b.From.Event })
 	if len(closure.Suspects) == 1 {
 		closure.Suspects[0].Channel.blame(closure.Suspects, d.now)
 	}

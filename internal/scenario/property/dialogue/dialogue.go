@@ -112,8 +112,8 @@ type Closure struct {
 	Method wire.MethodID
 	// Suspects are the requests that it may mean.
 	Suspects []*Request
-	// Waiting is the oldest request of the connection that the broker was not known to have handled, or nil.
-	Waiting *Request
+	// Waiting are the requests of a closed connection that the broker was not known to have handled, oldest first.
+	Waiting []*Request
 }
 
 // Outage is the broker going down and coming back.

@@ -1,0 +1,85 @@
+package property
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/conform/conform/internal/history"
+	"github.com/conform/conform/internal/scenario/property/dialogue"
+	"github.com/conform/conform/internal/scenario/property/ledger"
+	"github.com/conform/conform/internal/wire"
+)
+
+// Some defects break whichever rule comes next. They are named after their cause, so that one defect has one name, and
+// listing it as known excuses nothing else.
+
+// ErrorTextCause is the start of the check's name if a broker breaks down over an error that has to quote this text,
+// or "" if the text is plain.
+func ErrorTextCause(text string) string {
+	const long = 180
+	switch {
+	case utf8.RuneCountInString(text) == len(text):
+		return ""
+	case len(text) > long:
+		return "error-text/multi-byte/"
+	}
+	return "error-text/short-multi-byte/"
+}
+
+// reportErrorText reports a closed connection if the broker owed it an error that quotes a multi-byte name.
+func (j *judge) reportErrorText(closure *dialogue.Closure) (reported bool) {
+	for _, request := range closure.Waiting {
+		o := objections{judge: j}
+		if o.consider(request); len(o.found) == 0 {
+			continue
+		}
+		if cause := ErrorTextCause(longestMultiByteName(request)); cause != "" {
+			j.keep(fmt.Sprint(cause, "connection-close-", closure.Code), finding{event: closure.Event, want: "a close with " + formatCode(o.found[0].code)},
+				"the broker closed the connection over %s", []any{j.describe(request.From.Event)})
+			return true
+		}
+	}
+	return false
+}
+
+func longestMultiByteName(request *dialogue.Request) (longest string) {
+	names := []string{request.Queue}
+	for _, argument := range wire.Arguments(request.Method) {
+		if argument.Value.Kind() == reflect.String {
+			names = append(names, argument.Value.String())
+		}
+	}
+	for _, name := range names {
+		if len(name) > len(longest) && ErrorTextCause(name) != "" {
+			longest = name
+		}
+	}
+	return longest
+}
+
+// settledBeforeClose reports whether a message came again because its channel's end overtook its settlement.
+func (j *judge) settledBeforeClose(misfit ledger.Misfit) bool {
+	settle := misfit.Earlier.Settle
+	if settle == nil || misfit.Earlier.Outcome == dialogue.Requeued || !misfit.Delivery.Redelivered || len(j.talk.Outages) > 0 {
+		return false
+	}
+	end := settle.Channel.End.From
+	if !end.Before(misfit.Delivery.At) || end.Event < settle.From.Event {
+		return false
+	}
+	return !slices.ContainsFunc(j.Events[settle.From.Event:end.Event], isQuiet)
+}
+
+// dropConsequences leaves out what went wrong from a lost settlement on, which no rule can judge soundly.
+func (j *judge) dropConsequences() {
+	j.violations = slices.DeleteFunc(j.violations, func(v Violation) bool {
+		return v.Event >= j.lostSettlement && !strings.HasPrefix(v.Check, checkSettledBeforeClose)
+	})
+}
+
+const checkSettledBeforeClose = "nothing-is-doubled/settled-before-close"
+
+func isQuiet(event history.Event) bool { return event.Kind == history.Quiet }
