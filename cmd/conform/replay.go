@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -98,12 +100,26 @@ func (f *replayFlags) print(cmd *cobra.Command, content []byte, s *scenario.Scen
 	case !slices.Contains(emitFormats, format):
 		return fmt.Errorf("--emit: unknown format %q%s", f.emit, text.Suggest(f.emit, emitFormats))
 	case format == "go":
+		s.About = cmp.Or(s.About, leadingComment(content))
 		if content, err = emit.Go(s); err != nil {
 			return err
 		}
 	}
 	_, err = cmd.OutOrStdout().Write(content)
 	return err
+}
+
+// leadingComment is where a saved failure says what went wrong.
+func leadingComment(content []byte) string {
+	var lines []string
+	for line := range bytes.Lines(content) {
+		comment, ok := bytes.CutPrefix(line, []byte("#"))
+		if !ok {
+			break
+		}
+		lines = append(lines, string(bytes.TrimSpace(comment)))
+	}
+	return strings.Join(lines, "\n")
 }
 
 func (f *replayFlags) replay(cmd *cobra.Command, path string, s *scenario.Scenario) error {
@@ -129,7 +145,7 @@ func (f *replayFlags) replay(cmd *cobra.Command, path string, s *scenario.Scenar
 	case s.NeedsDriver():
 		return fmt.Errorf("%s calls a client library; name it with --driver or --driver-cmd", path)
 	}
-	p, err := f.planBroker(cmd, written)
+	p, err := f.planBroker(cmd, s, written)
 	if err != nil {
 		return err
 	}
@@ -145,9 +161,9 @@ func (f *replayFlags) replay(cmd *cobra.Command, path string, s *scenario.Scenar
 }
 
 // planBroker follows the file's profile, unless --profile or the broker's own version names another.
-func (f *replayFlags) planBroker(cmd *cobra.Command, written profile.Profile) (plan, error) {
+func (f *replayFlags) planBroker(cmd *cobra.Command, s *scenario.Scenario, written profile.Profile) (plan, error) {
 	p, err := f.broker.plan(cmd, f.run.profile)
-	if err != nil || f.run.profile.given || p.env.Profile.Name == written.Name {
+	if err != nil || f.run.profile.given || s.Profile == "" || p.env.Profile.Name == written.Name {
 		return p, err
 	}
 	if strings.EqualFold(p.target.Product, "RabbitMQ") {

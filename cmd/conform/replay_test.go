@@ -66,6 +66,20 @@ steps:
 		Expect(stdout).To(And(ContainSubstring("dead-letter exchange does not exist"), ContainSubstring("conform replay "+path)))
 	})
 
+	It("saves a failure with what went wrong, which the Go program for it repeats", func(ctx SpecContext) {
+		replay(ctx, 1, write(lostLetter))
+		saved := filepath.Join(dir, "out", "failures", "replay-mine-expect-queue.yaml")
+		Expect(os.ReadFile(saved)).To(HavePrefix("# failed expect/queue\n# want   \"work\" with 1 ready\n# got    "))
+		program, _ := replay(ctx, 0, saved, "--emit", "go")
+		Expect(program).To(ContainSubstring(`// want   "work" with 1 ready`))
+	})
+
+	It("follows the broker's profile without remark if the file names none", func(ctx SpecContext) {
+		broker := brokertest.Start(GinkgoT(), brokertest.WithProfile("rabbitmq-3.13"))
+		stdout, _ := replay(ctx, 0, write("version: 1\nsteps: [confirm]\n"), "--url", broker.URL)
+		Expect(stdout).To(And(ContainSubstring("profile rabbitmq-3.13"), Not(ContainSubstring("note"))))
+	})
+
 	It("notes a step that passes for the wrong reason", func(ctx SpecContext) {
 		stdout, _ := replay(ctx, 0, write("version: 1\nsteps:\n  - publish: {key: work}\n  - await-confirms\n"))
 		Expect(stdout).To(ContainSubstring("note step 2 (await-confirms): channel 1 of main has no confirm step"))

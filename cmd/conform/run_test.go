@@ -207,7 +207,9 @@ var _ = Describe("conform run", func() {
 		invokeLine(ctx, "%s", strings.TrimPrefix(failure.Rerun, "conform ")).expectExit(exitFailed)
 
 		Expect(invokeLine(ctx, "run %s --url %s --known %s", id, url, file).expectExit(exitHeld).results().Results[0].Status).To(Equal(result.Known))
-		Expect(invokeLine(ctx, "run %s --known %s", id, file).expectExit(exitFailed).stdout).To(ContainSubstring("listed-but-passed"))
+		stale := invokeLine(ctx, "run %s --known %s", id, file).expectExit(exitFailed).results().Results[0].Failures[0]
+		Expect(stale.Check).To(Equal("listed-but-passed"))
+		invokeLine(ctx, "%s", strings.TrimPrefix(stale.Rerun, "conform ")).expectExit(exitFailed)
 
 		mended := invokeLine(ctx, "run %s", id)
 		invokeLine(ctx, "report %s", shellquote.Join(failed.dir, mended.dir)).expectExit(exitHeld)

@@ -2,10 +2,12 @@ package runner
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/conform/conform/internal/check"
 	"github.com/conform/conform/internal/result"
+	"github.com/conform/conform/internal/text"
 	"github.com/conform/conform/internal/timeline"
 )
 
@@ -152,7 +154,19 @@ func (f *finding) finish() result.Failure {
 	if file, err := f.reproducer.File(); err != nil {
 		out.Message += "\nIts scenario could not be saved: " + err.Error()
 	} else {
-		out.Scenario = string(file)
+		out.Scenario = preface(out) + string(file)
 	}
 	return out
+}
+
+// preface is a comment that says what went wrong, since a scenario file often travels without its report.
+func preface(f result.Failure) string {
+	const longestLine = 300
+	var comment strings.Builder
+	for _, part := range [][2]string{{"failed", f.Check}, {"want", f.Want}, {"got", f.Got}, {"why", f.Message}} {
+		if part[1] != "" {
+			fmt.Fprintf(&comment, "# %-7s%.*s\n", part[0], longestLine, text.Line(part[1]))
+		}
+	}
+	return comment.String()
 }

@@ -82,6 +82,9 @@ func (p *program) header() string {
 	}
 	lines = append(lines, "", "\tgo mod init repro && go get "+clientPath, "\tAMQP_URL=amqp://USER:PASSWORD@HOST:PORT/ go run .", "",
 		"It touches only queues and exchanges whose names start with "+prefix+", and deletes them again.")
+	if p.scenario.Pacing() != scenario.Script {
+		lines = append(lines, "It judges nothing: it prints what the broker sends, and at the end what is left in each queue.")
+	}
 	if p.scale > 1 {
 		lines = append(lines, fmt.Sprintf("Times are %d times the scenario's, which keeps them clear of the pauses between steps.", p.scale))
 	}
