@@ -10,10 +10,6 @@ import (
 	"github.com/conform/conform/internal/wire"
 )
 
-// strangersActor publishes the messages that were delivered through the proxy, but not published through it.
-// It has the connection number 0.
-const strangersActor = "elsewhere"
-
 // channel is what the converter follows of an open channel.
 type channel struct {
 	// unproven has what the client sent that the broker has not yet shown to have handled.
@@ -44,7 +40,7 @@ func (c *converter) fromClient(conn *connection, at lane, command wire.Command) 
 	case *wire.BasicConsume:
 		ch.queues[m.ConsumerTag] = m.Queue
 	case *wire.BasicPublish:
-		c.published[string(command.Content.Body)]++
+		c.origins.publish(m, command.Content, e)
 		if ch.confirming {
 			ch.publishes = append(ch.publishes, e)
 		}
@@ -214,27 +210,4 @@ func (ch *channel) refuse(closing wire.ConnectionClose) {
 func namesTag(text string, method wire.Method) bool {
 	tag, ok := deliveryTag(method)
 	return ok && strings.HasSuffix(text, " "+strconv.FormatUint(tag, 10))
-}
-
-// explain adds a publish for a delivery that the capture has none for, and reports whether it did.
-func (c *converter) explain(content *wire.Content, source string, publish *wire.BasicPublish, redelivered bool) bool {
-	body := string(content.Body)
-	_, died := content.Headers.Get("x-death")
-	if (redelivered || died) && c.published[body] > 0 {
-		return false
-	}
-	key := [2]string{body, source}
-	if c.fetched[key]++; c.fetched[key] <= c.published[body] {
-		return false
-	}
-	if redelivered {
-		c.script.note("a message from before the capture came as redelivered, which it will not in a replay")
-	}
-	c.published[body]++
-	if c.strangers++; c.strangers == 1 {
-		c.add(lane{}, scenario.Step{Connect: &scenario.Connect{}})
-		c.add(lane{channel: 1}, scenario.Step{OpenChannel: &scenario.Plain{}})
-	}
-	c.add(lane{channel: 1}, c.stepFor(wire.Command{Method: publish, Content: content}))
-	return true
 }

@@ -22,10 +22,7 @@ type converter struct {
 	conns map[int]*connection
 	now   time.Duration
 
-	// published counts the messages by body, and fetched the first deliveries by body and queue.
-	published map[string]int
-	fetched   map[[2]string]int
-	strangers int
+	origins origins
 }
 
 type connection struct {
@@ -42,7 +39,7 @@ type connection struct {
 func newConverter(script *Script, capture *Capture, definitions topology.Topology) *converter {
 	return &converter{
 		script: script, capture: capture, access: definitions.Access,
-		conns: map[int]*connection{}, published: map[string]int{}, fetched: map[[2]string]int{},
+		conns: map[int]*connection{}, origins: newOrigins(),
 	}
 }
 

@@ -37,13 +37,14 @@ func NewScript(capture *Capture, definitions topology.Topology) *Script {
 	for _, event := range capture.History.Events {
 		c.convert(event)
 	}
+	c.backdateStrangers()
 	s.entries = slices.DeleteFunc(s.entries, func(e *entry) bool { return e.dropped })
 	for i, e := range s.entries {
 		e.serial = i
 	}
 	s.addExisting(existingIn(definitions, c.vhost))
-	if c.strangers > 0 {
-		s.note("%d delivered messages were not published through the proxy, so the actor %q publishes them", c.strangers, strangersActor)
+	if c.origins.strangers > 0 {
+		s.note("%d delivered messages were not published through the proxy, so the actor %q publishes them", c.origins.strangers, strangersActor)
 	}
 	if capture.Labelled > 0 {
 		s.note("%d bodies were too large to keep, so labels of the same size stand in for them", capture.Labelled)

@@ -125,6 +125,21 @@ var _ = Describe("a capture", func() {
 		Expect(b.replayed()).To(And(ContainSubstring("reply-code: 404"), ContainSubstring("reply-code: 540"), Not(ContainSubstring("missing"))))
 	})
 
+	It("replays a backlog that its own messages queued behind, and tells equal bodies apart by their route", func() {
+		b := newBench(&tap.Recorder{}, `{"queues": [{"name": "q"}, {"name": "r"}]}`)
+		stranger, client := st.Dial(b.direct), st.Dial(b.proxied)
+		stranger.Send("q", "old 1", "old 2")
+		stranger.Send("r", "new")
+		stranger.Declare("r", nil)
+		client.Send("q", "new")
+		deliveries := client.Subscribe("q")
+		for range 3 {
+			st.Next(deliveries)
+		}
+		st.Next(client.Subscribe("r"))
+		Expect(b.replayed()).To(ContainSubstring("3 delivered messages were not published through the proxy"))
+	})
+
 	It("holds no password, and with bodies left out no body", func() {
 		printed := gbytes.NewBuffer()
 		b := newBench(&tap.Recorder{Out: printed, OmitBodies: true}, `{"users": [{"name": "app", "password": "hunter2"}],
