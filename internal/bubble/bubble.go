@@ -194,7 +194,7 @@ func (r *run) await(returned <-chan struct{}) bool {
 		case <-pulse.C:
 			r.showLife()
 		case <-limit.C:
-			r.failWithStacks("deadlock: the test has not returned after %v of virtual time", r.config.TimeLimit)
+			r.failWithStacks("deadlock: the test has not returned after %v of virtual time; if it is meant to take longer, use WithTimeLimit", r.config.TimeLimit)
 			return false
 		}
 	}

@@ -38,6 +38,6 @@ func stacksIn(bubble string) string {
 }
 
 func isOurs(stack string) bool {
-	return slices.ContainsFunc([]string{"testing/synctest.Test(", "testing.testingSynctestTest(", "bubble.(*run).inBubble(", "bubble.(*run).guard(", "simnet.(*Driver).run("},
+	return slices.ContainsFunc([]string{"testing/synctest.Test(", "synctest.testingSynctestTest(", "bubble.(*run).inBubble(", "bubble.(*run).guard(", "simnet.(*Driver).run("},
 		func(function string) bool { return strings.Contains(stack, function) })
 }

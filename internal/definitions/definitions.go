@@ -5,6 +5,7 @@
 package definitions
 
 import (
+	"bytes"
 	"fmt"
 
 	"github.com/conform/conform/internal/text"
@@ -39,9 +40,9 @@ func Read(path string) (Definitions, error) {
 	return Parse(path, data)
 }
 
-// Parse reads UTF-8 text. Errors begin with the name.
+// Parse reads UTF-8 text, with or without a byte order mark. Errors begin with the name.
 func Parse(name string, data []byte) (Definitions, error) {
-	document, err := split(data)
+	document, err := split(bytes.TrimPrefix(data, []byte("\uFEFF")))
 	if err != nil {
 		return Definitions{}, fmt.Errorf("%s: %s", name, text.Line(err.Error()))
 	}

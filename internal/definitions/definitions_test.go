@@ -35,6 +35,10 @@ func parse(json string) definitions.Definitions {
 	return parsed
 }
 
+var _ = It("passes over the byte order mark of an embedded file", func() {
+	Expect(parse("\uFEFF" + `{"queues": [{"name": "q"}]}`).Topology.Queues).To(HaveLen(1))
+})
+
 var _ = DescribeTableSubtree("a real export", func(name string) {
 	It("gives the queues, exchanges, bindings and policies", func() {
 		got := read(name).Topology

@@ -136,7 +136,11 @@ func (s *search) configure() error {
 
 // run returns nil if the run passed. Faults must fire only in a run in which nothing else disturbs the test.
 func (s *search) run(config bubble.Config, mustFire bool) *Failure {
+	failedBefore := s.t.Failed()
 	result := bubble.Run(s.t, config, func(w *bubble.World) { s.test(&Simulation{URL: "amqp://guest:guest@client", world: w}) })
+	if s.t.Failed() && !failedBefore {
+		result.Failures = append(result.Failures, "a failure was reported to the *testing.T; report to the Simulation to see it here")
+	}
 	s.frames = result.Frames
 	details := []string{fmt.Sprintf("latency %v, jitter %v, disk sync %v", config.Shape.Latency, config.Shape.Jitter, config.Broker.DiskSync)}
 	passed := len(result.Failures) == 0

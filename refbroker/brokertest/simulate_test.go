@@ -232,14 +232,36 @@ func TestSearchReportsEachWayToFail(t *testing.T) {
 			for _, want := range c.want {
 				g.Expect(failure.Message).To(ContainSubstring(want))
 			}
-			g.Expect(failure.Message).NotTo(ContainSubstring("simnet.(*Driver).run"))
+			g.Expect(failure.Message).NotTo(Or(ContainSubstring("simnet.(*Driver).run"), ContainSubstring("synctest.Test")))
 		})
 	}
 }
 
-// The test runs itself again as a process, in which it fails.
+const childVariable = "BROKERTEST_CHILD"
+
+// failAsChild runs the test again as a process, in which it fails, and returns what that printed.
+func failAsChild(t *testing.T, env ...string) string {
+	cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+	cmd.Env = append(append(os.Environ(), childVariable+"=1"), env...)
+	output, err := cmd.CombinedOutput()
+	NewWithT(t).Expect(err).To(HaveOccurred())
+	return string(output)
+}
+
+func TestExploreNamesTheSeedOfAFailureReportedToT(t *testing.T) {
+	if os.Getenv(childVariable) != "" {
+		brokertest.Explore(t, 1000, func(sim *brokertest.Simulation) {
+			_, err := amqp.DialConfig(sim.URL, amqp.Config{Dial: sim.Dial})
+			NewWithT(t).Expect(err).NotTo(HaveOccurred())
+		}, brokertest.WithRandomFaults("reset"))
+		return
+	}
+	g, report := NewWithT(t), failAsChild(t)
+	g.Expect(report).To(ContainSubstring("rerun: BROKERTEST_SEED="))
+	g.Expect(strings.Count(report, "Unexpected error")).To(Equal(1))
+}
+
 func TestExploreFailsWithACommandThatRepeatsIt(t *testing.T) {
-	const childVariable = "BROKERTEST_CHILD"
 	if os.Getenv(childVariable) != "" {
 		brokertest.Explore(t, 1000, func(sim *brokertest.Simulation) {
 			sim.Logf("dialing")
@@ -247,19 +269,11 @@ func TestExploreFailsWithACommandThatRepeatsIt(t *testing.T) {
 		}, brokertest.WithRandomFaults("reset"))
 		return
 	}
-	g := NewWithT(t)
-	child := func(env ...string) string {
-		cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
-		cmd.Env = append(append(os.Environ(), childVariable+"=1"), env...)
-		output, err := cmd.CombinedOutput()
-		g.Expect(err).To(HaveOccurred())
-		return string(output)
-	}
-	report := child()
+	g, report := NewWithT(t), failAsChild(t)
 	g.Expect(report).To(And(ContainSubstring("fault: reset "), ContainSubstring("log: dialing"), ContainSubstring("client#1 dialed")))
 	_, command, _ := strings.Cut(report, "rerun: ")
 	selector, rest, _ := strings.Cut(command, " ")
 	g.Expect(rest).To(HavePrefix("go test -run '^" + t.Name() + "$'\n"))
-	g.Expect(child(selector)).To(ContainSubstring("seed " + strings.TrimPrefix(selector, "BROKERTEST_SEED=") + " failed"))
-	g.Expect(child("BROKERTEST_SEED=abc")).To(ContainSubstring("must be a number from 1"))
+	g.Expect(failAsChild(t, selector)).To(ContainSubstring("seed " + strings.TrimPrefix(selector, "BROKERTEST_SEED=") + " failed"))
+	g.Expect(failAsChild(t, "BROKERTEST_SEED=abc")).To(ContainSubstring("must be a number from 1"))
 }

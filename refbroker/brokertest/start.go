@@ -31,6 +31,9 @@ type Server struct {
 func Start(t TB, options ...Option) *Server {
 	t.Helper()
 	c := newConfig(options)
+	if c.givenNetwork {
+		t.Fatalf("brokertest: WithNetwork needs a simulation: Start serves real sockets")
+	}
 	c.OnError = func(err error) { t.Errorf("brokertest: %v", err) }
 	broker, err := refbroker.New(c.Config)
 	s := &Server{Broker: broker, t: t}

@@ -112,6 +112,9 @@ var _ = Describe("Start", func() {
 			brokertest.Start(t, brokertest.WithFaults(refbroker.Fault{Do: "reset", After: "basic.publish"}))
 		}),
 		Entry("of an unknown profile", "^error: .*unknown profile", func(t brokertest.TB) { brokertest.Start(t, brokertest.WithProfile("rabbitmq-9")) }),
+		Entry("that it has no simulated network", "^error: .*needs a simulation", func(t brokertest.TB) {
+			brokertest.Start(t, brokertest.WithNetwork(time.Second, 0, 0))
+		}),
 		Entry("of a missing queue", `^error: .*no queue "q"`, func(t brokertest.TB) { brokertest.Start(t).Queue("q") }),
 		Entry("that a real clock cannot be moved", "^error: .*real clock", func(t brokertest.TB) { brokertest.Start(t).Advance(time.Hour) }),
 		Entry("what definitions are left out", `^brokertest: queue "s"`, func(t brokertest.TB) {
