@@ -89,7 +89,7 @@ func (f *commandFlags) run(cmd *cobra.Command, p profile.Profile, words []string
 	go func() { _ = broker.Serve(listener) }() // if it fails, so does the command
 
 	tests := exec.CommandContext(cmd.Context(), words[0], words[1:]...)
-	tests.Env = append(os.Environ(), fmt.Sprintf("%s=amqp://%s%s/", f.variable, guestLogin(defined), dialAddress(inner)))
+	tests.Env = append(os.Environ(), fmt.Sprintf("%s=amqp://%s%s", f.variable, guestLogin(defined), dialAddress(inner)))
 	tests.Stdin, tests.Stdout, tests.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
 	tests.Cancel, tests.WaitDelay = func() error { return tests.Process.Signal(os.Interrupt) }, interruptGrace
 	began := time.Now()

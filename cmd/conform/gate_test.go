@@ -21,6 +21,7 @@ func TestGatedClient(t *testing.T) {
 		t.Skip("it runs only under conform gate")
 	}
 	g := NewWithT(t)
+	g.Expect(url).NotTo(HaveSuffix("/"), `to many clients that names the vhost ""`)
 	conn, err := amqp.Dial(url)
 	g.Expect(err).NotTo(HaveOccurred())
 	defer conn.Close()

@@ -2,6 +2,7 @@ package cases
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/wire"
@@ -66,7 +67,8 @@ func confirmCases() []fixed {
 		newCase("confirm/per-channel", confirmSource, "Each channel numbers its own publishes.",
 			manually(open(other, "confirm", true), tracked(ch), tracked(other), tracked(other), confirm(nack, other, 0, false), confirm(ack, ch, 0, false))),
 		newCase("confirm/after-refused-publish", confirmSource, "A publish that the library refuses uses up no tag.",
-			manually(publish(ch, queue, 0, "outcome", true, "properties", wire.NewTable("priority", 256)), tracked(ch), confirm(ack, ch, 0, false))),
+			manually(publish(ch, queue, 0, "outcome", true, "properties", wire.NewTable("priority", 256)), tracked(ch), confirm(ack, ch, 0, false)),
+			manually(publish(ch, strings.Repeat("k", 256), 0, "outcome", true), tracked(ch), confirm(ack, ch, 0, false))),
 		newCase("confirm/returned", confirmSource, "A publish that is returned and then acked is reported as both.",
 			script(ready("confirm", true), publish(ch, "nowhere", 10, "mandatory", true, "outcome", true), tracked(ch))),
 		newCase("confirm/wait", confirmSource, "A wait for all confirms ends with the last of them, and fails if one is a nack.",

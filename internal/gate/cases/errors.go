@@ -19,7 +19,7 @@ func errorCases() (all []fixed) {
 	texts := []string{"", "Größe überschritten – 大きすぎます", strings.Repeat("x", wire.MaxShortString)}
 	return append(all,
 		newCase("error/handshake/unknown-vhost", "connection.open", "A virtual host that does not exist is reported as the server words it.",
-			script(connect("vhost", "no such host"))),
+			script(connect("vhost", "no such host")), script(connect("vhost", "/a/b+é%2F"))),
 		newCase("error/channel/request", "channel.close", "A refused request fails with the server's code and text, and other channels live on.",
 			each(softCodes, func(code uint16) *scenario.Scenario {
 				return script(ready(), open(other), refuse(ch, "queue.declare", code), probe(ch), probe(other))

@@ -43,11 +43,16 @@ func framingCases() []fixed {
 	for i := range 260 {
 		manyChannels = join(manyChannels, open(fmt.Sprint("ch", i)))
 	}
+	// Bodies that differ show a buffer that is used again too soon.
+	var burst steps
+	for i := range 50 {
+		burst = join(burst, server(scenario.Server{Do: scenario.ServerPublish, Queue: queue, Body: fmt.Sprint("m", i), BodySize: 10}))
+	}
 	return []fixed{
 		newCase("framing/single-bytes", frameSource, "Nothing changes when the server's bytes arrive one at a time.", split(1)),
 		newCase("framing/odd-pieces", frameSource, "Nothing changes when reads end inside frames and begin the next.", each([]int{3, 7, 13, 61}, split)...),
 		newCase("framing/one-segment", frameSource, "Nothing changes when many frames arrive in one read.",
-			script(ready(), enqueue(queue, 10).times(50), hold(), consume(ch, queue, "c"), block(), unblock(), release())),
+			script(ready(), burst, hold(), consume(ch, queue, "c"), block(), unblock(), release())),
 		newCase("framing/publish-sizes", contentSource, "A body of any size is cut to the agreed frame_max.", bodies(func(size int) steps { return publish(ch, queue, size) })...),
 		newCase("framing/delivery-sizes", contentSource, "A body of any size is put together from its frames.", bodies(func(size int) steps {
 			return join(server(scenario.Server{Do: scenario.ServerPublish, Queue: queue, BodySize: size}), call("basic.get", ch, "queue", queue))

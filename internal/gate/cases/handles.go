@@ -103,15 +103,19 @@ func noticeCases() []fixed {
 
 func heartbeatCases() []fixed {
 	const silence = 2600 * time.Millisecond // two intervals and a half
-	beating := func(parts ...steps) *scenario.Scenario {
-		settings := scenario.Gate{Tune: &scenario.Tune{ChannelMax: 2047, FrameMax: 131072, Heartbeat: 1}}
-		return scriptWith(settings, connect("heartbeat", 1), open(ch), declare(ch, queue), join(parts...))
+	negotiated := func(offered uint16, asked int, parts ...steps) *scenario.Scenario {
+		settings := scenario.Gate{Tune: &scenario.Tune{ChannelMax: 2047, FrameMax: 131072, Heartbeat: offered}}
+		return scriptWith(settings, connect("heartbeat", asked), open(ch), declare(ch, queue), join(parts...))
 	}
+	beating := func(parts ...steps) *scenario.Scenario { return negotiated(1, 1, parts...) }
+	idle := join(wait(silence+time.Second), probe(ch))
 	trickle := join(enqueue(queue, 1), wait(silence/8))
 	mute := do(scenario.ServerMute, conn)
 	return []fixed{
 		newCase("heartbeat/idle", heartbeatSource, "An idle connection sends heartbeats, and stays open while the server does.",
-			beating(wait(silence+time.Second), probe(ch))).taking(silence + time.Second),
+			beating(idle)).taking(silence + time.Second),
+		newCase("heartbeat/negotiated", heartbeatSource, "Heartbeats keep to the interval in tune-ok, whichever side wanted a longer one.",
+			negotiated(1, 30, idle), negotiated(30, 1, idle)).taking(silence + time.Second),
 		newCase("heartbeat/receiving", heartbeatSource, "A connection that only receives still sends heartbeats.",
 			beating(consume(ch, queue, "c", "no-ack", true), trickle, trickle, trickle, trickle, trickle, trickle, trickle, trickle, probe(ch))).taking(silence),
 		newCase("heartbeat/silent-server", heartbeatSource, "A server that has gone silent is noticed, also during a call.",

@@ -60,6 +60,9 @@ func recoveryCases() []fixed {
 	}
 	const channels, consumers, topology = protocol.RestoresChannels, protocol.RestoresConsumers, protocol.RestoresTransientTopology
 	interrupted := func(frames int) steps { return join(richState(), cut().overlapping(), cutAfter(frames, 0)) }
+	byHeader := func(method string, n int32) steps {
+		return call(method, ch, "queue", queue, "exchange", "amq.match", "arguments", wire.NewTable("n", n))
+	}
 	return []fixed{
 		recovering("socket-lost", "", "After the socket is lost, the state is as before, each time.", join(richState(), cut(), do(scenario.ServerReset, conn))),
 		recovering("server-closes", "", "After the server closes the connection, the state is as before.", join(richState(), closeBy(conn, wire.ConnectionForced))),
@@ -85,6 +88,11 @@ func recoveryCases() []fixed {
 			join(prefetch(ch, 1), consume(ch, queue, "c"), prefetch(ch, 50), consume(ch, queue, "d"), cut())),
 		recovering("server-named-queue", topology, "A server-named queue comes back under a new name, with its bindings and consumers.",
 			join(exclusive(ch, ""), bind(ch, scenario.ServerNamedQueue, "amq.topic", "#"), consume(ch, scenario.ServerNamedQueue, "c"), cut(), cut())),
+		recovering("binding-arguments", protocol.RestoresAllTopology, "Bindings that differ only in their arguments each come back, and so does an internal exchange.",
+			join(call("exchange.declare", ch, "exchange", "inner", "type", "fanout", "durable", true, "internal", true),
+				byHeader("queue.bind", 1), byHeader("queue.bind", 2), byHeader("queue.bind", 3), byHeader("queue.unbind", 2),
+				call("exchange.bind", ch, "source", "amq.match", "destination", "inner", "routing-key", "k", "arguments", wire.NewTable("n", int32(4))),
+				do(scenario.ServerForget, conn))),
 		recovering("declared-on-closed-channel", topology, "A queue comes back although the channel that declared it has been closed.",
 			join(open(other), exclusive(other, "mine"), call("channel.close", other), cut())),
 		recovering("undone", channels, "What the application deleted, unbound, cancelled or closed does not come back.",

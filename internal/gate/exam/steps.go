@@ -131,11 +131,13 @@ func (s *socket) act(h *ledger.Handle, step *scenario.Server) {
 		s.close(h, step)
 	case scenario.ServerCancel:
 		if tags := h.Consumers(); len(tags) > 0 && h.Number() != 0 {
+			s.record.Announcing(protocol.Cancel)
 			s.session.CancelConsumers(h.Number(), tags[step.Pick%len(tags)])
 		}
 	case scenario.ServerBlock, scenario.ServerClog:
 		if !s.front.blocked {
 			s.front.blocked, s.clogged = true, step.Do == scenario.ServerClog
+			s.record.Announcing(protocol.Blocked)
 			s.inject(0, &wire.ConnectionBlocked{Reason: step.Text})
 		}
 	case scenario.ServerAck, scenario.ServerNack:

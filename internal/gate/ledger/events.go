@@ -49,6 +49,22 @@ func (l *Ledger) expect(ch *channel, event string, key int64, cause wire.Command
 	return l.owed[first:]
 }
 
+// capabilityFor has the events that RabbitMQ sends only to a client which announced that it takes them.
+var capabilityFor = map[string]string{protocol.Cancel: "consumer_cancel_notify", protocol.Blocked: "connection.blocked"}
+
+// Announcing records that the server has cause for the event, which a listener can hear only if the library asked for it.
+func (s *Socket) Announcing(event string) {
+	if asked, _ := wire.Lookup[bool](s.capabilities, capabilityFor[event]); asked {
+		return
+	}
+	for _, via := range s.ledger.style.Listeners[event] {
+		s.ledger.report(Finding{
+			Check: checkName(EventArrives, event, via), Message: "the library has a listener for what it never asks the server to send",
+			Want: "the capability " + capabilityFor[event] + " in connection.start-ok", Got: protocol.Summary(s.capabilities),
+		})
+	}
+}
+
 // ending reports whether the channel's life is over or about to be, after which a library may drop what it has not reported.
 func (ch *channel) ending() bool { return ch.closed || ch.socket.dead() || !ch.handle.Alive() }
 

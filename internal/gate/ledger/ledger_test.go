@@ -126,6 +126,15 @@ var _ = Describe("the ledger", func() {
 	var s *story
 	BeforeEach(func() { s = newStory() })
 
+	It("finds a listener whose capability the library does not announce", func() {
+		s.socket.Announcing(protocol.Cancel)
+		Expect(s.found).To(BeEmpty(), "it has no listener for that")
+		s.socket.Announcing(protocol.Blocked)
+		s.socket.ClientSent(command(0, &wire.ConnectionStartOk{ClientProperties: wire.NewTable("capabilities", wire.NewTable("connection.blocked", true))}))
+		s.socket.Announcing(protocol.Blocked)
+		Expect(s.found).To(ConsistOf("event-arrives/connection.blocked/cb"))
+	})
+
 	Describe("on calls", func() {
 		It("owes a result only once the reply is no longer withheld", func() {
 			id := s.call("queue.declare", "queue", "q")
@@ -155,6 +164,14 @@ var _ = Describe("the ledger", func() {
 			s.DemandCloseOk = true
 			s.succeed(s.open("connection.close", "conn", ""), "")
 			Expect(s.found).To(ConsistOf("warning call-fails/channel.close", "call-fails/connection.close"))
+		})
+
+		It("finds a vhost that is not the one in the URL", func() {
+			for name, sent := range map[string]string{"decoded": "/a b", "as-written": "%2Fa%20b"} {
+				s.open("connection.open", "", name, "url", "amqp://host/%2Fa%20b")
+				s.Accepted(s.Handle(name)).ClientSent(command(0, &wire.ConnectionOpen{VirtualHost: sent}))
+			}
+			Expect(s.found).To(ConsistOf("request-as-asked/connection.open/virtual-host"))
 		})
 
 		It("finds replies that were swapped", func() {

@@ -1,7 +1,9 @@
 package ledger
 
 import (
+	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/conform/conform/internal/gate/conduct"
 	"github.com/conform/conform/internal/gate/protocol"
@@ -16,6 +18,8 @@ type Socket struct {
 	control  channel
 	channels map[uint16]*channel
 	agreed   wire.ConnectionTuneOk
+	// capabilities are those that the client announced.
+	capabilities wire.Table
 
 	open, blocked bool
 	// closedWith is the server's connection.close, and closed means that it has answered the client's.
@@ -176,12 +180,20 @@ func (s *Socket) bind(ch *channel) (opener *call) {
 func requestDifference(c *call, command wire.Command) *protocol.Difference {
 	asked := c.Args.Without("outcome", "message")
 	switch {
+	case command.Method.ID() == wire.IDConnectionOpen:
+		asked = wire.NewTable("virtual-host", vhostOf(c.Args))
 	case c.As != "" || c.closes():
 		return nil
 	case c.flag("passive"):
 		asked = asked.Without("type", "durable", "exclusive", "auto-delete", "internal", "arguments")
 	}
 	return protocol.CompareFields(asked, protocol.Fields(command))
+}
+
+func vhostOf(args wire.Table) string {
+	address, _ := wire.Lookup[string](args, "url")
+	parsed, _ := url.Parse(address) // the examiner wrote it
+	return strings.TrimPrefix(parsed.Path, "/")
 }
 
 func (l *Ledger) compareRequest(c *call, ch *channel, command wire.Command) {
@@ -231,6 +243,8 @@ func (s *Socket) judgeUnasked(ch *channel, command wire.Command) {
 
 func (ch *channel) clientSent(method wire.Method, c *call) {
 	switch m := method.(type) {
+	case *wire.ConnectionStartOk:
+		ch.socket.capabilities, _ = wire.Lookup[wire.Table](m.ClientProperties, "capabilities")
 	case *wire.ConnectionTuneOk:
 		ch.socket.agreed = *m
 	case *wire.ConfirmSelect:
