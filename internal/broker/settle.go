@@ -86,6 +86,9 @@ func (ch *channel) apply(deliveries []delivery, o outcome) {
 		q.settle(ch, share, o)
 		q.dispatch()
 	}
+	if fromConsumers > 0 {
+		ch.noteSharedRoom()
+	}
 	ch.shared.settled(fromConsumers)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/conform/conform/internal/history"
 	"github.com/conform/conform/internal/scenario/property/dialogue"
+	"github.com/conform/conform/internal/scenario/property/layout"
 	"github.com/conform/conform/internal/scenario/property/ledger"
 	"github.com/conform/conform/internal/wire"
 )
@@ -58,6 +59,17 @@ func longestMultiByteName(request *dialogue.Request) (longest string) {
 		}
 	}
 	return longest
+}
+
+// orderedBy returns the queue to name for a dead letter that is out of place. Later queues pass on the order in which an
+// overflow dropped it, so that is a quorum queue which did, or else the queue that it died in last.
+func orderedBy(letter *ledger.Copy) *layout.Queue {
+	for cp := letter; cp.Parent != nil; cp = cp.Parent {
+		if cp.Origin == ledger.Overflowed && cp.Parent.Queue.Quorum {
+			return cp.Parent.Queue.Queue
+		}
+	}
+	return letter.Parent.Queue.Queue
 }
 
 // settledBeforeClose reports whether a message came again because its channel's end overtook its settlement.

@@ -52,7 +52,7 @@ func inOrder(why precedence) func(*judge) {
 			passed, by := labelOf(o.passed.Copy), labelOf(o.by.Copy)
 			at := delivered(o.by, fmt.Sprint(passed, " first"), "")
 			if why == byDeath {
-				at.queue = o.by.Copy.Parent.Queue.Queue
+				at.queue = orderedBy(o.by.Copy)
 			}
 			j.report(at, "queue %q delivered %s while %s was ready and ahead of it", o.by.Copy.Queue.Name, by, passed)
 		}
