@@ -262,6 +262,20 @@ var basicQosGlobal = group{Path: "basic/qos/global", Source: page("consumer-pref
 		consumer.Receives("m4", "m5", "m6")
 	},
 }, {
+	Name: "counts-earlier-deliveries",
+	Rule: "A global limit counts what the channel held before it was set.",
+	Run: func(t *story) {
+		onlyIf(t, t.Profile.GlobalPrefetch, "global prefetch")
+		ch, q := queueWith(t, "m1", "m2")
+		consumer := ch.Consume(q, "c1")
+		held := consumer.Receives("m1", "m2")
+		globalPrefetch(ch, 3)
+		ch.PutAll(q, "m3", "m4", "m5")
+		getsJust(consumer, "m3")
+		held[0].Ack()
+		getsJust(consumer, "m4")
+	},
+}, {
 	Name: "with-consumer-limit",
 	Rule: "With a limit per consumer and then a global one, a delivery needs room under both.",
 	Run: func(t *story) {

@@ -195,9 +195,11 @@ var queueAutoDelete = group{Path: "queue/auto-delete", Source: spec("queue.decla
 	},
 }}}
 
+const usedQueueExpires = 450
+
 // outlivesExpiry uses a queue every third of its x-expires, for twice that time, and expects it to be there still.
 func outlivesExpiry(t *story, use func(ch *channel, q string)) {
-	ch, expires := t.Channel(), t.Scaled(450)
+	ch, expires := t.Channel(), t.Scaled(usedQueueExpires)
 	watch := t.Watch()
 	q := ch.Queue("q", "x-expires", expires)
 	for range 6 {
@@ -259,9 +261,23 @@ var queueExpiry = group{Path: "queue/expires", Source: page("ttl#queue-ttl"), Ne
 	Run:  func(t *story) { outlivesExpiry(t, (*channel).Empty) },
 }, {
 	Name: "declare-renews",
-	Rule: "Declaring a queue again renews its lease.",
+	Rule: "A passive declare renews a queue's lease.",
 	Run: func(t *story) {
 		outlivesExpiry(t, func(ch *channel, q string) { ch.Declare(passiveQueue(q)) })
+	},
+}, {
+	Name: "redeclare-renews",
+	Rule: "Declaring a queue again in full renews its lease, so it keeps its messages.",
+	Run: func(t *story) {
+		// The declare would make a new queue in place of an expired one, which only the lost message shows.
+		filled := false
+		outlivesExpiry(t, func(ch *channel, q string) {
+			if !filled {
+				ch.Fill(q, "m1")
+				filled = true
+			}
+			ch.Replies(t.Declaration("q", "x-expires", t.Scaled(usedQueueExpires)), &wire.QueueDeclareOk{Queue: q, MessageCount: 1})
+		})
 	},
 }, {
 	Name: "no-dead-letters", Source: page("dlx"), Needs: feature.DeadLetter,
