@@ -86,6 +86,16 @@ var quorumQueues = group{Path: "quorum", Source: page("quorum-queues#feature-mat
 			ch.Holds(q, "m1")
 		},
 	}, {
+		Name: "name-reused-after-cancel", Source: section("4.4"),
+		Rule: "A channel that has cancelled its consumer of a quorum queue can use a classic queue that takes its name.",
+		Run: func(t *story) {
+			ch, q := queueWith(t)
+			ch.Consume(q, "c1").Cancel()
+			ch.Call(&wire.QueueDelete{Queue: q})
+			ch.Put(ch.ClassicQueue("q"), "m1")
+			ch.Holds(q, "m1")
+		},
+	}, {
 		Name: "long-name-reused-after-get", Source: section("4.4"),
 		Rule: "A channel that has only sent a get to a quorum queue with a name of 255 bytes can publish to the next of that name.",
 		Run: func(t *story) {

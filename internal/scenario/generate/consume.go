@@ -113,7 +113,14 @@ func (w *world) consume() {
 
 func (w *world) cancelConsumer(c *consumer) {
 	w.add(c.channel, scenario.Step{Cancel: &scenario.Cancel{Consumer: c.tag, NoWait: w.Percent(6)}})
+	c.channel.remember(c.queue)
 	c.leave()
+}
+
+func (ch *channel) remember(q *queue) {
+	if !slices.Contains(ch.remembered, q) {
+		ch.remembered = append(ch.remembered, q)
+	}
 }
 
 func (w *world) cancel() {
@@ -131,9 +138,7 @@ func (w *world) getFrom(q *queue, noAck bool) *consumer {
 		return nil
 	}
 	w.add(ch, scenario.Step{Get: &scenario.Get{Queue: q.name(), NoAck: noAck}})
-	if !slices.Contains(ch.fetchedFrom, q) {
-		ch.fetchedFrom = append(ch.fetchedFrom, q)
-	}
+	ch.remember(q)
 	c := &consumer{channel: ch, queue: q, held: min(q.ready, 1)}
 	if q.ready -= c.held; !noAck {
 		ch.consumers = append(ch.consumers, c)

@@ -362,16 +362,16 @@ func (w *world) replaceQueue() {
 		w.shapeQueue(q, q.quorum)
 	}
 	if wasQuorum && (!q.quorum || len(q.name()) > math.MaxInt8) {
-		w.closeFetchers(q)
+		w.closeRemembering(q)
 	}
 	w.declareQueue(q)
 }
 
-// closeFetchers leaves a known defect to the fixed cases quorum/name-reused-after-get and its long twin: a channel that
-// remembers a deleted quorum queue from a get would fail here under the name of whichever step came next.
-func (w *world) closeFetchers(q *queue) {
+// closeRemembering leaves a known defect to the fixed cases quorum/*name-reused-after-*: a channel that remembers a
+// deleted quorum queue would fail here under the name of whichever step came next.
+func (w *world) closeRemembering(q *queue) {
 	for _, ch := range w.channels {
-		if slices.Contains(ch.fetchedFrom, q) {
+		if slices.Contains(ch.remembered, q) {
 			w.add(ch, scenario.Step{CloseChannel: plain})
 			ch.reset()
 		}

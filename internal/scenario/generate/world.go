@@ -60,8 +60,8 @@ type channel struct {
 	prefetch                                  int
 	// consumers includes cancelled ones, and one without a tag for each get.
 	consumers []*consumer
-	// fetchedFrom are the queues that it has sent a get to.
-	fetchedFrom []*queue
+	// remembered are the queues that it has sent a get to, or cancelled a consumer of.
+	remembered []*queue
 }
 
 type consumer struct {

@@ -72,6 +72,15 @@ func orderedBy(letter *ledger.Copy) *layout.Queue {
 	return letter.Parent.Queue.Queue
 }
 
+const checkCommittedIsKept = "committed-is-kept"
+
+// mayHaveRefusedCommitted reports whether a queue that refuses when full had to count a committed message that never showed.
+func mayHaveRefusedCommitted(queue *ledger.Queue, use *dialogue.Request) bool {
+	return queue.Refuses && slices.ContainsFunc(queue.Stays, func(stay *ledger.Stay) bool {
+		return stay.Copy.Deliveries == 0 && stay.Copy.Parent == nil && stay.Copy.Publish.Commit != nil && stay.Throughout(use.Span)
+	})
+}
+
 // settledBeforeClose reports whether a message came again because its channel's end overtook its settlement.
 func (j *judge) settledBeforeClose(misfit ledger.Misfit) bool {
 	settle := misfit.Earlier.Settle

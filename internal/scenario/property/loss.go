@@ -11,7 +11,7 @@ import (
 var losses = []Property{
 	{"routed-is-kept", spec, "A message stays in each queue that it is routed to, until something takes it out.", lost(routed, "was routed to")},
 	{"confirmed-is-kept", rabbit, "So does one that the broker acked.", lost(confirmed, "was confirmed and routed to")},
-	{"committed-is-kept", spec, "So does one whose transaction the broker committed.", lost(committed, "was committed to")},
+	{checkCommittedIsKept, spec, "So does one whose transaction the broker committed.", lost(committed, "was committed to")},
 	{"unsettled-comes-back", spec, "A delivery that is requeued, or whose channel ends, is ready again.", lost(requeued, "had to come back to")},
 	{"dead-letters-arrive", rabbit, "A dead letter reaches each queue that it is routed to.", lost(deadLettered, "had to be dead-lettered to")},
 	{"durable-survives", spec, "A persistent message that a durable queue vouched for outlives an outage.", lost(stored, "had to outlive the outage in")},

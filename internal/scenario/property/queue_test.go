@@ -52,6 +52,13 @@ var lossForks = []fork{
 		s.answer(&wire.TxCommit{}, wire.PreconditionFailed, &wire.TxCommitOk{})
 		s.connect().drain("q", m1, m2)
 	}},
+	{"committed-is-kept/quorum", "only the count shows that a committed message was refused", func(s *story) {
+		s.quorum("x-max-length", 1, "x-overflow", "reject-publish")
+		s.transact()
+		s.publish(m1, m2)
+		s.commit()
+		s.get("q", m1, either(s, 1, 0))
+	}},
 	{"unsettled-comes-back", "a channel's end loses what it held", func(s *story) {
 		s.declare("q")
 		s.publish(m1)
