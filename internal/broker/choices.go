@@ -31,9 +31,6 @@ type races struct {
 type channelWatch struct {
 	round     uint64
 	lastQueue *queue
-	// stopped is the last queue that met the shared prefetch, in the round stoppedIn.
-	stopped   *queue
-	stoppedIn uint64
 }
 
 type consumerWatch struct {
@@ -250,7 +247,7 @@ func (ch *channel) noteDelivery(q *queue) {
 	if other := ch.rivalOf(q); other != nil {
 		ch.broker.note(nil, history.Note{Kind: history.Unordered, Queue: q.name, Other: other.name})
 	}
-	ch.watch.round, ch.watch.lastQueue = ch.broker.round, q
+	ch.watch = channelWatch{ch.broker.round, q}
 }
 
 func (ch *channel) noteFailedCommit() {
@@ -263,13 +260,12 @@ func (ch *channel) noteSharedLimit(q *queue) {
 	if ch.rivalOf(q) != nil {
 		q.noteChoice("two queues compete for a channel's shared prefetch")
 	}
-	ch.watch.stopped, ch.watch.stoppedIn = q, ch.broker.round
 }
 
-// noteSharedRoom is called as a settlement makes room under the shared prefetch. A process of its own counts that, so a
-// queue that has just met the limit could as well have found the room.
-func (ch *channel) noteSharedRoom() {
-	if q := ch.watch.stopped; q != nil && ch.watch.stoppedIn == ch.broker.round && (q.consumers.Len() > 1 || ch.tx != nil) {
+// noteSharedRoom is called when a queue has had its share of a settlement, which is about to make room under the shared
+// prefetch. A process of its own counts that, so the queue could as well have had the room first.
+func (ch *channel) noteSharedRoom(q *queue, count int, o outcome) {
+	if !ch.shared.waiting.empty() && (q.consumers.Len() > 1 || ch.tx != nil || o.requeues() && q.ready.Len() > count) {
 		q.noteChoice("a settlement reaches its queue and the channel's shared prefetch in either order")
 	}
 }

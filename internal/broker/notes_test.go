@@ -118,16 +118,19 @@ var _ = Describe("notes", func() {
 			Expect(choices()).To(HaveLen(1))
 		})
 
-		It("when a requeue races with the room that it makes under a shared prefetch, and consumers compete", func() {
+		DescribeTable("when a requeue races with the room that it makes under a shared prefetch", func(compete func()) {
 			c.declare("q")
 			c.do(&wire.BasicQos{PrefetchCount: 1, Global: true})
 			c.do(&wire.BasicConsume{Queue: "q", ConsumerTag: "a"})
 			c.publish("q", "m1")
 			c.send(&wire.BasicReject{DeliveryTag: 1, Requeue: true})
 			Expect(choices()).To(BeEmpty())
-			c.send(&wire.BasicConsume{Queue: "q", ConsumerTag: "b"})
+			compete()
 			c.send(&wire.BasicReject{DeliveryTag: 2, Requeue: true})
 			Expect(choices()).To(ConsistOf(ContainSubstring("in either order")))
-		})
+		},
+			Entry("and consumers compete", func() { c.send(&wire.BasicConsume{Queue: "q", ConsumerTag: "b"}) }),
+			Entry("and messages compete", func() { c.publish("q", "m2") }),
+		)
 	})
 })

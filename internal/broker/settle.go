@@ -79,15 +79,13 @@ func (ch *channel) apply(deliveries []delivery, o outcome) {
 	fromConsumers := 0
 	for rest := deliveries; len(rest) > 0; {
 		share := leading(rest, func(first, d *delivery) bool { return d.queue == first.queue && compareForSettling(first, d) == 0 })
-		if rest = rest[len(share):]; share[0].consumer != nil {
-			fromConsumers += len(share)
-		}
 		q := share[0].queue
 		q.settle(ch, share, o)
 		q.dispatch()
-	}
-	if fromConsumers > 0 {
-		ch.noteSharedRoom()
+		if rest = rest[len(share):]; share[0].consumer != nil {
+			fromConsumers += len(share)
+			ch.noteSharedRoom(q, len(share), o)
+		}
 	}
 	ch.shared.settled(fromConsumers)
 }
