@@ -79,7 +79,10 @@ func (m *Machine) delete(ch *channel, method wire.Method) bool {
 		if !m.open(ch) {
 			return false
 		}
-		switch reply := m.call(ch, method, nil).(type) {
+		switch reply := m.callOrProbe(ch, method).(type) {
+		case *wire.ExchangeDeclareOk:
+			m.drop(ch.actor)
+			return false
 		case *wire.QueueDeleteOk, *wire.ExchangeDeleteOk:
 			return true
 		case *wire.ChannelClose:
@@ -87,4 +90,15 @@ func (m *Machine) delete(ch *channel, method wire.Method) bool {
 		}
 	}
 	return false
+}
+
+// callOrProbe sends a round trip behind a request that is slow. A broker that ignores the request answers that in its
+// place, which spares a long wait for each name.
+func (m *Machine) callOrProbe(ch *channel, method wire.Method) wire.Method {
+	const slow = 250 * time.Millisecond
+	r := m.send(ch, method, nil, nil)
+	if r != nil && !m.Until(slow, func() bool { return r.done }) {
+		m.roundTrip(ch)
+	}
+	return m.await(ch, r)
 }

@@ -271,8 +271,10 @@ func (m *Machine) replyDeadline() time.Duration {
 	if m.info.Simulated {
 		return m.Now() + virtualPatience
 	}
+	// A broker may set up and remove files for each level of a priority queue, one after the other.
+	const perLevel = 50 * time.Millisecond
 	patience := time.Duration(m.options.Patience)
-	return m.Now() + min(least+(patience*patience-1)*unit, most) + m.slowness()
+	return m.Now() + min(least+(patience*patience-1)*unit, most) + patience*time.Duration(m.ledger.levels)*perLevel + m.slowness()
 }
 
 // slowness is how long the scenario's own network and faults may hold up a reply.

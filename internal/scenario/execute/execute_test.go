@@ -136,6 +136,18 @@ steps:
 - expect: {method: {channel.close: {reply-code: 404}}}`), options).Failure).To(BeNil())
 	})
 
+	It("asks once for a deletion that the broker ignores, and names it", func() {
+		on, broker := scenariotest.OnTCP()
+		deaf := &deafTarget{Target: on}
+		result := execute.Run(context.Background(), deaf, scenariotest.Parse(`steps:
+- declare-exchange: {exchange: x, type: direct}
+- declare-exchange: {exchange: y, type: direct}
+- declare-queue: {queue: q}`), execute.Options{})
+		Expect(result.Leftover).To(MatchError(ContainSubstring("exchange.delete")))
+		Expect(deaf.ignored).To(Equal(2))
+		Expect(broker.Queues()).To(BeEmpty())
+	})
+
 	It("does so when it is cancelled too", func() {
 		on, broker := scenariotest.OnTCP()
 		ctx, cancel := context.WithCancel(context.Background())

@@ -1,6 +1,7 @@
 package execute
 
 import (
+	"math"
 	"slices"
 
 	"github.com/conform/conform/internal/client"
@@ -38,6 +39,8 @@ type ledger struct {
 	exchanges []string
 	// unsure means that a socket ended while a declare was under way, so the broker may still be at it.
 	unsure bool
+	// levels is the most priorities that a queue was declared with.
+	levels int
 }
 
 func (l *ledger) queue(onWire string) *queueEntry {
@@ -59,6 +62,8 @@ func (l *ledger) asked(method wire.Method, a *actor) {
 			l.exchanges = append(l.exchanges, m.Exchange)
 		}
 	case *wire.QueueDeclare:
+		levels, _ := m.Arguments.Int("x-max-priority")
+		l.levels = max(l.levels, int(min(levels, math.MaxUint8)))
 		if m.Passive || m.Queue == "" {
 			return
 		}
