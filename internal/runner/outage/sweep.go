@@ -1,8 +1,10 @@
 package outage
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/conform/conform/internal/client"
 	"github.com/conform/conform/internal/wire"
@@ -18,6 +20,8 @@ func (m *Monitor) Sweep(ctx context.Context, traces []*Trace) error {
 	if len(deletes) == 0 {
 		return nil
 	}
+	// Queues go first: a young broker may never answer exchange.delete, which ends the sweep.
+	slices.SortStableFunc(deletes, func(a, b wire.Method) int { return cmp.Compare(b.ID(), a.ID()) })
 	c, err := m.connect(context.WithoutCancel(ctx))
 	if err != nil {
 		return err
