@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/conform/conform/internal/history"
+	"github.com/conform/conform/internal/scenario/property/bound"
 	"github.com/conform/conform/internal/scenario/property/dialogue"
 	"github.com/conform/conform/internal/scenario/property/layout"
 	"github.com/conform/conform/internal/scenario/property/ledger"
@@ -74,10 +75,12 @@ func orderedBy(letter *ledger.Copy) *layout.Queue {
 
 const checkCommittedIsKept = "committed-is-kept"
 
-// mayHaveRefusedCommitted reports whether a queue that refuses when full had to count a committed message that never showed.
-func mayHaveRefusedCommitted(queue *ledger.Queue, use *dialogue.Request) bool {
-	return queue.Refuses && slices.ContainsFunc(queue.Stays, func(stay *ledger.Stay) bool {
-		return stay.Copy.Deliveries == 0 && stay.Copy.Parent == nil && stay.Copy.Publish.Commit != nil && stay.Throughout(use.Span)
+// followsRefusedCommit reports whether the finding's queue had been committed a message that it may have been too full
+// for, and that never showed. Every rule takes that message to be there.
+func (j *judge) followsRefusedCommit(f finding) bool {
+	return f.queue != nil && f.queue.Refuses && slices.ContainsFunc(j.ledger.Copies, func(cp *ledger.Copy) bool {
+		return cp.Queue.Queue == f.queue && cp.Publish.Commit != nil && cp.Vouched().NotAfter(j.momentOf(f.event)) &&
+			cp.Refusal != bound.No && cp.Deliveries == 0 && cp.Proof == nil
 	})
 }
 

@@ -114,15 +114,10 @@ func (j *judge) checkContents(queue *ledger.Queue, use *dialogue.Request, count 
 	if queue.Unaccounted.Before(use.By) {
 		want.Most, wanted = max(want.Least, count), fmt.Sprint("at least ", want.Least)
 	}
-	if want.Has(count) {
-		return
+	if !want.Has(count) {
+		j.report(finding{event: use.By.Event, queue: queue.Queue, want: "a message count of " + wanted},
+			"queue %q counted %d ready messages", queue.Name, count)
 	}
-	name := j.rule.Name
-	if count < want.Least && mayHaveRefusedCommitted(queue, use) {
-		name = checkCommittedIsKept
-	}
-	j.keep(name, finding{event: use.By.Event, queue: queue.Queue, want: "a message count of " + wanted},
-		"queue %q counted %d ready messages", []any{queue.Name, count})
 }
 
 // alone reports whether no later use of the queue was sent before this one was answered.

@@ -57,7 +57,9 @@ var lossForks = []fork{
 		s.transact()
 		s.publish(m1, m2)
 		s.commit()
-		s.get("q", m1, either(s, 1, 0))
+		s.publish(m3)
+		s.answer(&wire.TxCommit{}, wire.PreconditionFailed, &wire.TxCommitOk{})
+		s.connect().get("q", m1, 1)
 	}},
 	{"unsettled-comes-back", "a channel's end loses what it held", func(s *story) {
 		s.declare("q")

@@ -26,7 +26,11 @@ func (j *judge) reportOn(request *dialogue.Request, f finding, format string, ar
 }
 
 func (j *judge) report(f finding, format string, arguments ...any) {
-	j.keep(j.rule.Name, f, format, arguments)
+	name := j.rule.Name
+	if j.followsRefusedCommit(f) {
+		name = checkCommittedIsKept
+	}
+	j.keep(name, f, format, arguments)
 }
 
 // keep takes the first finding of each check.
