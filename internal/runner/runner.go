@@ -10,6 +10,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -151,7 +152,9 @@ func (r *run) news(format string, args ...any) {
 func (r *run) note(line string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.notes = append(r.notes, line)
+	if !slices.Contains(r.notes, line) {
+		r.notes = append(r.notes, line)
+	}
 }
 
 func (r *run) results(started time.Time) *result.Run {
