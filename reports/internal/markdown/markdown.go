@@ -160,7 +160,7 @@ func (p *page) matrix(heading []string, rows []result.Row) {
 
 var (
 	// plain is text in which Markdown, HTML, links, mentions and references cannot occur.
-	plain     = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9 ,;'()/=+-]|: |[0-9]\.[0-9]|\.$)*$`)
+	plain     = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9 ,;'()/=+-]|: |[0-9](\.[0-9])+|\.$)*$`)
 	backticks = regexp.MustCompile("`+")
 )
 
