@@ -73,6 +73,27 @@ func orderedBy(letter *ledger.Copy) *layout.Queue {
 	return letter.Parent.Queue.Queue
 }
 
+const checkDeadLetterOrder = "dead-letters-keep-their-order"
+
+// reportWrongDrop is report for a length limit that pushed out the wrong message. If a quorum queue's limit in bytes sent
+// the queue several dead letters, their order decided that.
+func (j *judge) reportWrongDrop(f finding, format string, arguments ...any) {
+	sent := map[*layout.Queue]int{}
+	for _, cp := range j.ledger.Copies {
+		if cp.Queue.Queue != f.queue || cp.Parent == nil || cp.Exists == bound.No {
+			continue
+		}
+		if source := orderedBy(cp); source.Quorum && source.MaxBytes != layout.None {
+			if sent[source]++; sent[source] > 1 {
+				f.queue = source
+				j.keep(checkDeadLetterOrder, f, format, arguments)
+				return
+			}
+		}
+	}
+	j.report(f, format, arguments...)
+}
+
 const checkCommittedIsKept = "committed-is-kept"
 
 // followsRefusedCommit reports whether the finding's queue had been committed a message that it may have been too full

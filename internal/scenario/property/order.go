@@ -12,7 +12,7 @@ var order = []Property{
 	{"higher-priority-first", rabbit, "A ready message goes before those of lower priority, as the queue counts priority.", inOrder(byPriority)},
 	{"two-high-for-each-normal", rabbit, "A quorum queue with two priorities delivers two high messages for each normal one.", twoHighForEachNormal},
 	{"requeue-keeps-its-place", rabbit, "A requeued message goes where its type of queue puts it.", inOrder(byReturn)},
-	{"dead-letters-keep-their-order", rabbit, "Dead letters arrive in the order in which they died.", inOrder(byDeath)},
+	{checkDeadLetterOrder, rabbit, "Dead letters arrive in the order in which they died.", inOrder(byDeath)},
 }
 
 // precedence is why one message had to go before another.
