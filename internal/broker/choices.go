@@ -264,8 +264,11 @@ func (ch *channel) noteSharedLimit(q *queue) {
 
 // noteSharedRoom is called when a queue has had its share of a settlement, which is about to make room under the shared
 // prefetch. A process of its own counts that, so the queue could as well have had the room first.
-func (ch *channel) noteSharedRoom(q *queue, count int, o outcome) {
-	if !ch.shared.waiting.empty() && (q.consumers.Len() > 1 || ch.tx != nil || o.requeues() && q.ready.Len() > count) {
+func (ch *channel) noteSharedRoom(q *queue, count int, o outcome, usedBefore int) {
+	competes := !ch.shared.waiting.empty() && (q.consumers.Len() > 1 || ch.tx != nil || o.requeues() && q.ready.Len() > count)
+	// A count of 0 ignores settlements, so it matters whether a new delivery raised it first.
+	countsOnlyIfLate := usedBefore == 0 && ch.shared.used != 0
+	if competes || countsOnlyIfLate {
 		q.noteChoice("a settlement reaches its queue and the channel's shared prefetch in either order")
 	}
 }

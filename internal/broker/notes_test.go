@@ -132,5 +132,17 @@ var _ = Describe("notes", func() {
 			Entry("and consumers compete", func() { c.send(&wire.BasicConsume{Queue: "q", ConsumerTag: "b"}) }),
 			Entry("and messages compete", func() { c.publish("q", "m2") }),
 		)
+
+		It("when a commit requeues what a shared prefetch has not counted", func() {
+			c.declare("q")
+			c.publish("q", "m1")
+			c.do(&wire.TxSelect{})
+			c.do(&wire.BasicConsume{Queue: "q"})
+			c.send(&wire.BasicReject{DeliveryTag: 1, Requeue: true})
+			c.do(&wire.BasicQos{PrefetchCount: 1, Global: true})
+			Expect(choices()).To(BeEmpty())
+			c.send(&wire.TxCommit{})
+			Expect(choices()).To(ConsistOf(ContainSubstring("in either order")))
+		})
 	})
 })

@@ -76,7 +76,7 @@ func (ch *channel) apply(deliveries []delivery, o outcome) {
 		return cmp.Or(compareQueues(a.queue, b.queue), compareForSettling(&a, &b))
 	})
 	ch.broker.noteUnknownOrder(deliveries, o)
-	fromConsumers := 0
+	fromConsumers, usedBefore := 0, ch.shared.used
 	for rest := deliveries; len(rest) > 0; {
 		share := leading(rest, func(first, d *delivery) bool { return d.queue == first.queue && compareForSettling(first, d) == 0 })
 		q := share[0].queue
@@ -84,7 +84,7 @@ func (ch *channel) apply(deliveries []delivery, o outcome) {
 		q.dispatch()
 		if rest = rest[len(share):]; share[0].consumer != nil {
 			fromConsumers += len(share)
-			ch.noteSharedRoom(q, len(share), o)
+			ch.noteSharedRoom(q, len(share), o, usedBefore)
 		}
 	}
 	ch.shared.settled(fromConsumers)

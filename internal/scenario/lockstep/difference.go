@@ -26,7 +26,9 @@ type difference struct {
 	queue *execute.Queue
 	// messages are the two that were mixed up, if that is the difference.
 	messages []string
-	event    int
+	// altered is the message that came with another address or other properties, if that is the difference.
+	altered string
+	event   int
 }
 
 // kindOf names a method without its class, and a close with its class and code. Nil stands for the end of the socket.

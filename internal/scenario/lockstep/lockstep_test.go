@@ -220,3 +220,23 @@ var _ = It("names dead letters that are out of order after their cause, whicheve
 	Expect(checkAfter("publish: {key: q, size: 100}")).To(Equal("overflow/quorum/dead-letter-order"))
 	Expect(checkAfter("{publish: {key: q, size: 50}, repeat: 2}")).To(Equal("get/classic/wrong-message"))
 })
+
+var _ = It("names two copies of one message that are dropped together and come in the wrong order", func() {
+	forgets := scenariotest.Changing(func(_ *wire.BasicGetOk, c *wire.Content) { c.Headers = c.Headers.With("x-death", wire.Array{}) })
+	checkAfter := func(last string) string {
+		return compare(forgets, scenariotest.Parse(`steps:
+- declare-exchange: {exchange: x, type: fanout}
+- declare-queue: {queue: dead}
+- declare-queue: {queue: q, args: {x-queue-type: quorum, x-max-length-bytes: 100, x-dead-letter-exchange: "", x-dead-letter-routing-key: dead}}
+- declare-queue: {queue: detour, args: {x-dead-letter-exchange: "", x-dead-letter-routing-key: q}}
+- bind: {exchange: x, queue: q}
+- bind: {exchange: x, queue: detour}
+- consume: {queue: detour}
+- publish: {exchange: x, size: 50}
+- reject: {}
+- `+last+`
+- get: {queue: dead}`), 1).Blemishes[0].Check
+	}
+	Expect(checkAfter("publish: {key: q, size: 100}")).To(Equal("overflow/quorum/dead-letter-order"))
+	Expect(checkAfter("{publish: {key: q, size: 50}, repeat: 2}")).To(Equal("content/classic/x-death"))
+})

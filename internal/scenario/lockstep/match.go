@@ -197,13 +197,17 @@ func (m *matcher) differs(want, got wire.Command) *difference {
 		open = append(open, "redelivered")
 	}
 	if name := execute.DifferentArgument(want.Method, got.Method, true, open...); name != "" {
-		return &difference{what: name, blemish: name != "delivery-tag"}
+		d := &difference{what: name, blemish: name != "delivery-tag"}
+		if want.Content != nil && (name == "exchange" || name == "routing-key") {
+			d.altered = scenario.Identity(want.Content)
+		}
+		return d
 	}
 	if want.Content == nil {
 		return nil
 	}
 	if name := execute.DifferentProperty(&want.Content.Properties, &got.Content.Properties, true); name != "" {
-		return &difference{what: name, inContent: true, blemish: true}
+		return &difference{what: name, inContent: true, blemish: true, altered: scenario.Identity(want.Content)}
 	}
 	return nil
 }

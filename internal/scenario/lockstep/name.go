@@ -15,13 +15,15 @@ import (
 type hazards struct {
 	// crowdedOut gives, for each message that one beat dead-lettered for length along with others, the type of its queue.
 	crowdedOut map[string]string
+	// twins is the same for messages that were there twice, whose copies show their order only in how they got there.
+	twins map[string]string
 	// types holds the type of each queue so far, and retyped the names that have had both.
 	types   map[string]string
 	retyped map[string]bool
 }
 
 func newHazards() hazards {
-	return hazards{crowdedOut: map[string]string{}, types: map[string]string{}, retyped: map[string]bool{}}
+	return hazards{crowdedOut: map[string]string{}, twins: map[string]string{}, types: map[string]string{}, retyped: map[string]bool{}}
 }
 
 func (h *hazards) observe(y *yield) {
@@ -33,16 +35,27 @@ func (h *hazards) observe(y *yield) {
 		h.types[queue.Name] = kind
 	}
 	// A message enters, and then those that it crowds out leave, so a run of deaths belongs to one arrival.
-	last := map[string]string{}
+	type run struct {
+		last string
+		dead map[string]bool
+	}
+	runs := map[string]run{}
 	for _, note := range y.notes {
 		switch {
 		case note.Kind == history.Enqueued:
-			delete(last, note.Queue)
+			delete(runs, note.Queue)
 		case note.Kind == history.DeadLettered && note.Reason == "maxlen":
-			if before, follows := last[note.Queue]; follows && before != note.Message {
-				h.crowdedOut[before], h.crowdedOut[note.Message] = h.types[note.Queue], h.types[note.Queue]
+			r, follows := runs[note.Queue]
+			switch kind := h.types[note.Queue]; {
+			case !follows:
+				r.dead = map[string]bool{}
+			case r.dead[note.Message]:
+				h.twins[note.Message] = kind
+			default:
+				h.crowdedOut[r.last], h.crowdedOut[note.Message] = kind, kind
 			}
-			last[note.Queue] = note.Message
+			r.last, r.dead[note.Message] = note.Message, true
+			runs[note.Queue] = r
 		}
 	}
 }
@@ -79,6 +92,9 @@ func (h *hazards) cause(y *yield, d *difference) string {
 		if kind, crowded := h.crowdedOut[message]; crowded {
 			return "overflow/" + kind + "/dead-letter-order"
 		}
+	}
+	if kind, twice := h.twins[d.altered]; twice && d.altered != "" {
+		return "overflow/" + kind + "/dead-letter-order"
 	}
 	if strings.HasPrefix(d.what, "connection-close") {
 		return h.causeOfClose(y, d)
