@@ -263,11 +263,12 @@ var basicQosGlobal = group{Path: "basic/qos/global", Source: page("consumer-pref
 	},
 }, {
 	Name: "counts-earlier-deliveries",
-	Rule: "A global limit counts what the channel held before it was set.",
+	Rule: "A global limit counts what the channel held when it was set, and not what it had settled.",
 	Run: func(t *story) {
 		onlyIf(t, t.Profile.GlobalPrefetch, "global prefetch")
-		ch, q := queueWith(t, "m1", "m2")
+		ch, q := queueWith(t, "settled", "m1", "m2")
 		consumer := ch.Consume(q, "c1")
+		consumer.Works("settled")
 		held := consumer.Receives("m1", "m2")
 		globalPrefetch(ch, 3)
 		ch.PutAll(q, "m3", "m4", "m5")

@@ -247,13 +247,15 @@ var queueExpiry = group{Path: "queue/expires", Source: page("ttl#queue-ttl"), Ne
 	},
 }, {
 	Name: "consumer-keeps-quorum", On: quorum, Waits: quorumTick,
-	Rule: "A quorum queue with a consumer does not expire.",
+	Rule: "A quorum queue with a consumer does not expire, and does once the consumer has left.",
 	Run: func(t *story) {
 		ch, expires := t.Channel(), t.Scaled(1000)
 		t.Watch().Within(expires, func() { ch.Consume(ch.Queue("q", "x-expires", expires), "c1") })
 		t.Sleep(expires + int(quorumTick.Milliseconds()))
 		ch.Put(t.Name("q"), "m1")
 		ch.Consumer("c1").Works("m1")
+		ch.Consumer("c1").Cancel()
+		ch.QueueGoesUntouched(t.Name("q"))
 	},
 }, {
 	Name: "get-renews",

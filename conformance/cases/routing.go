@@ -145,7 +145,9 @@ var queueUnbind = group{Path: "queue/unbind", Source: spec("queue.unbind"), Case
 		x := ch.Exchange("x", "headers")
 		q := ch.BoundQueue("q", x, "", "x-match", "all", "a", "1")
 		ch.Bind(q, x, "", "x-match", "all", "a", "2")
+		ch.Bind(q, x, "", "x-match", "all")
 		ch.Unbind(q, x, "", "a", "1", "x-match", "all")
+		ch.Unbind(q, x, "", "x-match", "all")
 		ch.Publish(x, "", "m1", headers("a", "1"))
 		ch.Publish(x, "", "m2", headers("a", "2"))
 		ch.Holds(q, "m2")
@@ -164,6 +166,10 @@ var queueUnbind = group{Path: "queue/unbind", Source: spec("queue.unbind"), Case
 			ch.Publish(x, key, key)
 		}
 		ch.Holds(q, "a", "a.b.c")
+		ch.Unbind(q, x, "a.*.c")
+		ch.Publish(x, "a.b.c", "gone")
+		ch.Publish(x, "a", "kept")
+		ch.Holds(q, "kept")
 	},
 }}}
 

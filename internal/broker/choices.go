@@ -267,7 +267,7 @@ func (ch *channel) noteSharedLimit(q *queue) {
 func (ch *channel) noteSharedRoom(q *queue, count int, o outcome, usedBefore int) {
 	competes := !ch.shared.waiting.empty() && (q.consumers.Len() > 1 || ch.tx != nil || o.requeues() && q.ready.Len() > count)
 	// A count of 0 ignores settlements, so it matters whether a new delivery raised it first.
-	countsOnlyIfLate := usedBefore == 0 && ch.shared.used != 0
+	countsOnlyIfLate := ch.shared.limit > 0 && usedBefore == 0 && ch.shared.used != 0
 	if competes || countsOnlyIfLate {
 		q.noteChoice("a settlement reaches its queue and the channel's shared prefetch in either order")
 	}
