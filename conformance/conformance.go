@@ -15,14 +15,13 @@ import (
 
 	"github.com/onsi/ginkgo/v2"
 
-	"github.com/conform/conform/internal/catalogue"
-	"github.com/conform/conform/internal/check"
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/known"
-	"github.com/conform/conform/internal/profile"
-	"github.com/conform/conform/internal/result"
-	"github.com/conform/conform/internal/runner"
-	"github.com/conform/conform/internal/target/choose"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/run/catalogue"
+	"github.com/conform/conform/internal/run/check"
+	"github.com/conform/conform/internal/run/known"
+	"github.com/conform/conform/internal/run/result"
+	"github.com/conform/conform/internal/run/runner"
 	"github.com/conform/conform/internal/target/remote"
 	"github.com/conform/conform/reports"
 )
@@ -146,7 +145,7 @@ func (s *suite) config(ctx context.Context) (runner.Config, error) {
 			return runner.Config{}, errors.New("Options.URL gave an empty address; leave it nil for the simulated broker")
 		}
 	}
-	env, err := choose.Env(ctx, url, s.remote)
+	env, err := runner.Connect(ctx, url, s.remote)
 	env.Level, env.Features, env.Seed = s.level, s.features, cmp.Or(s.Seed, 1)
 	return runner.Config{
 		Env: env, Jobs: jobs, Known: s.known, Cases: cmp.Or(s.Cases, defaultCases), ExclusiveCases: cmp.Or(s.Cases, exclusiveCases),

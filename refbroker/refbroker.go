@@ -14,11 +14,10 @@ import (
 	"net"
 	"time"
 
-	"github.com/conform/conform/internal/definitions"
-	"github.com/conform/conform/internal/fault"
-	"github.com/conform/conform/internal/inspect"
-	"github.com/conform/conform/internal/profile"
-	"github.com/conform/conform/internal/server"
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/refbroker/definitions"
+	"github.com/conform/conform/internal/refbroker/server"
+	"github.com/conform/conform/internal/target/fault"
 )
 
 // Config describes a broker. The zero value has the vhost "/", and the user guest for clients on loopback.
@@ -119,7 +118,7 @@ func (b *Broker) Queues() (queues []Queue) {
 
 // Queue returns the state of one queue, if it exists.
 func (b *Broker) Queue(vhost, name string) (Queue, bool) {
-	queue, exists := inspect.Find(b.server.Queues(), vhost, name)
+	queue, exists := server.FindQueue(b.server.Queues(), vhost, name)
 	return Queue(queue), exists
 }
 

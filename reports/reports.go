@@ -13,8 +13,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/conform/conform/internal/result"
-	"github.com/conform/conform/internal/userfile"
+	"github.com/conform/conform/internal/run/result"
+	"github.com/conform/conform/internal/text"
 	"github.com/conform/conform/reports/internal/html"
 	"github.com/conform/conform/reports/internal/junit"
 	"github.com/conform/conform/reports/internal/markdown"
@@ -52,14 +52,14 @@ func Write(dir string, runs ...*Run) error {
 		result.MakeInert(run)
 	}
 	for _, path := range slices.Sorted(maps.Keys(scenarios)) {
-		if err := userfile.Write(filepath.Join(dir, path), []byte(scenarios[path])); err != nil {
+		if err := text.WriteFile(filepath.Join(dir, path), []byte(scenarios[path])); err != nil {
 			return err
 		}
 	}
 	for _, f := range formats(runs) {
 		content, err := f.render()
 		if err == nil {
-			err = userfile.Write(filepath.Join(dir, f.name), content)
+			err = text.WriteFile(filepath.Join(dir, f.name), content)
 		}
 		if err != nil {
 			return err

@@ -8,7 +8,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
-	"github.com/conform/conform/internal/result"
+	"github.com/conform/conform/internal/run/result"
 )
 
 // placeScenarios gives each failure that has a scenario its file and its replay command, and returns the files'

@@ -15,12 +15,12 @@ import (
 	"path"
 	"strings"
 
-	"github.com/conform/conform/internal/check"
-	"github.com/conform/conform/internal/profile"
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/judge/family"
+	"github.com/conform/conform/internal/run/check"
+	"github.com/conform/conform/internal/run/runner"
 	"github.com/conform/conform/internal/scenario/explain"
-	"github.com/conform/conform/internal/scenario/family"
 	"github.com/conform/conform/internal/scenario/file"
-	"github.com/conform/conform/internal/target/choose"
 	"github.com/conform/conform/internal/target/remote"
 	"github.com/conform/conform/internal/target/simulated"
 	"github.com/conform/conform/internal/text"
@@ -71,7 +71,7 @@ func Replay(ctx context.Context, content []byte, url string) (*Result, error) {
 			return nil, err
 		}
 	}
-	env, err := choose.Env(ctx, url, options)
+	env, err := runner.Connect(ctx, url, options)
 	if err != nil {
 		return nil, err
 	}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/profile"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/profile"
 )
 
 // A flag that several subcommands have is added by one function here, so that it reads alike in all of them.

@@ -10,14 +10,13 @@ import (
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
 
-	"github.com/conform/conform/internal/catalogue"
-	"github.com/conform/conform/internal/check"
+	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/gate/cases"
-	"github.com/conform/conform/internal/gate/driver"
 	"github.com/conform/conform/internal/gate/drivers"
-	"github.com/conform/conform/internal/gate/exam"
-	"github.com/conform/conform/internal/profile"
-	"github.com/conform/conform/internal/result"
+	"github.com/conform/conform/internal/gate/harness"
+	"github.com/conform/conform/internal/run/catalogue"
+	"github.com/conform/conform/internal/run/check"
+	"github.com/conform/conform/internal/run/result"
 	"github.com/conform/conform/internal/scenario"
 )
 
@@ -83,7 +82,7 @@ func gateDriver(cmd *cobra.Command, client *driverFlags, flags *runFlags, patter
 	if !client.given(cmd) {
 		return fmt.Errorf("give --driver (%s), --driver-cmd, or a test command after --", strings.Join(drivers.Names(), ", "))
 	}
-	examiner := new(exam.Examiner)
+	examiner := new(harness.Examiner)
 	all := cases.Checks(examiner)
 	checks, err := catalogue.Select(all, patterns)
 	if err != nil {
@@ -110,7 +109,7 @@ func (f *driverFlags) given(cmd *cobra.Command) bool {
 }
 
 // with gives the examiner its drivers for as long as run takes. The plan describes the library.
-func (f *driverFlags) with(cmd *cobra.Command, examiner *exam.Examiner, processes int, run func(plan) error) error {
+func (f *driverFlags) with(cmd *cobra.Command, examiner *harness.Examiner, processes int, run func(plan) error) error {
 	scratch, err := os.MkdirTemp("", "conform-driver-")
 	if err != nil {
 		return err
@@ -120,7 +119,7 @@ func (f *driverFlags) with(cmd *cobra.Command, examiner *exam.Examiner, processe
 	if err != nil {
 		return err
 	}
-	if examiner.Drivers, err = driver.NewPool(cmd.Context(), command, processes); err != nil {
+	if examiner.Drivers, err = drivers.NewPool(cmd.Context(), command, processes); err != nil {
 		return err
 	}
 	defer examiner.Drivers.Close()
@@ -129,7 +128,7 @@ func (f *driverFlags) with(cmd *cobra.Command, examiner *exam.Examiner, processe
 }
 
 // resolve also returns the flags that name the driver in a command to paste.
-func (f *driverFlags) resolve(cmd *cobra.Command, scratch string) (driver.Command, []string, error) {
+func (f *driverFlags) resolve(cmd *cobra.Command, scratch string) (drivers.Command, []string, error) {
 	if !cmd.Flags().Changed("driver-cmd") {
 		command, err := drivers.Prepare(cmd.Context(), strings.TrimSpace(f.name), "", scratch)
 		return command, []string{"--driver", f.name}, err
@@ -143,12 +142,12 @@ func (f *driverFlags) resolve(cmd *cobra.Command, scratch string) (driver.Comman
 	case len(words) == 0:
 		err = errors.New("--driver-cmd is empty; give the command that starts the driver")
 	}
-	return driver.Command{Args: words}, []string{"--driver-cmd", f.command}, err
+	return drivers.Command{Args: words}, []string{"--driver-cmd", f.command}, err
 }
 
 // replay hands finish a plan for the library, and the function that runs the scenario on it.
 func (f *driverFlags) replay(cmd *cobra.Command, s *scenario.Scenario, finish func(plan, func(context.Context, check.Env) check.Outcome) error) error {
-	examiner := new(exam.Examiner)
+	examiner := new(harness.Examiner)
 	return f.with(cmd, examiner, gateJobs, func(p plan) error {
 		if err := examiner.Validate(s); err != nil {
 			return err

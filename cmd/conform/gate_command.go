@@ -13,13 +13,13 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
-	"github.com/conform/conform/internal/catalogue"
-	"github.com/conform/conform/internal/check"
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/gate/watch"
-	"github.com/conform/conform/internal/profile"
-	"github.com/conform/conform/internal/result"
-	"github.com/conform/conform/internal/server"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/gate/wirecheck"
+	"github.com/conform/conform/internal/refbroker/server"
+	"github.com/conform/conform/internal/run/catalogue"
+	"github.com/conform/conform/internal/run/check"
+	"github.com/conform/conform/internal/run/result"
 )
 
 // interruptGrace is how long a test command gets to end after Ctrl-C.
@@ -85,7 +85,7 @@ func (f *commandFlags) run(cmd *cobra.Command, p profile.Profile, words []string
 	if err != nil {
 		return nil, err
 	}
-	listener := watch.NewListener(inner)
+	listener := wirecheck.NewListener(inner)
 	go func() { _ = broker.Serve(listener) }() // if it fails, so does the command
 
 	tests := exec.CommandContext(cmd.Context(), words[0], words[1:]...)

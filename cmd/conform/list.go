@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/conform/conform/internal/catalogue"
-	"github.com/conform/conform/internal/check"
-	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/run/catalogue"
+	"github.com/conform/conform/internal/run/check"
 )
 
 func init() { subcommands = append(subcommands, newListCommand) }

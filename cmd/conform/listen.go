@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/conform/conform/internal/definitions"
-	"github.com/conform/conform/internal/topology"
+	"github.com/conform/conform/internal/amqp/topology"
+	"github.com/conform/conform/internal/refbroker/definitions"
 )
 
 // listen binds loopback unless the address names a host, so "5672" and ":5672" stay on this machine.

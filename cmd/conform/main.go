@@ -17,8 +17,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/conform/conform/internal/target/simulated"
 	"github.com/conform/conform/internal/text"
-	"github.com/conform/conform/internal/version"
 )
 
 // The exit codes of every subcommand.
@@ -88,7 +88,7 @@ Exit codes:
   conform run --url amqp://guest:guest@localhost:5672/   # your broker
   conform replay conform-out/failures/NAME.yaml          # one failure again
   conform gate --driver pika                             # a client library`,
-		Version:       version.String(),
+		Version:       simulated.BuildVersion(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}

@@ -13,15 +13,13 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
-	"github.com/conform/conform/internal/check"
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/known"
-	"github.com/conform/conform/internal/progress"
-	"github.com/conform/conform/internal/result"
-	"github.com/conform/conform/internal/runner"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/run/check"
+	"github.com/conform/conform/internal/run/known"
+	"github.com/conform/conform/internal/run/result"
+	"github.com/conform/conform/internal/run/runner"
+	"github.com/conform/conform/internal/target/simulated"
 	"github.com/conform/conform/internal/text"
-	"github.com/conform/conform/internal/userfile"
-	"github.com/conform/conform/internal/version"
 	"github.com/conform/conform/reports"
 )
 
@@ -56,7 +54,7 @@ func (f *runFlags) execute(cmd *cobra.Command, p plan) error {
 	if p.replayed != "" {
 		p.rerun = strings.TrimSpace("conform replay " + shellescape.Quote(p.replayed) + " " + p.target.Flags)
 	}
-	display := progress.New(cmd.ErrOrStderr(), f.duration)
+	display := newProgressDisplay(cmd.ErrOrStderr(), f.duration)
 	config := f.config(cmd, p)
 	config.Known, config.Observer = listed, display
 
@@ -71,7 +69,7 @@ func (f *runFlags) execute(cmd *cobra.Command, p plan) error {
 	}
 	var writeErr error
 	if f.writeKnown != "" {
-		writeErr = userfile.Write(f.writeKnown, previous.Updated(run, p.catalogue))
+		writeErr = text.WriteFile(f.writeKnown, previous.Updated(run, p.catalogue))
 	}
 	listed.Apply(run, p.catalogue)
 	f.addReruns(run, p)
@@ -197,7 +195,7 @@ func (f *runFlags) addReruns(run *result.Run, p plan) {
 
 // finish writes a run's reports, prints its failures and verdict, and returns what decides the exit code.
 func finish(cmd *cobra.Command, dir string, run *result.Run) error {
-	run.Conform = version.String()
+	run.Conform = simulated.BuildVersion()
 	result.Settle(run)
 	verdict, why := result.Judge(run)
 	return publish(cmd, dir, verdict, why, run)

@@ -12,13 +12,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/conform/conform/internal/check"
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/profile"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/judge/family"
+	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/emit"
 	"github.com/conform/conform/internal/scenario/explain"
-	"github.com/conform/conform/internal/scenario/family"
 	"github.com/conform/conform/internal/scenario/file"
 	"github.com/conform/conform/internal/target/simulated"
 	"github.com/conform/conform/internal/text"

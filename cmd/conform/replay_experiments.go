@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/conform/conform/internal/scenario/file"
-	"github.com/conform/conform/internal/userfile"
+	"github.com/conform/conform/internal/text"
 	"github.com/conform/conform/scenarios"
 )
 
@@ -31,7 +31,7 @@ func readScenario(path string) ([]byte, error) {
 	if name, isExperiment := experimentName(path); isExperiment {
 		return scenarios.Experiment(name)
 	}
-	return userfile.Read(path, file.MaxSize)
+	return text.ReadFile(path, file.MaxSize)
 }
 
 func listExperiments(out io.Writer) error {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/conform/conform/internal/result"
+	"github.com/conform/conform/internal/run/result"
 	"github.com/conform/conform/reports"
 )
 

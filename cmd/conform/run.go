@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/conform/conform/internal/catalogue"
-	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/run/catalogue"
 )
 
 // The defaults of a run. On a real broker most of a case is waiting, so there are far more workers than cores.

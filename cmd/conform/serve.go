@@ -16,11 +16,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/conform/conform/internal/control"
-	"github.com/conform/conform/internal/profile"
-	"github.com/conform/conform/internal/server"
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/topology"
+	"github.com/conform/conform/internal/refbroker/control"
+	"github.com/conform/conform/internal/refbroker/server"
 	"github.com/conform/conform/internal/text"
-	"github.com/conform/conform/internal/topology"
 )
 
 func init() { subcommands = append(subcommands, newServeCommand) }

@@ -17,7 +17,7 @@ import (
 	"github.com/onsi/gomega/gbytes"
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	st "github.com/conform/conform/internal/server/servertest"
+	st "github.com/conform/conform/internal/testkit"
 )
 
 // daemon is a subcommand that runs until it is interrupted.
@@ -57,7 +57,7 @@ func temporaryFile(content []byte) string {
 var _ = Describe("conform serve", func() {
 	It("announces its ports, enforces a real export, and shuts down cleanly", func() {
 		serve := startDaemon("serve", "--listen", ":0", "--control", "0", "--clock", "Manual",
-			"--definitions", "../../internal/definitions/testdata/rabbitmqctl-3.13.7.json")
+			"--definitions", "../../internal/refbroker/definitions/testdata/rabbitmqctl-3.13.7.json")
 		url := serve.announced("listening")
 		Expect(url).To(MatchRegexp(`^amqp://guest:guest@127\.0\.0\.1:\d+$`))
 		Expect(serve.stderr).To(gbytes.Say(`warning: queue "audit" in vhost "shop": left out(?s:.*)all data in memory`))

@@ -13,14 +13,12 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
-	"github.com/conform/conform/internal/result"
+	"github.com/conform/conform/internal/amqp/topology"
+	"github.com/conform/conform/internal/run/result"
 	"github.com/conform/conform/internal/tap"
 	"github.com/conform/conform/internal/target/remote"
+	"github.com/conform/conform/internal/target/simulated"
 	"github.com/conform/conform/internal/text"
-	"github.com/conform/conform/internal/timeline"
-	"github.com/conform/conform/internal/topology"
-	"github.com/conform/conform/internal/userfile"
-	"github.com/conform/conform/internal/version"
 	"github.com/conform/conform/reports"
 )
 
@@ -86,7 +84,7 @@ func (f *tapFlags) tap(cmd *cobra.Command) error {
 	started := time.Now()
 	proxyErr := (&tap.Proxy{Dial: broker.Dial, Recorder: recorder}).Serve(cmd.Context(), listener)
 	run := &result.Run{
-		Conform: version.String(), Command: cmd.Name(), Started: started, WallSeconds: time.Since(started).Seconds(),
+		Conform: simulated.BuildVersion(), Command: cmd.Name(), Started: started, WallSeconds: time.Since(started).Seconds(),
 		Target: result.Target{Address: broker.String()},
 	}
 	return errors.Join(f.save(cmd, recorder.Capture(), defined, run), proxyErr)
@@ -144,7 +142,7 @@ func (f *tapFlags) save(cmd *cobra.Command, capture *tap.Capture, defined topolo
 	run.Target.Product, run.Target.Version, run.Target.Profile = script.Product, script.Version, script.Profile.Name
 	run.Results = []result.Result{{
 		ID: "tap", Cases: 1, Frames: capture.History.Frames, WallSeconds: run.WallSeconds,
-		Timeline: timeline.From(&capture.History, -1, timeline.Whole),
+		Timeline: result.NewTimeline(&capture.History, -1, result.Whole),
 	}}
 	result.Settle(run)
 	for _, note := range run.Notes {
@@ -163,5 +161,5 @@ func writeScript(path string, script *tap.Script) error {
 	if err != nil {
 		return err
 	}
-	return userfile.Write(path, data)
+	return text.WriteFile(path, data)
 }

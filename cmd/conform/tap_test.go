@@ -9,8 +9,8 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
 
-	"github.com/conform/conform/internal/server"
-	st "github.com/conform/conform/internal/server/servertest"
+	"github.com/conform/conform/internal/refbroker/server"
+	st "github.com/conform/conform/internal/testkit"
 )
 
 var _ = Describe("conform tap", func() {
@@ -18,7 +18,7 @@ var _ = Describe("conform tap", func() {
 	BeforeEach(func() { out = GinkgoT().TempDir() })
 
 	It("prints the traffic, and on Ctrl-C saves a capture that replays and a timeline", func() {
-		_, address := st.Start(server.Config{})
+		_, address := st.StartServer(server.Config{})
 		tap := startDaemon("tap", "--listen", "0", "--url", "amqp://app:hunter2@"+address, "--out", out)
 		client := st.Dial(strings.TrimPrefix(tap.announced("listening"), "amqp://"))
 		client.Declare("q", nil)

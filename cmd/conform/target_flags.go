@@ -7,8 +7,8 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
-	"github.com/conform/conform/internal/result"
-	"github.com/conform/conform/internal/target/choose"
+	"github.com/conform/conform/internal/run/result"
+	"github.com/conform/conform/internal/run/runner"
 	"github.com/conform/conform/internal/target/remote"
 )
 
@@ -38,7 +38,7 @@ func (f *targetFlags) plan(cmd *cobra.Command, chosen profileFlag) (plan, error)
 	case url == "" && f.commands != remote.Commands{}:
 		return plan{}, errors.New("commands to crash, restart or alarm a broker need --url; the simulated broker has its own")
 	}
-	env, err := choose.Env(cmd.Context(), url, remote.Options{Profile: chosen.profile, Commands: f.commands})
+	env, err := runner.Connect(cmd.Context(), url, remote.Options{Profile: chosen.profile, Commands: f.commands})
 	if err != nil {
 		return plan{}, err
 	}

@@ -5,7 +5,7 @@
 // the language of the internal package script. Ids are promises: add cases, and never rename one.
 package cases
 
-import "github.com/conform/conform/internal/check"
+import "github.com/conform/conform/internal/run/check"
 
 // All returns the fixed cases, in the order of the protocol's classes.
 func All() []check.Check {

@@ -9,11 +9,11 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/conform/conform/conformance/cases"
-	"github.com/conform/conform/internal/catalogue"
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/known"
-	"github.com/conform/conform/internal/profile"
-	"github.com/conform/conform/internal/result"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/run/catalogue"
+	"github.com/conform/conform/internal/run/known"
+	"github.com/conform/conform/internal/run/result"
 	"github.com/conform/conform/internal/target"
 )
 

@@ -1,8 +1,8 @@
 package cases
 
 import (
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // workQueue puts a queue through the life of an ordinary work queue: confirmed publishes of several sizes,

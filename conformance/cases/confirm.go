@@ -5,8 +5,8 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // refusing declares a classic queue that takes so many messages and refuses the rest.

@@ -8,10 +8,10 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/conform/conform/conformance/internal/script"
-	"github.com/conform/conform/internal/client"
-	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/target"
-	"github.com/conform/conform/internal/wire"
 )
 
 // silentDrop is how long RabbitMQ keeps a client waiting before it drops a bad handshake.

@@ -2,8 +2,8 @@ package cases
 
 import (
 	"github.com/conform/conform/conformance/internal/script"
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // withStandby starts an active consumer and a standby, on connections of their own, and gives a third channel.

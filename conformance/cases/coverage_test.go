@@ -15,10 +15,10 @@ import (
 
 	"github.com/conform/conform/conformance/cases"
 	"github.com/conform/conform/conformance/internal/script"
-	"github.com/conform/conform/internal/catalogue"
-	"github.com/conform/conform/internal/check"
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/run/catalogue"
+	"github.com/conform/conform/internal/run/check"
 )
 
 var update = flag.Bool("update", false, "rewrite the generated part of docs/coverage.md")

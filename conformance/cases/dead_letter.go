@@ -1,8 +1,8 @@
 package cases
 
 import (
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // deadLetteringToExchange declares a queue whose dead letters keep their keys and go to a new exchange.

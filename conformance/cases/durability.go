@@ -3,10 +3,10 @@ package cases
 import (
 	. "github.com/onsi/gomega"
 
-	"github.com/conform/conform/internal/client"
-	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/target"
-	"github.com/conform/conform/internal/wire"
 )
 
 func putPersistent(ch *channel, q string, labels ...string) {

@@ -1,8 +1,8 @@
 package cases
 
 import (
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // predeclared shows the type by declaring it again, since a publish there could reach other people's queues.

@@ -3,8 +3,8 @@ package cases
 import (
 	"fmt"
 
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // everyThreeFlags calls try with each setting of three flags, and a name of its own for each.

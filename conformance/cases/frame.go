@@ -7,8 +7,8 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/conform/conform/conformance/internal/script"
-	"github.com/conform/conform/internal/client"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // smallFrames is the least frame_max that every version of RabbitMQ takes.

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // putRanked publishes messages whose labels end in their priority, such as "a/5". One with no slash has none.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/conform/conform/conformance/internal/script"
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // slowLink is the time, in milliseconds, that the largest bodies are given to cross the network.

@@ -3,8 +3,8 @@ package cases
 import (
 	. "github.com/onsi/gomega"
 
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // refusesQueueChange declares a queue with a message, and expects 406 for the changed declaration.

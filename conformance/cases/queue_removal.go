@@ -1,7 +1,7 @@
 package cases
 
 import (
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 var queuePurge = group{Path: "queue/purge", Source: spec("queue.purge"), On: both, Cases: []testCase{{

@@ -1,9 +1,9 @@
 package cases
 
 import (
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/profile"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 func refusesQuorum(name, what string, needs feature.Set, change func(*wire.QueueDeclare)) testCase {

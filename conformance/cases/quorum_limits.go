@@ -3,7 +3,7 @@ package cases
 import (
 	. "github.com/onsi/gomega"
 
-	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/amqp/feature"
 )
 
 var atLeastOnce = []any{"x-dead-letter-strategy", "at-least-once", "x-overflow", "reject-publish"}

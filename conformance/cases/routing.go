@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // matchesKeys binds a queue with the key, and expects the hits in it and none of the misses.

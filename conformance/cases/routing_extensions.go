@@ -3,8 +3,8 @@ package cases
 import (
 	"fmt"
 
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // linked declares two fanout exchanges, the second bound to the first, and a queue behind the second.

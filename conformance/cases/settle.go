@@ -3,8 +3,8 @@ package cases
 import (
 	. "github.com/onsi/gomega"
 
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // holding opens a channel that has got all these messages from a new queue, and not acknowledged them.

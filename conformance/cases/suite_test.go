@@ -9,10 +9,10 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/conform/conform/conformance/cases"
-	"github.com/conform/conform/internal/check"
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/profile"
-	"github.com/conform/conform/internal/runner"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/run/check"
+	"github.com/conform/conform/internal/run/runner"
 	"github.com/conform/conform/internal/target/simulated"
 )
 

@@ -7,11 +7,11 @@ import (
 	"sync"
 
 	"github.com/conform/conform/conformance/cases"
-	"github.com/conform/conform/internal/check"
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/history"
-	"github.com/conform/conform/internal/profile"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/run/check"
 )
 
 // survey is what one case was seen to put on the wire, or draw from the reference broker.

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // brief is a time to live, in milliseconds, that a case waits out.

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/conform/conform/conformance/internal/script"
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 type (

@@ -45,8 +45,8 @@ func packagesIn(folders ...string) (found []*packages.Package) {
 }
 
 var (
-	broker = []string{"internal/broker", "refbroker"}
-	checks = []string{"internal/check", "internal/scenario", "internal/runner", "internal/gate", "conformance", "scenarios"}
+	broker = []string{"internal/refbroker/broker", "refbroker"}
+	checks = []string{"internal/run/check", "internal/scenario", "internal/judge", "internal/run/runner", "internal/gate", "conformance", "scenarios"}
 )
 
 var _ = DescribeTable("imports, direct or not, never lead", func(from, to []string) {
@@ -59,13 +59,13 @@ var _ = DescribeTable("imports, direct or not, never lead", func(from, to []stri
 		}
 	}
 },
-	Entry("from simnet to AMQP", []string{"simnet"}, []string{"internal/wire"}),
-	Entry("from the broker to simnet", []string{"internal/broker", "internal/server"}, []string{"simnet"}),
+	Entry("from simnet to AMQP", []string{"simnet"}, []string{"internal/amqp/wire"}),
+	Entry("from the broker to simnet", []string{"internal/refbroker/broker", "internal/refbroker/server"}, []string{"simnet"}),
 	Entry("from the broker to the checks", broker, checks),
-	Entry("from the checks to the broker", []string{"internal/scenario", "conformance/cases"}, broker),
+	Entry("from the checks to the broker", []string{"internal/scenario", "internal/judge", "conformance/cases"}, broker),
 	Entry("from the reports to what makes results", []string{"reports"}, slices.Concat(broker, checks, []string{"simnet", "internal/target"})),
 	Entry("from the leaves to anything above them",
-		[]string{"internal/wire", "internal/history", "internal/client", "internal/fault"}, slices.Concat(broker, checks, []string{"reports"})),
+		[]string{"internal/amqp/wire", "internal/amqp/history", "internal/amqp/client", "internal/target/fault"}, slices.Concat(broker, checks, []string{"reports"})),
 	Entry("from the product to the planted bugs", []string{"cmd/conform"}, []string{"internal/planted"}),
 )
 
@@ -110,8 +110,8 @@ func leaks(path string) (found []string) {
 
 var _ = Describe("simulated code", func() {
 	It("has no goroutine, wall clock, socket or global random source", func() {
-		simulated := packagesIn("simnet", "internal/broker", "internal/fault", "internal/client", "internal/target/simulated",
-			"internal/scenario/execute", "internal/scenario/generate", "internal/scenario/storm", "internal/scenario/property")
+		simulated := packagesIn("simnet", "internal/refbroker/broker", "internal/target/fault", "internal/amqp/client", "internal/target/simulated",
+			"internal/scenario/execute", "internal/scenario/generate", "internal/scenario/storm", "internal/judge/property")
 		for _, p := range simulated {
 			for _, path := range p.GoFiles {
 				// These two serve real code through net.Conn, in time that a synctest bubble makes virtual.

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 func forgetRedelivered(where func(*delivery) bool) hook {

@@ -3,7 +3,7 @@ package planted_test
 import (
 	"slices"
 
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // onDeaths sees the x-death array of each delivered dead letter, and may change it in place.

@@ -3,7 +3,7 @@ package planted_test
 import (
 	"strconv"
 
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // misreadExpiration changes a message's TTL. A negative result means none.

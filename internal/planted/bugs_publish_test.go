@@ -3,7 +3,7 @@ package planted_test
 import (
 	"slices"
 
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 func nackBecomesAck(where func(*hop) bool) hook {

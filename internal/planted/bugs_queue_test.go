@@ -1,6 +1,6 @@
 package planted_test
 
-import "github.com/conform/conform/internal/wire"
+import "github.com/conform/conform/internal/amqp/wire"
 
 var queueBugs = []bug{
 	always("queue/length-limit-is-one-over", misreadArgument("x-max-length", func(n int64) int64 { return n + 1 })),

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // onTopicWord rewrites each word of each topic binding. inner means that words stand on both sides.

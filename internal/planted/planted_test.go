@@ -12,12 +12,12 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/conform/conform/internal/catalogue"
-	"github.com/conform/conform/internal/check"
-	"github.com/conform/conform/internal/known"
-	"github.com/conform/conform/internal/result"
-	"github.com/conform/conform/internal/runner"
-	"github.com/conform/conform/internal/scenario/family"
+	"github.com/conform/conform/internal/judge/family"
+	"github.com/conform/conform/internal/run/catalogue"
+	"github.com/conform/conform/internal/run/check"
+	"github.com/conform/conform/internal/run/known"
+	"github.com/conform/conform/internal/run/result"
+	"github.com/conform/conform/internal/run/runner"
 	"github.com/conform/conform/internal/scenario/file"
 )
 

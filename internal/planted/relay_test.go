@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 const (

@@ -3,7 +3,7 @@ package planted_test
 import (
 	"slices"
 
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // brokerState is what the traffic has shown of one broker, for bugs to depend on.

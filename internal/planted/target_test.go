@@ -11,8 +11,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/conform/conform/internal/check"
-	"github.com/conform/conform/internal/target/choose"
+	"github.com/conform/conform/internal/run/check"
+	"github.com/conform/conform/internal/run/runner"
 	"github.com/conform/conform/internal/target/remote"
 	"github.com/conform/conform/internal/target/simulated"
 )
@@ -25,7 +25,7 @@ func plant(ctx context.Context, b bug) check.Env {
 	if address != "" {
 		address = startProxy(b)
 	}
-	env, err := choose.Env(ctx, address, remote.Options{})
+	env, err := runner.Connect(ctx, address, remote.Options{})
 	Expect(err).NotTo(HaveOccurred())
 	if address == "" {
 		env.Target = simulated.New(simulated.Options{Wrap: func() simulated.Middleware { return middleware{b, newBrokerState()} }})

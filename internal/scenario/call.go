@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/text"
-	"github.com/conform/conform/internal/wire"
 )
 
 // GateBodyMax is the largest body that a call or server step may ask for.

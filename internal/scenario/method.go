@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // Method returns the method that the step sends, with names as the scenario writes them. It is nil

@@ -3,7 +3,7 @@ package scenario
 import (
 	"time"
 
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // Expect is what a script demands of the broker. It sets one of Method,

@@ -13,10 +13,10 @@ package scenario
 import (
 	"time"
 
-	"github.com/conform/conform/internal/fault"
-	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/target"
-	"github.com/conform/conform/internal/topology"
+	"github.com/conform/conform/internal/target/fault"
 )
 
 // Version is the version of the scenario format.

@@ -9,9 +9,9 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/conform/conform/internal/fault"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/target/fault"
 )
 
 var _ = Describe("a step", func() {

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/text"
-	"github.com/conform/conform/internal/wire"
 )
 
 // The limits of a scenario.

@@ -3,7 +3,7 @@ package scenario
 import (
 	"time"
 
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // Connect opens the actor's connection, and sets how it reconnects later.

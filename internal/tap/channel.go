@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/conform/conform/internal/amqp/topology"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/topology"
-	"github.com/conform/conform/internal/wire"
 )
 
 // channel is what the converter follows of an open channel.

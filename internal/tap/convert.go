@@ -3,10 +3,10 @@ package tap
 import (
 	"time"
 
-	"github.com/conform/conform/internal/history"
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/topology"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/topology"
-	"github.com/conform/conform/internal/wire"
 )
 
 // timeStep is what times in a script are rounded to.

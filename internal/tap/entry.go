@@ -5,9 +5,9 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/execute"
-	"github.com/conform/conform/internal/wire"
 )
 
 // entry is a step of a script: an action of a client, with its reply if it is a request, or an expectation.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/conform/conform/internal/topology"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/topology"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // name is a queue or an exchange.

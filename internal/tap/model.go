@@ -4,9 +4,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/conform/conform/internal/broker"
-	"github.com/conform/conform/internal/scenario/execute/rewrite"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/refbroker/broker"
+	"github.com/conform/conform/internal/scenario/execute"
 )
 
 // model is a reference broker on which a script's actions are tried one at a time. It judges deliveries alone, since
@@ -166,7 +166,7 @@ func (m *model) encode(action *entry) (data []byte) {
 }
 
 func (m *model) translate(at lane, method wire.Method) wire.Method {
-	method = rewrite.Clone(method)
+	method = execute.CloneMethod(method)
 	for _, argument := range wire.Arguments(method) {
 		switch value := argument.Value.Interface().(type) {
 		case string:
@@ -236,7 +236,7 @@ func (m *model) learn(a arrival) {
 	case *wire.BasicGetOk:
 		m.tags[tagOnLane{a.want.lane, want.Method.(*wire.BasicGetOk).DeliveryTag}] = got.DeliveryTag
 	}
-	if a.got.Content != nil && strings.HasPrefix(want.Properties.ReplyTo, rewrite.ReplyQueue+".") {
+	if a.got.Content != nil && strings.HasPrefix(want.Properties.ReplyTo, execute.ReplyQueue+".") {
 		m.alias(want.Properties.ReplyTo, a.got.Content.ReplyTo)
 	}
 }

@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/conform/conform/internal/profile"
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/topology"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/file"
 	"github.com/conform/conform/internal/target/remote"
 	"github.com/conform/conform/internal/text"
-	"github.com/conform/conform/internal/topology"
-	"github.com/conform/conform/internal/wire"
 )
 
 const fullNote = "the capture reached its limit, so it holds only the start of the traffic"

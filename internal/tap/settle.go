@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario/execute"
 	"github.com/conform/conform/internal/target/simulated"
-	"github.com/conform/conform/internal/wire"
 )
 
 const (

@@ -8,15 +8,15 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/conform/conform/internal/history"
-	"github.com/conform/conform/internal/profile"
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/topology"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario/execute"
 	"github.com/conform/conform/internal/scenario/file"
-	st "github.com/conform/conform/internal/server/servertest"
 	"github.com/conform/conform/internal/tap"
 	"github.com/conform/conform/internal/target/simulated"
-	"github.com/conform/conform/internal/topology"
-	"github.com/conform/conform/internal/wire"
+	st "github.com/conform/conform/internal/testkit"
 )
 
 func replay(data []byte) *execute.Failure {

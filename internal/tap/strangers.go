@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/wire"
 )
 
 // strangersActor publishes the messages that were delivered through the proxy, but not published through it.

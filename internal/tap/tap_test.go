@@ -14,14 +14,14 @@ import (
 	"github.com/onsi/gomega/gbytes"
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/conform/conform/internal/definitions"
+	"github.com/conform/conform/internal/amqp/topology"
+	"github.com/conform/conform/internal/refbroker/definitions"
+	"github.com/conform/conform/internal/refbroker/server"
 	"github.com/conform/conform/internal/scenario/execute"
 	"github.com/conform/conform/internal/scenario/file"
-	"github.com/conform/conform/internal/server"
-	st "github.com/conform/conform/internal/server/servertest"
 	"github.com/conform/conform/internal/tap"
 	"github.com/conform/conform/internal/target/remote"
-	"github.com/conform/conform/internal/topology"
+	st "github.com/conform/conform/internal/testkit"
 )
 
 func TestTap(t *testing.T) {
@@ -41,7 +41,7 @@ type bench struct {
 
 func newBench(recorder *tap.Recorder, json string) *bench {
 	b := &bench{recorder: recorder, defined: st.Must(definitions.Parse("file", []byte(json))).Topology}
-	b.broker, b.direct = st.Start(server.Config{Topology: b.defined, Seed: 7})
+	b.broker, b.direct = st.StartServer(server.Config{Topology: b.defined, Seed: 7})
 	listener, ended := st.Listen(), make(chan error, 1)
 	ctx, cancel := context.WithCancel(context.Background())
 	DeferCleanup(cancel)

@@ -10,10 +10,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/conform/conform/internal/fault"
-	"github.com/conform/conform/internal/history"
-	"github.com/conform/conform/internal/profile"
-	"github.com/conform/conform/internal/topology"
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/topology"
+	"github.com/conform/conform/internal/target/fault"
 )
 
 // Target is a broker under test. It is safe for concurrent use.

@@ -1,4 +1,5 @@
-// Package text keeps the words of users and peers inert wherever they are shown.
+// Package text reads the files that people hand to conform, writes the ones that they keep, and keeps the words of
+// users and peers inert wherever they are shown.
 package text
 
 import (

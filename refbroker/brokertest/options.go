@@ -3,8 +3,8 @@ package brokertest
 import (
 	"time"
 
-	"github.com/conform/conform/internal/bubble"
-	"github.com/conform/conform/internal/fault"
+	"github.com/conform/conform/internal/refbroker/bubble"
+	"github.com/conform/conform/internal/target/fault"
 	"github.com/conform/conform/refbroker"
 	"github.com/conform/conform/simnet"
 )

@@ -13,11 +13,11 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
-	"github.com/conform/conform/internal/broker"
-	"github.com/conform/conform/internal/bubble"
-	"github.com/conform/conform/internal/definitions"
-	"github.com/conform/conform/internal/fault"
-	"github.com/conform/conform/internal/profile"
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/refbroker/broker"
+	"github.com/conform/conform/internal/refbroker/bubble"
+	"github.com/conform/conform/internal/refbroker/definitions"
+	"github.com/conform/conform/internal/target/fault"
 )
 
 // The environment variables that narrow a test to the run that failed.

@@ -5,10 +5,10 @@ import (
 	"net"
 	"runtime"
 
-	"github.com/conform/conform/internal/broker"
-	"github.com/conform/conform/internal/bubble"
-	"github.com/conform/conform/internal/fault"
-	"github.com/conform/conform/internal/inspect"
+	"github.com/conform/conform/internal/refbroker/broker"
+	"github.com/conform/conform/internal/refbroker/bubble"
+	"github.com/conform/conform/internal/refbroker/server"
+	"github.com/conform/conform/internal/target/fault"
 	"github.com/conform/conform/refbroker"
 )
 
@@ -49,18 +49,20 @@ func (s *Simulation) Heal() { s.world.Heal() }
 
 // Queue returns the state of a queue in the vhost "/", as it is now. To count what is in flight, Settle first.
 func (s *Simulation) Queue(name string) refbroker.Queue {
-	var queue inspect.Queue
+	var queue server.Queue
 	var exists bool
-	s.world.Control(func(b *broker.Broker, _ *fault.Injector) { queue, exists = inspect.Find(inspect.Queues(b), "/", name) })
+	s.world.Control(func(b *broker.Broker, _ *fault.Injector) {
+		queue, exists = server.FindQueue(server.Queues(b), "/", name)
+	})
 	mustExist(s, name, exists)
 	return refbroker.Queue(queue)
 }
 
 // Messages returns a queue's ready messages in the order of delivery. They stay in the queue.
 func (s *Simulation) Messages(queue string) (messages []refbroker.Message) {
-	var found []inspect.Message
+	var found []server.Message
 	var exists bool
-	s.world.Control(func(b *broker.Broker, _ *fault.Injector) { found, exists = inspect.Messages(b, "/", queue, 0) })
+	s.world.Control(func(b *broker.Broker, _ *fault.Injector) { found, exists = server.Messages(b, "/", queue, 0) })
 	mustExist(s, queue, exists)
 	for _, message := range found {
 		messages = append(messages, refbroker.Message(message))

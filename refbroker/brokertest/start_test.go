@@ -12,7 +12,7 @@ import (
 	. "github.com/onsi/gomega"
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	st "github.com/conform/conform/internal/server/servertest"
+	st "github.com/conform/conform/internal/testkit"
 	"github.com/conform/conform/refbroker"
 	"github.com/conform/conform/refbroker/brokertest"
 )

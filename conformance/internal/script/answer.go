@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/conform/conform/internal/client"
-	"github.com/conform/conform/internal/history"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // Answer is a reply code, which closes the channel or the connection as its class demands, or one of the constants.

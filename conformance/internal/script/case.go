@@ -19,8 +19,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/conform/conform/internal/check"
-	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/target"
 )
 

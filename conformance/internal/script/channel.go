@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/conform/conform/internal/history"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // Channel is a channel whose failures end the case. Once the case has seen it closed, the next request opens

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/conform/conform/internal/client"
-	"github.com/conform/conform/internal/history"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 const (

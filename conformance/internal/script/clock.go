@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/conform/conform/internal/client"
+	"github.com/conform/conform/internal/amqp/client"
 )
 
 const (

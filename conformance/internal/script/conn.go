@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/conform/conform/internal/client"
-	"github.com/conform/conform/internal/history"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // Conn is a connection whose failures end the case.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // Death is an expected entry of the x-death header. A zero Count stands for 1, and nil Keys for the queue's name.

@@ -8,11 +8,11 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/conform/conform/conformance/internal/script"
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/profile"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/target"
 	"github.com/conform/conform/internal/target/remote"
-	"github.com/conform/conform/internal/wire"
 	"github.com/conform/conform/refbroker/brokertest"
 )
 

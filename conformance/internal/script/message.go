@@ -7,8 +7,8 @@ import (
 
 	"github.com/onsi/gomega/types"
 
-	"github.com/conform/conform/internal/history"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // Message is one that came in a deliver, get-ok or return.

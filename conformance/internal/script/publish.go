@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // Publication is a message as it was published. Its body is its label, unless an option says otherwise.

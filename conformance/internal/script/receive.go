@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // marker is the label of the message that shows where a queue's contents end.

@@ -6,11 +6,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/conform/conform/internal/check"
-	"github.com/conform/conform/internal/client"
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/history"
-	"github.com/conform/conform/internal/profile"
+	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/target"
 )
 

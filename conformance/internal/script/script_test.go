@@ -9,11 +9,11 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/conform/conform/conformance/internal/script"
-	"github.com/conform/conform/internal/check"
-	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/target"
 	"github.com/conform/conform/internal/target/simulated"
-	"github.com/conform/conform/internal/wire"
 )
 
 func TestScript(t *testing.T) {

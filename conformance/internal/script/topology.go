@@ -3,7 +3,7 @@ package script
 import (
 	"fmt"
 
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // Declaration gives the request for a durable queue of the case's type. Arguments alternate keys and values.

@@ -10,10 +10,10 @@ import (
 	"github.com/onsi/gomega/format"
 	"github.com/onsi/gomega/types"
 
-	"github.com/conform/conform/internal/check"
-	"github.com/conform/conform/internal/client"
-	"github.com/conform/conform/internal/history"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/run/check"
 )
 
 // Expect ends the case unless the value matches. The subject, such as "message-count", names the check.

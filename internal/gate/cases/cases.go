@@ -1,6 +1,6 @@
 // Package cases is the gate's catalogue: fixed cases, and families of generated scenarios.
 //
-// A case is a set of scenarios about one behaviour. They only provoke: the judges of package exam say what is
+// A case is a set of scenarios about one behaviour. They only provoke: the judges of package harness say what is
 // wrong, by the same rules everywhere. No case knows which library it meets.
 package cases
 
@@ -11,10 +11,10 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/conform/conform/internal/check"
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/gate/exam"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/gate/harness"
 	"github.com/conform/conform/internal/gate/protocol"
+	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/scenario"
 )
 
@@ -54,7 +54,7 @@ func allFixed() []fixed {
 }
 
 // Checks returns the catalogue. The examiner may be nil if no check is to be run.
-func Checks(examiner *exam.Examiner) (checks []check.Check) {
+func Checks(examiner *harness.Examiner) (checks []check.Check) {
 	for _, f := range allFixed() {
 		checks = append(checks, check.Check{
 			ID: "gate/" + f.id, Rule: f.rule, Source: f.source, Level: feature.LevelSpec, Waits: f.waits,

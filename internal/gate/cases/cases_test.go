@@ -7,10 +7,10 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/conform/conform/internal/check"
-	"github.com/conform/conform/internal/gate/driver"
-	"github.com/conform/conform/internal/gate/exam"
+	"github.com/conform/conform/internal/gate/drivers"
+	"github.com/conform/conform/internal/gate/harness"
 	"github.com/conform/conform/internal/gate/protocol"
+	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/file"
 )
@@ -24,7 +24,7 @@ var _ = Describe("the catalogue", func() {
 	hello := protocol.Hello{Styles: []protocol.Style{{Name: "only", Features: []string{protocol.ConfirmWait}, Recovery: map[string][]string{"all": {
 		protocol.RestoresChannels, protocol.RestoresConsumers, protocol.RestoresTransientTopology, protocol.RestoresAllTopology,
 	}}}}}
-	examiner := &exam.Examiner{Drivers: &driver.Pool{Hello: hello}}
+	examiner := &harness.Examiner{Drivers: &drivers.Pool{Hello: hello}}
 
 	// asFile checks that the scenario is valid and survives being saved.
 	asFile := func(id string, s *scenario.Scenario) string {

@@ -3,8 +3,8 @@ package cases
 import (
 	"strings"
 
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/wire"
 )
 
 func errorCases() (all []fixed) {

@@ -5,10 +5,10 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/conform/conform/internal/gate/exam"
+	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/gate/harness"
 	"github.com/conform/conform/internal/gate/protocol"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/wire"
 )
 
 // family draws scenarios from a mix of moves. A move that is listed twice is twice as likely.
@@ -143,7 +143,7 @@ func confirmSome(d *drawing) steps {
 }
 
 func awaitConfirms(d *drawing) steps {
-	if !d.style.Has(exam.FeatureFor("confirm.wait")) {
+	if !d.style.Has(harness.FeatureFor("confirm.wait")) {
 		return nil
 	}
 	return call("confirm.wait", d.channel())

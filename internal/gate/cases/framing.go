@@ -3,8 +3,8 @@ package cases
 import (
 	"fmt"
 
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/wire"
 )
 
 // conversation has the server send every shape of frame.

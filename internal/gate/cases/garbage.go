@@ -3,8 +3,8 @@ package cases
 import (
 	"slices"
 
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/wire"
 )
 
 func garbageCases() (all []fixed) {

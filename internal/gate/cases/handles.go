@@ -3,8 +3,8 @@ package cases
 import (
 	"time"
 
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/wire"
 )
 
 func overlapCases() []fixed {

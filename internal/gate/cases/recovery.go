@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/gate/protocol"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/wire"
 )
 
 // recoveryOption is one way in which one style of a library recovers.

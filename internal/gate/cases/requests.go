@@ -4,8 +4,8 @@ import (
 	"math"
 	"strings"
 
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/wire"
 )
 
 // flagged makes the request once with no flag set, and once with each.

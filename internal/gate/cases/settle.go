@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/wire"
 )
 
 // operation is something that an application starts and then waits for.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/wire"
 )
 
 // The handles and the queue that most scenarios use.

@@ -4,8 +4,8 @@ import (
 	"math"
 	"strings"
 
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/wire"
 )
 
 // valueKind is a field type at its extremes. Those that some languages cannot hold are kinds of their own, so that

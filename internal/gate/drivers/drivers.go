@@ -1,5 +1,6 @@
 // Package drivers holds the source of the built-in drivers, and makes each ready to run on the version of its
-// library that a directory resolves.
+// library that a directory resolves. A [Process] is a running driver, and a [Pool] lends them to cases and replaces
+// those that can no longer be trusted.
 package drivers
 
 import (
@@ -15,7 +16,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/conform/conform/internal/gate/driver"
 	"github.com/conform/conform/internal/text"
 )
 
@@ -29,9 +29,9 @@ func Names() []string { return []string{"amqp091-go", "amqplib", "pika"} }
 
 // Prepare unpacks the named driver into the empty folder scratch, and returns the command that runs it on the
 // library that dir resolves. An empty dir is the current directory.
-func Prepare(ctx context.Context, name, dir, scratch string) (driver.Command, error) {
+func Prepare(ctx context.Context, name, dir, scratch string) (Command, error) {
 	if err := os.CopyFS(scratch, sources); err != nil {
-		return driver.Command{}, err
+		return Command{}, err
 	}
 	switch strings.ToLower(name) {
 	case "amqp091-go":
@@ -43,14 +43,14 @@ func Prepare(ctx context.Context, name, dir, scratch string) (driver.Command, er
 		const run = "import runpy, sys; runpy.run_path(sys.argv[1], run_name='__main__')"
 		return interpret(name, dir, "python3", "-c", run, filepath.Join(scratch, "pika", "driver.py"))
 	}
-	return driver.Command{}, fmt.Errorf("unknown driver %q%s", name, text.Suggest(name, Names()))
+	return Command{}, fmt.Errorf("unknown driver %q%s", name, text.Suggest(name, Names()))
 }
 
-func interpret(name, dir string, args ...string) (driver.Command, error) {
+func interpret(name, dir string, args ...string) (Command, error) {
 	if err := need(args[0], name); err != nil {
-		return driver.Command{}, err
+		return Command{}, err
 	}
-	return driver.Command{Args: args, Dir: dir}, nil
+	return Command{Args: args, Dir: dir}, nil
 }
 
 func need(program, name string) error {
@@ -62,18 +62,18 @@ func need(program, name string) error {
 
 // buildGo compiles files that lie outside the module, which go resolves with that module's requirements
 // and without changing it.
-func buildGo(ctx context.Context, dir, scratch string) (driver.Command, error) {
+func buildGo(ctx context.Context, dir, scratch string) (Command, error) {
 	if err := need("go", "amqp091-go"); err != nil {
-		return driver.Command{}, err
+		return Command{}, err
 	}
 	const versionFormat = `{{with .Replace}}{{or .Version "checkout"}}{{else}}{{.Version}}{{end}}`
 	version, err := runGo(ctx, dir, "list", "-m", "-f", versionFormat, goLibrary)
 	if err != nil {
-		return driver.Command{}, fmt.Errorf(`this directory has no Go module that requires amqp091-go: run "go get %s" in one (%w)`, goLibrary, err)
+		return Command{}, fmt.Errorf(`this directory has no Go module that requires amqp091-go: run "go get %s" in one (%w)`, goLibrary, err)
 	}
 	files, err := fs.Glob(sources, "amqp091go/*.go")
 	if err != nil {
-		return driver.Command{}, err
+		return Command{}, err
 	}
 	program := filepath.Join(scratch, "driver.exe")
 	args := []string{"build", "-o", program, "-ldflags", "-X main.version=" + cmp.Or(strings.TrimPrefix(version, "v"), "checkout")}
@@ -81,9 +81,9 @@ func buildGo(ctx context.Context, dir, scratch string) (driver.Command, error) {
 		args = append(args, filepath.Join(scratch, file))
 	}
 	if _, err := runGo(ctx, dir, args...); err != nil {
-		return driver.Command{}, fmt.Errorf("the amqp091-go driver does not build here: %w", err)
+		return Command{}, fmt.Errorf("the amqp091-go driver does not build here: %w", err)
 	}
-	return driver.Command{Args: []string{program}, Dir: dir}, nil
+	return Command{Args: []string{program}, Dir: dir}, nil
 }
 
 // runGo returns the command's output, or its first complaint as the error.

@@ -13,8 +13,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/text"
-	"github.com/conform/conform/internal/wire"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/gate/protocol"
-	"github.com/conform/conform/internal/wire"
 )
 
 func everyType() wire.Table {

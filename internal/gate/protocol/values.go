@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // TypeName gives the protocol's name for the type of a field value.

@@ -79,7 +79,7 @@ func writeOverlay(paths []string, overlayFile, sitesFile string) error {
 		}
 	}
 	if len(sites) == 0 {
-		return errors.New("name the files to mutate, such as internal/broker/*.go")
+		return errors.New("name the files to mutate, such as internal/refbroker/broker/*.go")
 	}
 	return errors.Join(writeJSON(overlayFile, map[string]any{"Replace": copies}), writeJSON(sitesFile, sites))
 }

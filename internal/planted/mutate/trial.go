@@ -13,12 +13,12 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/conform/conform/internal/catalogue"
-	"github.com/conform/conform/internal/check"
-	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/planted/mutate/mutant"
-	"github.com/conform/conform/internal/profile"
-	"github.com/conform/conform/internal/runner"
+	"github.com/conform/conform/internal/run/catalogue"
+	"github.com/conform/conform/internal/run/check"
+	"github.com/conform/conform/internal/run/runner"
 	"github.com/conform/conform/internal/target"
 	"github.com/conform/conform/internal/target/simulated"
 )

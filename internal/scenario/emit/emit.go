@@ -14,7 +14,6 @@ import (
 
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/execute"
-	"github.com/conform/conform/internal/scenario/execute/rewrite"
 	"github.com/conform/conform/internal/scenario/file"
 	"github.com/conform/conform/internal/text"
 )
@@ -39,7 +38,7 @@ func Go(s *scenario.Scenario) ([]byte, error) {
 		p.scale = lockstepScale
 	}
 	var err error
-	if p.names, err = rewrite.New(s, rewrite.Config{Prefix: prefix, User: "guest", Scale: p.scale}); err != nil {
+	if p.names, err = execute.NewRewriter(s, execute.RewriteConfig{Prefix: prefix, User: "guest", Scale: p.scale}); err != nil {
 		return nil, err
 	}
 	p.writeExisting()
@@ -55,7 +54,7 @@ type program struct {
 	scenario *scenario.Scenario
 	serials  []int
 	scale    int
-	names    *rewrite.Rewriter
+	names    *execute.Rewriter
 	body     strings.Builder
 	// place says what is being written, and err is the first thing that could not be.
 	place string
@@ -123,7 +122,7 @@ func (p *program) main() string {
 
 func (p *program) writeExisting() {
 	p.place = "what exists beforehand"
-	methods := append(p.names.StandIns(), rewrite.Existing(&p.scenario.Existing)...)
+	methods := append(p.names.StandIns(), execute.ExistingMethods(&p.scenario.Existing)...)
 	if len(methods) > 0 {
 		p.line("\n// What exists beforehand, with policies as arguments.")
 	}

@@ -15,11 +15,11 @@ import (
 	. "github.com/onsi/gomega"
 	"golang.org/x/tools/go/packages"
 
+	"github.com/conform/conform/internal/judge/family"
+	"github.com/conform/conform/internal/run/runner"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/emit"
-	"github.com/conform/conform/internal/scenario/family"
 	"github.com/conform/conform/internal/scenario/file"
-	"github.com/conform/conform/internal/target/choose"
 	"github.com/conform/conform/internal/target/remote"
 	"github.com/conform/conform/refbroker/brokertest"
 )
@@ -63,7 +63,7 @@ var _ = Describe("a program", func() {
 		for _, p := range found {
 			imports[p.PkgPath] = p.Types
 		}
-		env, err := choose.Env(ctx, "", remote.Options{})
+		env, err := runner.Connect(ctx, "", remote.Options{})
 		Expect(err).NotTo(HaveOccurred())
 		written := 0
 		for _, f := range family.All() {

@@ -3,7 +3,7 @@ package emit
 import (
 	"slices"
 
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // call is a call on a channel. Its pattern has a %s for the channel and one for the arguments.

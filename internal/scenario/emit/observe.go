@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/wire"
 )
 
 // eventKinds gives the support's name for each kind that a script counts.

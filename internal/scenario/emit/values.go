@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // fields gives the inside of a struct literal from alternating names and code, without the fields that are zero.

@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/scenario/execute/rewrite"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/scenario/execute"
 )
 
 // channelOf gives the code for a step's channel.
@@ -134,7 +134,7 @@ func answerOf(method wire.Method) (answer string, tag uint64) {
 func (p *program) writeRequest(i int) {
 	step := &p.scenario.Steps[i]
 	ch := channelOf(step)
-	switch method := rewrite.Clone(step.Method()).(type) {
+	switch method := execute.CloneMethod(step.Method()).(type) {
 	case *wire.BasicPublish:
 		p.writeSend(ch, method, step.Send.Properties, body(strconv.Quote(string(step.Send.Body)), step.Send.Size))
 	case *wire.BasicConsume:

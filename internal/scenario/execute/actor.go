@@ -4,10 +4,10 @@ import (
 	"iter"
 	"time"
 
-	"github.com/conform/conform/internal/check"
-	"github.com/conform/conform/internal/client"
+	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/wire"
 )
 
 // Observer is the actor through which a run sets up, counts, drains and cleans up.

@@ -1,8 +1,8 @@
 package execute
 
 import (
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/wire"
 )
 
 // channel is one channel number of an actor, across all the times that it is opened.
@@ -58,7 +58,7 @@ func (m *Machine) open(ch *channel) bool {
 func (m *Machine) closeChannel(ch *channel, cause wire.Method) {
 	for _, r := range ch.requests {
 		r.reply, r.done = cause, true
-		m.ledger.abandoned(r.method, cause)
+		m.declared.abandoned(r.method, cause)
 	}
 	ch.state, ch.requests, ch.recovering = down, nil, 0
 	ch.consumers, ch.tags, ch.held = nil, nil, unsettled{}
@@ -135,7 +135,7 @@ func (m *Machine) sent(ch *channel, method wire.Method, content *wire.Content, s
 	case *wire.ChannelClose:
 		ch.state, ch.wantsConfirms = closing, false
 	case *wire.QueueDeclare, *wire.ExchangeDeclare:
-		m.ledger.asked(method, ch.actor)
+		m.declared.asked(method, ch.actor)
 	}
 }
 

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/conform/conform/internal/history"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // cleanUp deletes from a real broker all that the run may have made. None of it goes into the history.
@@ -20,7 +20,7 @@ func (m *Machine) cleanUp() error {
 	m.halted, m.err, m.healed, m.disturbed = false, nil, true, false
 	m.calm()
 	m.closeActors()
-	if m.ledger.unsure {
+	if m.declared.unsure {
 		m.sleep(declareTakes)
 	}
 	observer := m.actor(Observer)
@@ -55,12 +55,12 @@ func (m *Machine) closeActors() {
 
 // deletions lists what is under the prefix, and the queues that the broker named, unless they end with their owner.
 func (m *Machine) deletions() (methods []wire.Method) {
-	for _, q := range m.ledger.queues {
+	for _, q := range m.declared.queues {
 		if m.names.Owns(q.onWire) || q.madeUp && q.owner == nil {
 			methods = append(methods, &wire.QueueDelete{Queue: q.onWire})
 		}
 	}
-	for _, name := range m.ledger.exchanges {
+	for _, name := range m.declared.exchanges {
 		if m.names.Owns(name) {
 			methods = append(methods, &wire.ExchangeDelete{Exchange: name})
 		}

@@ -1,8 +1,8 @@
 package execute
 
 import (
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/wire"
 )
 
 type verdict uint8

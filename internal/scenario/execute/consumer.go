@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/wire"
 )
 
 // consumer is one subscription. It outlives its cancel, since its deliveries do.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"encoding/binary"
 
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/target"
-	"github.com/conform/conform/internal/wire"
 )
 
 // deafTarget is a broker that never hears exchange.delete.

@@ -3,7 +3,7 @@ package execute
 import (
 	"slices"
 
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // Redelivered returns the flag of a deliver or get-ok.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/conform/conform/internal/fault"
-	"github.com/conform/conform/internal/history"
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/target/fault"
 )
 
 func (m *Machine) mark(kind history.Kind) { m.history.Add(history.Event{At: m.Now(), Kind: kind}) }

@@ -16,13 +16,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/conform/conform/internal/check"
-	"github.com/conform/conform/internal/client"
-	"github.com/conform/conform/internal/fault"
-	"github.com/conform/conform/internal/history"
+	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/scenario/execute/rewrite"
 	"github.com/conform/conform/internal/target"
+	"github.com/conform/conform/internal/target/fault"
 )
 
 // The reasons for which a scenario cannot run on a target.
@@ -107,15 +106,15 @@ type Machine struct {
 	info     target.Info
 	client   *client.Client
 	history  *history.History
-	names    *rewrite.Rewriter
+	names    *Rewriter
 	faults   *fault.Injector
 
 	// roster lists the actors in the order of their first steps.
-	roster []*actor
-	actors map[string]*actor
-	ledger ledger
-	script *script
-	seen   []Seen
+	roster   []*actor
+	actors   map[string]*actor
+	declared declarations
+	script   *script
+	seen     []Seen
 
 	// beats counts those begun in lockstep, and unfenced is the channel whose last request has no reply.
 	beats    int
@@ -156,7 +155,7 @@ func Start(ctx context.Context, on target.Target, s *scenario.Scenario, options 
 	if m.Session, err = on.Open(ctx, m.setup()); err != nil {
 		return nil, err
 	}
-	m.names, err = rewrite.New(s, rewrite.Config{Prefix: m.Prefix(), User: m.Login().User, Scale: options.Scale})
+	m.names, err = NewRewriter(s, RewriteConfig{Prefix: m.Prefix(), User: m.Login().User, Scale: options.Scale})
 	if err != nil {
 		m.Session.Close()
 		return nil, err
@@ -274,7 +273,7 @@ func (m *Machine) replyDeadline() time.Duration {
 	// A broker may set up and remove files for each level of a priority queue, one after the other.
 	const perLevel = 50 * time.Millisecond
 	patience := time.Duration(m.options.Patience)
-	return m.Now() + min(least+(patience*patience-1)*unit, most) + patience*time.Duration(m.ledger.levels)*perLevel + m.slowness()
+	return m.Now() + min(least+(patience*patience-1)*unit, most) + patience*time.Duration(m.declared.levels)*perLevel + m.slowness()
 }
 
 // slowness is how long the scenario's own network and faults may hold up a reply.

@@ -8,11 +8,11 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/conform/conform/internal/history"
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/execute"
-	"github.com/conform/conform/internal/scenario/scenariotest"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/testkit"
 )
 
 // drained lists the messages that the end of a run found in the queues.
@@ -79,7 +79,7 @@ steps:
 - publish: {key: own}
 - publish: {key: single}`)
 		Expect(drained(result.History)).To(Equal([]string{"m1"}))
-		Expect(scenariotest.Methods[*wire.BasicDeliver](result.History, history.Received)).To(HaveLen(1))
+		Expect(testkit.Methods[*wire.BasicDeliver](result.History, history.Received)).To(HaveLen(1))
 	})
 })
 
@@ -87,8 +87,8 @@ var _ = Describe("a broken broker", func() {
 	declares := "mode: lockstep\nsteps: [declare-queue: {queue: q}, close-channel, tx]"
 
 	It("fails the run when it does not answer", func() {
-		mute := scenariotest.Replacing[*wire.QueueDeclareOk](func(wire.Command) []wire.Command { return nil })
-		failure := execute.Run(context.Background(), mute, scenariotest.Parse(declares), execute.Options{}).Failure
+		mute := testkit.Replacing[*wire.QueueDeclareOk](func(wire.Command) []wire.Command { return nil })
+		failure := execute.Run(context.Background(), mute, testkit.Parse(declares), execute.Options{}).Failure
 		Expect(failure.Check).To(Equal("answers/queue.declare"))
 		Expect(failure.Sent).To(Equal(`ch1 queue.declare queue="q" durable`))
 		Expect(failure.Step).To(Equal(1))
@@ -96,7 +96,7 @@ var _ = Describe("a broken broker", func() {
 
 	It("cannot upset the run with any method in place of any reply", func() {
 		for _, id := range wire.MethodIDs() {
-			confused := scenariotest.Tampered(func() scenariotest.Edit {
+			confused := testkit.Tampered(func() testkit.Edit {
 				return func(command wire.Command) []wire.Command {
 					odd := wire.Command{Channel: command.Channel, Method: id.New()}
 					if id.HasContent() {
@@ -108,7 +108,7 @@ var _ = Describe("a broken broker", func() {
 					return []wire.Command{odd, command, odd}
 				}
 			})
-			Expect(execute.Run(context.Background(), confused, scenariotest.Parse(declares), execute.Options{}).Err).NotTo(HaveOccurred())
+			Expect(execute.Run(context.Background(), confused, testkit.Parse(declares), execute.Options{}).Err).NotTo(HaveOccurred())
 		}
 	})
 })
@@ -125,21 +125,21 @@ steps:
 `
 
 	It("deletes every name that it made", func() {
-		on, broker := scenariotest.OnTCP()
+		on, broker := testkit.OnTCP()
 		options := execute.Options{Prefix: "same-prefix-"}
-		result := execute.Run(context.Background(), on, scenariotest.Parse(makesNames), options)
+		result := execute.Run(context.Background(), on, testkit.Parse(makesNames), options)
 		Expect(result.Failure).To(BeNil())
 		Expect(result.Leftover).NotTo(HaveOccurred())
 		Expect(broker.Queues()).To(BeEmpty())
-		Expect(execute.Run(context.Background(), on, scenariotest.Parse(`steps:
+		Expect(execute.Run(context.Background(), on, testkit.Parse(`steps:
 - declare-exchange: {exchange: x, passive: true}
 - expect: {method: {channel.close: {reply-code: 404}}}`), options).Failure).To(BeNil())
 	})
 
 	It("asks once for a deletion that the broker ignores, and names it", func() {
-		on, broker := scenariotest.OnTCP()
+		on, broker := testkit.OnTCP()
 		deaf := &deafTarget{Target: on}
-		result := execute.Run(context.Background(), deaf, scenariotest.Parse(`steps:
+		result := execute.Run(context.Background(), deaf, testkit.Parse(`steps:
 - declare-exchange: {exchange: x, type: direct}
 - declare-exchange: {exchange: y, type: direct}
 - declare-queue: {queue: q}`), execute.Options{})
@@ -149,10 +149,10 @@ steps:
 	})
 
 	It("does so when it is cancelled too", func() {
-		on, broker := scenariotest.OnTCP()
+		on, broker := testkit.OnTCP()
 		ctx, cancel := context.WithCancel(context.Background())
 		defer cancel()
-		s, done := scenariotest.Parse(makesNames+"- {wait: 1h, by: a}"), make(chan execute.Result, 1)
+		s, done := testkit.Parse(makesNames+"- {wait: 1h, by: a}"), make(chan execute.Result, 1)
 		go func() { done <- execute.Run(ctx, on, s, execute.Options{}) }()
 		Eventually(broker.Queues, time.Minute).Should(HaveLen(4))
 		cancel()

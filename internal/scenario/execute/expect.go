@@ -6,10 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/conform/conform/internal/check"
+	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/scenario/execute/rewrite"
-	"github.com/conform/conform/internal/wire"
 )
 
 // expectation is an expect step at work.
@@ -152,7 +151,7 @@ func (e *expectation) adoptMadeUpNames(seen Seen) {
 	}
 	switch got := seen.Method.(type) {
 	case *wire.QueueDeclareOk:
-		if q := e.ledger.byName[got.Queue]; q != nil && q.madeUp && e.Plain(got.Queue) == got.Queue {
+		if q := e.declared.byName[got.Queue]; q != nil && q.madeUp && e.Plain(got.Queue) == got.Queue {
 			e.names.Bind(e.Method.(*wire.QueueDeclareOk).Queue, got.Queue)
 		}
 	case *wire.BasicConsumeOk:
@@ -173,7 +172,7 @@ func (e *expectation) adoptDelivery(seen Seen) {
 		}
 		in.tags[written] = *deliveryTag(seen.Method)
 	}
-	if address := seen.Content.ReplyTo; strings.HasPrefix(address, rewrite.ReplyQueue+".") && strings.HasPrefix(e.Properties.ReplyTo, rewrite.ReplyQueue) {
+	if address := seen.Content.ReplyTo; strings.HasPrefix(address, ReplyQueue+".") && strings.HasPrefix(e.Properties.ReplyTo, ReplyQueue) {
 		e.names.Bind(e.Properties.ReplyTo, address)
 	}
 }

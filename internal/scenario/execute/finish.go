@@ -3,13 +3,12 @@ package execute
 import (
 	"fmt"
 
-	"github.com/conform/conform/internal/scenario/execute/rewrite"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // createExisting declares the scenario's existing topology and the stand-ins for predeclared exchanges.
 func (m *Machine) createExisting() {
-	methods := append(m.names.StandIns(), rewrite.Existing(&m.scenario.Existing)...)
+	methods := append(m.names.StandIns(), ExistingMethods(&m.scenario.Existing)...)
 	if len(methods) == 0 {
 		return
 	}
@@ -40,7 +39,7 @@ func (m *Machine) Finish() {
 	m.rest()
 	m.history.BeginStep(m.Now(), 0, "count")
 	var shared []*queueEntry
-	for _, q := range m.ledger.queues {
+	for _, q := range m.declared.queues {
 		if count, answered := m.count(q.onWire); !answered && m.halted {
 			return
 		} else if q.holder() != nil && count.Ready > 0 {

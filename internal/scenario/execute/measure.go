@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/conform/conform/internal/check"
+	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/wire"
 )
 
 // happening is an event that a script can count.

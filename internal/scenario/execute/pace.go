@@ -3,7 +3,7 @@ package execute
 import (
 	"time"
 
-	"github.com/conform/conform/internal/history"
+	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/target"
 )
 

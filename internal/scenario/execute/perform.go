@@ -3,10 +3,9 @@ package execute
 import (
 	"iter"
 
-	"github.com/conform/conform/internal/history"
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/scenario/execute/rewrite"
-	"github.com/conform/conform/internal/wire"
 )
 
 // Beat is one performance of a step.
@@ -193,7 +192,7 @@ func (m *Machine) sendLiteral(step *scenario.Step) {
 }
 
 func (m *Machine) sendOrdinaryLiteral(ch *channel, step *scenario.Step) {
-	method := rewrite.Clone(step.Send.Method)
+	method := CloneMethod(step.Send.Method)
 	switch id := method.ID(); {
 	case id == wire.IDHeartbeat || id.Class() == wire.IDConnectionClose.Class():
 		if m.connect(ch.actor) {

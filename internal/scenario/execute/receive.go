@@ -4,11 +4,11 @@ import (
 	"errors"
 	"time"
 
-	"github.com/conform/conform/internal/check"
-	"github.com/conform/conform/internal/client"
-	"github.com/conform/conform/internal/history"
+	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/wire"
 )
 
 // Seen is something that the broker sent, other than a reply to a request of the run's own. A confirm of
@@ -197,7 +197,7 @@ func (m *Machine) applyReply(ch *channel, r *request, seen *Seen) {
 		}
 	case *wire.QueueDeclareOk:
 		if declare, ok := r.method.(*wire.QueueDeclare); ok && !declare.Passive {
-			m.ledger.declared(reply.Queue, declare, ch.actor)
+			m.declared.declared(reply.Queue, declare, ch.actor)
 			if declare.Queue == "" && r.step != nil && r.step.DeclareQueue != nil {
 				m.names.Bind(r.step.DeclareQueue.Queue, reply.Queue)
 			}

@@ -5,10 +5,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/conform/conform/internal/check"
+	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/scenario/execute/rewrite"
-	"github.com/conform/conform/internal/wire"
 )
 
 // script is what a run keeps for the steps that observe. Other modes have a nil one, on which count and file do nothing.
@@ -87,7 +86,7 @@ func Horizon(s *scenario.Scenario) (sum time.Duration) {
 	}
 	addArguments := func(arguments wire.Table) {
 		for _, field := range arguments {
-			if n, ok := wire.AsInt(field.Value); ok && (slices.Contains(rewrite.TimeArguments, field.Key) || field.Key == "message-ttl") {
+			if n, ok := wire.AsInt(field.Value); ok && (slices.Contains(TimeArguments, field.Key) || field.Key == "message-ttl") {
 				add(n)
 			}
 		}

@@ -7,14 +7,14 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/conform/conform/internal/check"
+	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/scenario/execute"
-	"github.com/conform/conform/internal/scenario/scenariotest"
+	"github.com/conform/conform/internal/testkit"
 )
 
 func run(text string) execute.Result {
 	GinkgoHelper()
-	result := execute.Run(context.Background(), scenariotest.Reference, scenariotest.Parse(text), execute.Options{})
+	result := execute.Run(context.Background(), testkit.Reference, testkit.Parse(text), execute.Options{})
 	Expect(result.Err).NotTo(HaveOccurred())
 	return result
 }
@@ -44,7 +44,7 @@ var _ = Describe("a script", func() {
 	})
 
 	It("gives the same figures at a larger scale", func() {
-		result := execute.Run(context.Background(), scenariotest.Reference, scenariotest.Parse(blockedHead), execute.Options{Scale: 3})
+		result := execute.Run(context.Background(), testkit.Reference, testkit.Parse(blockedHead), execute.Options{Scale: 3})
 		Expect(result.Failure).To(BeNil())
 		Expect(result.Elapsed).To(Equal(9 * time.Second))
 		Expect(result.Figures[0].Value).To(Equal("3000 ms"))

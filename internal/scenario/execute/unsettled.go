@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/wire"
 )
 
 // delivery is a message that awaits its ack.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/conform/conform/internal/history"
+	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/text"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/conform/conform/internal/history"
+	"github.com/conform/conform/internal/amqp/history"
 )
 
 // stay is one message's time as a ready message of one queue.

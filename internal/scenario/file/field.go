@@ -5,7 +5,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // field is one key of a mapping, and the way to its value within a struct.

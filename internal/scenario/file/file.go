@@ -15,10 +15,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/conform/conform/internal/profile"
+	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/text"
-	"github.com/conform/conform/internal/userfile"
 )
 
 // MaxSize is the size of the largest scenario file.
@@ -26,7 +25,7 @@ const MaxSize = 32 << 20
 
 // Read loads and validates a scenario file.
 func Read(path string) (*scenario.Scenario, error) {
-	data, err := userfile.Read(path, MaxSize)
+	data, err := text.ReadFile(path, MaxSize)
 	if err != nil {
 		return nil, err
 	}

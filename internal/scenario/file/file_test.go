@@ -10,11 +10,10 @@ import (
 	. "github.com/onsi/gomega"
 	"pgregory.net/rapid"
 
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/file"
-	"github.com/conform/conform/internal/seeded"
-	"github.com/conform/conform/internal/wire"
-	"github.com/conform/conform/internal/wire/wiretest"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 const clean = `version: 1
@@ -49,7 +48,7 @@ var _ = Describe("a scenario file", func() {
 			g := NewWithT(t)
 			var want []byte
 			s := &scenario.Scenario{Version: scenario.Version}
-			for _, command := range rapid.SliceOfN(rapid.Custom(wiretest.Command), 1, 10).Draw(t, "commands") {
+			for _, command := range rapid.SliceOfN(rapid.Custom(seeded.Command), 1, 10).Draw(t, "commands") {
 				send := &scenario.Send{Method: command.Method}
 				if command.Content != nil {
 					send.Properties, send.Body = command.Content.Properties, command.Content.Body

@@ -13,8 +13,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/text"
-	"github.com/conform/conform/internal/wire"
 )
 
 // A field value has the type that YAML gives it (int64, float64, bool, string, void, array or table),

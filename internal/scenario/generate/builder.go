@@ -10,8 +10,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/conform/conform/internal/feature"
-	"github.com/conform/conform/internal/profile"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/target"
 )

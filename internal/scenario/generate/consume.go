@@ -3,9 +3,9 @@ package generate
 import (
 	"slices"
 
-	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/wire"
 )
 
 var consumerTags = []string{"c1", "c2", "c3", "c4", "c5", "c6", "c7", "c8"}

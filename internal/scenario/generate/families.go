@@ -1,6 +1,6 @@
 package generate
 
-import "github.com/conform/conform/internal/feature"
+import "github.com/conform/conform/internal/amqp/feature"
 
 // mix is what sets one family's lockstep cases apart.
 type mix struct {
@@ -12,9 +12,9 @@ type mix struct {
 	// timed is the share of cases that wait, and ticks the most that one waits.
 	timed, ticks int
 
-	// daring adds two meetings of features that are beside the point of the other families: transactions with quorum
+	// crossesFeatures adds two meetings of features that are beside the point of the other families: transactions with quorum
 	// queues that refuse publishes, and queues that change their type under one name.
-	daring bool
+	crossesFeatures bool
 
 	// The rest are percentages: of queues,
 	quorum, deadLetters, queueTTLs, limits, refusals, priorityQueues, deliveryLimits int
@@ -167,8 +167,8 @@ func Mixed(b *Builder) { mixed.recipe(b) }
 
 var mixed = mix{
 	queueCount: [2]int{2, 4}, exchangeCount: [2]int{0, 3}, stepCount: [2]int{40, 70}, bindingsEach: 2, timed: 25, ticks: 3,
-	daring: true,
-	quorum: 50, deadLetters: 45, queueTTLs: 12, limits: 28, refusals: 40, priorityQueues: 25, deliveryLimits: 35,
+	crossesFeatures: true,
+	quorum:          50, deadLetters: 45, queueTTLs: 12, limits: 28, refusals: 40, priorityQueues: 25, deliveryLimits: 35,
 	singleActive: 18, exclusive: 14, autoDelete: 10, transient: 30, leases: 10, longNames: 1,
 	alternates: 25, exchangeBindings: 15, confirms: 60, transactions: 22, consumerPriorities: 20,
 	routed: 35, mandatory: 30, senderKeys: 6, messageTTLs: 8, priorities: 25, persistent: 25,

@@ -1,9 +1,9 @@
 package generate
 
 import (
-	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/wire"
 )
 
 // mistake draws a request that the broker should refuse, or nothing if the case lacks what it needs.

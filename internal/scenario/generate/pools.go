@@ -4,9 +4,9 @@ import (
 	"math"
 	"strings"
 
-	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/target"
-	"github.com/conform/conform/internal/wire"
 )
 
 // LongestName is the most bytes that a name can have and still fit behind a run's prefix.

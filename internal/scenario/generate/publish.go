@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/wire"
 )
 
 func (w *world) selectConfirms(ch *channel) {

@@ -4,9 +4,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/wire"
 )
 
 var (
@@ -176,7 +176,7 @@ func (w *world) shapeLimits(q *queue) {
 		argument(&d.Args, "x-max-length-bytes", w.Integer(q.byteLimit))
 	}
 	commits := slices.ContainsFunc(w.channels, func(ch *channel) bool { return ch.transactional })
-	q.refuses = w.Percent(w.refusals) && (!q.quorum || !commits || w.daring)
+	q.refuses = w.Percent(w.refusals) && (!q.quorum || !commits || w.crossesFeatures)
 	if q.refuses && !q.quorum && w.Maybe(feature.DeadLetter, 40) {
 		argument(&d.Args, "x-overflow", "reject-publish-dlx")
 	} else if q.refuses {
@@ -356,7 +356,7 @@ func (w *world) replaceQueue() {
 		}
 	}
 	wasQuorum := q.quorum
-	if w.daring && w.Percent(40) {
+	if w.crossesFeatures && w.Percent(40) {
 		w.shapeQueue(q, w.chance(feature.Quorum, w.quorum))
 	} else if w.Percent(40) {
 		w.shapeQueue(q, q.quorum)

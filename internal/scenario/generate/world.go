@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/wire"
 )
 
 // world is a rough picture of the broker, from which a lockstep recipe picks steps that are likely to do something.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
-	"github.com/conform/conform/internal/wire"
 )
 
 // simplify moves each value within a struct towards zero, which the model makes its simplest.

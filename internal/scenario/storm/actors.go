@@ -4,10 +4,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/generate"
-	"github.com/conform/conform/internal/wire"
 )
 
 var plain = &scenario.Plain{}

@@ -1,7 +1,7 @@
 package storm
 
 import (
-	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/scenario/generate"
 )
 

@@ -1,11 +1,11 @@
 package storm
 
 import (
-	"github.com/conform/conform/internal/fault"
-	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/generate"
 	"github.com/conform/conform/internal/target"
+	"github.com/conform/conform/internal/target/fault"
 )
 
 // drawFaults aims a fault or two at the publishers and consumers. All of them work in front of any broker.

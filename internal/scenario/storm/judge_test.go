@@ -9,12 +9,12 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/judge/property"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/execute"
 	"github.com/conform/conform/internal/scenario/file"
-	"github.com/conform/conform/internal/scenario/property"
 	"github.com/conform/conform/internal/target/simulated"
-	"github.com/conform/conform/internal/wire"
 	"github.com/conform/conform/scenarios"
 )
 

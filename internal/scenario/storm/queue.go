@@ -1,10 +1,10 @@
 package storm
 
 import (
-	"github.com/conform/conform/internal/feature"
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/generate"
-	"github.com/conform/conform/internal/wire"
 )
 
 // queue is what actors need to know of a queue.

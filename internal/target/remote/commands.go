@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/conform/conform/internal/client"
-	"github.com/conform/conform/internal/history"
+	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/target"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/conform/conform/internal/profile"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // servedProduct is the reference broker on TCP. It calls itself RabbitMQ, since clients go by that name, and gives

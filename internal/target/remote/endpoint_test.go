@@ -4,9 +4,9 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/target"
 	"github.com/conform/conform/internal/target/remote"
-	"github.com/conform/conform/internal/wire"
 )
 
 var _ = Describe("a URL", func() {

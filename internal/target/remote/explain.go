@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/conform/conform/internal/client"
+	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/text"
-	"github.com/conform/conform/internal/wire"
 )
 
 // explain turns a failed login into one line. The connection is nil if the socket never opened.

@@ -10,12 +10,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/conform/conform/internal/client"
-	"github.com/conform/conform/internal/history"
-	"github.com/conform/conform/internal/profile"
+	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/target"
-	"github.com/conform/conform/internal/target/shaped"
-	"github.com/conform/conform/internal/wire"
+	"github.com/conform/conform/internal/target/host"
 )
 
 // arrivalBacklog bounds what is read ahead of a case, in reads.
@@ -81,7 +81,7 @@ func (t *Target) Info() target.Info { return t.info }
 
 // Open implements [target.Target].
 func (t *Target) Open(ctx context.Context, setup target.Setup) (target.Session, error) {
-	return shaped.Wrap(t.newSession(ctx, setup.Prefix), setup, t.info.Controls), nil
+	return host.Wrap(t.newSession(ctx, setup.Prefix), setup, t.info.Controls), nil
 }
 
 func (t *Target) newSession(ctx context.Context, prefix string) *session {

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"net/url"
 
-	"github.com/conform/conform/internal/userfile"
+	"github.com/conform/conform/internal/text"
 )
 
 const maxPEMSize = 16 << 20
@@ -25,7 +25,7 @@ func tlsConfig(host string, parameters url.Values) (*tls.Config, error) {
 		return nil, errors.New("verify must be verify_peer or verify_none")
 	}
 	if path := parameters.Get("cacertfile"); path != "" {
-		certificates, err := userfile.Read(path, maxPEMSize)
+		certificates, err := text.ReadFile(path, maxPEMSize)
 		if err != nil {
 			return nil, fmt.Errorf("cacertfile: %w", err)
 		}

@@ -3,10 +3,10 @@ package simulated_test
 import (
 	"testing"
 
-	"github.com/conform/conform/internal/client"
-	"github.com/conform/conform/internal/history"
+	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/target"
-	"github.com/conform/conform/internal/wire"
 )
 
 // BenchmarkSession is a small case with no generator and no checks: three connections, and twenty confirmed messages.

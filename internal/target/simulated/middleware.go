@@ -3,9 +3,9 @@ package simulated
 import (
 	"time"
 
-	"github.com/conform/conform/internal/broker"
-	"github.com/conform/conform/internal/fault"
-	"github.com/conform/conform/internal/target/simhost"
+	"github.com/conform/conform/internal/refbroker/broker"
+	"github.com/conform/conform/internal/target/fault"
+	"github.com/conform/conform/internal/target/host"
 )
 
 // Middleware stands between the network and one session's broker, and so can make it look like another broker.
@@ -27,7 +27,7 @@ type Filter interface {
 
 // Pipe is a filter's way to both sides of its connection. Any filter of the session may use it, at any time.
 type Pipe struct {
-	host   *simhost.Host
+	host   *host.Host
 	socket fault.Socket
 	conn   *broker.Conn
 	filter Filter

@@ -5,29 +5,29 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/conform/conform/internal/broker"
-	"github.com/conform/conform/internal/fault"
-	"github.com/conform/conform/internal/target/simhost"
+	"github.com/conform/conform/internal/refbroker/broker"
+	"github.com/conform/conform/internal/target/fault"
+	"github.com/conform/conform/internal/target/host"
 	"github.com/conform/conform/simnet"
 )
 
 var errDown = fmt.Errorf("the broker is down: %w", syscall.ECONNREFUSED)
 
-// Server is the reference broker as a [simhost.Server], with both of its clocks on the network's.
+// Server is the reference broker as a [host.Server], with both of its clocks on the network's.
 type Server struct {
 	Broker *broker.Broker
 	// Middleware may be nil.
 	Middleware Middleware
 
-	host *simhost.Host
+	host *host.Host
 }
 
 // Host puts the broker on a network, and gives the faults, which may be nil, their controls.
-func (s *Server) Host(network *simnet.Network, faults *fault.Injector) *simhost.Host {
+func (s *Server) Host(network *simnet.Network, faults *fault.Injector) *host.Host {
 	if faults != nil {
 		faults.Controls = s.Controls()
 	}
-	s.host = simhost.New(network, s, faults)
+	s.host = host.New(network, s, faults)
 	return s.host
 }
 

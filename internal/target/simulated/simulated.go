@@ -10,11 +10,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/conform/conform/internal/broker"
-	"github.com/conform/conform/internal/profile"
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/refbroker/broker"
 	"github.com/conform/conform/internal/target"
-	"github.com/conform/conform/internal/target/simhost"
-	"github.com/conform/conform/internal/version"
+	"github.com/conform/conform/internal/target/host"
 	"github.com/conform/conform/simnet"
 )
 
@@ -46,7 +45,7 @@ func New(options Options) *Target {
 	if options.Profile.Name == "" {
 		options.Profile = profile.Default()
 	}
-	return &Target{options, version.String()}
+	return &Target{options, BuildVersion()}
 }
 
 // Info describes the target.
@@ -75,7 +74,7 @@ func (t *Target) Open(ctx context.Context, setup target.Setup) (target.Session, 
 		s.server.Middleware = t.options.Wrap()
 	}
 	s.server.Host(simnet.New(setup.Seed), setup.Faults)
-	s.clients = simhost.Clients{Host: s.server.host, Shape: simhost.Shape(setup.Network), Clock: s.server.host.Network}
+	s.clients = host.Clients{Host: s.server.host, Shape: host.Shape(setup.Network), Clock: s.server.host.Network}
 	return s, nil
 }
 
@@ -84,7 +83,7 @@ type Session struct {
 	ctx     context.Context
 	prefix  string
 	server  Server
-	clients simhost.Clients
+	clients host.Clients
 }
 
 var spareBuffers = sync.Pool{New: func() any { return new(broker.Buffers) }}

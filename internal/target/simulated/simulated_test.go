@@ -10,14 +10,14 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/conform/conform/internal/broker"
-	"github.com/conform/conform/internal/client"
-	"github.com/conform/conform/internal/fault"
-	"github.com/conform/conform/internal/history"
+	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/refbroker/broker"
 	"github.com/conform/conform/internal/target"
-	"github.com/conform/conform/internal/target/shaped"
+	"github.com/conform/conform/internal/target/fault"
+	"github.com/conform/conform/internal/target/host"
 	"github.com/conform/conform/internal/target/simulated"
-	"github.com/conform/conform/internal/wire"
 )
 
 func TestSimulated(t *testing.T) {
@@ -37,7 +37,7 @@ var reference = simulated.New(simulated.Options{})
 // behindShaping treats a plain simulated session as a real one, which tests package shaped on an exact clock.
 func behindShaping(ctx context.Context, setup target.Setup) (target.Session, error) {
 	inner, err := reference.Open(ctx, target.Setup{Notes: setup.Notes, DiskSync: setup.DiskSync})
-	return shaped.Wrap(inner, setup, reference.Info().Controls), err
+	return host.Wrap(inner, setup, reference.Info().Controls), err
 }
 
 // publisher has a channel in confirm mode and the durable queue "q".

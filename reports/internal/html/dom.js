@@ -1,7 +1,7 @@
 /* exported STATUSES, el, badge, command, searchBox, matchesAll, count, duration */
 
 /**
- * The shapes of the embedded data, which internal/result and html.go define.
+ * The shapes of the embedded data, which internal/run/result and html.go define.
  *
  * @typedef {{queue: string, ready: number, unacked?: number}} Depth
  * @typedef {{ns: number, kind: string, lane?: number, step?: number, text?: string, depth?: Depth,

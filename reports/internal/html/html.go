@@ -13,7 +13,7 @@ import (
 	"html/template"
 	"io/fs"
 
-	"github.com/conform/conform/internal/result"
+	"github.com/conform/conform/internal/run/result"
 	"github.com/conform/conform/reports/internal/phrase"
 )
 

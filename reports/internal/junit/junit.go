@@ -9,7 +9,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/conform/conform/internal/result"
+	"github.com/conform/conform/internal/run/result"
 	"github.com/conform/conform/reports/internal/phrase"
 )
 

@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/conform/conform/internal/result"
+	"github.com/conform/conform/internal/run/result"
 	"github.com/conform/conform/reports/internal/phrase"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/fatih/color"
 	"golang.org/x/term"
 
-	"github.com/conform/conform/internal/result"
+	"github.com/conform/conform/internal/run/result"
 	"github.com/conform/conform/reports/internal/phrase"
 )
 

@@ -1,0 +1,41 @@
+package topology_test
+
+import (
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/conform/conform/internal/amqp/topology"
+)
+
+func TestTopology(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "topology")
+}
+
+var _ = Describe("a pattern", func() {
+	DescribeTable("matches as PCRE does", func(source, matching, other string) {
+		pattern, err := topology.CompilePattern(source)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(pattern.MatchString(matching)).To(BeTrue())
+		Expect(pattern.MatchString(other)).To(BeFalse())
+	},
+		Entry("anywhere in the name", `retry`, "a.retry.b", "a.b"),
+		Entry("with alternatives after an anchor", `^a|b`, "xb", "xa"),
+		Entry("with a negative lookahead", `^(?!amq\.).*`, "my.amq.q", "amq.gen"),
+		Entry("with alternatives inside it", `^(?!amq\.|(tmp|x)\)[)])`, "tmp", "tmp))"),
+		Entry("with several lookaheads", `^(?=.*z)(?!ab)a`, "az", "abz"),
+		Entry("with the rest anchored too", `^(?!x)b`, "b", "ab"),
+	)
+
+	DescribeTable("is refused rather than misread", func(source string) {
+		_, err := topology.CompilePattern(source)
+		Expect(err).To(HaveOccurred())
+	},
+		Entry("with a lookahead in one alternative", `^(?!a)b|c`),
+		Entry("with a lookahead further on", `^a(?!b)`),
+		Entry("with a lookahead that never ends", `^(?!a`),
+		Entry("with a back reference", `(a)\1`),
+	)
+})

@@ -1,8 +1,0 @@
-package catalogue
-
-import (
-	"github.com/conform/conform/conformance/cases"
-	"github.com/conform/conform/internal/check"
-)
-
-func fixedCases() []check.Check { return cases.All() }

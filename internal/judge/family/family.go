@@ -1,0 +1,105 @@
+// Package family runs scenarios and judges them, and offers each family of generated scenarios as a check.
+//
+// Three judges look at a run. The executor judges a script's expectations, the comparison a lockstep scenario on any
+// broker but the reference, and the properties every lockstep scenario and storm.
+//
+// On a real clock some findings are doubtful, since a slow machine could cause them. The scenario then runs again
+// with its times scaled up, and only what is still there at the largest scale is a failure.
+package family
+
+import (
+	"context"
+
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/run/check"
+	"github.com/conform/conform/internal/scenario"
+	"github.com/conform/conform/internal/scenario/generate"
+	"github.com/conform/conform/internal/scenario/storm"
+	"github.com/conform/conform/internal/target"
+)
+
+// Family is a kind of generated scenario.
+type Family struct {
+	ID, Rule, Source string
+	Needs            feature.Set
+	// Reboots means that its cases take the broker down.
+	Reboots         bool
+	lockstep, storm generate.Recipe
+}
+
+const docs = "https://www.rabbitmq.com/docs/"
+
+// All lists the families.
+func All() []Family {
+	return []Family{{
+		ID: "scenario/routing", lockstep: generate.Routing, storm: storm.Routing,
+		Rule:   "Each queue gets exactly the messages that its bindings attract, once, and the rest return when mandatory.",
+		Source: docs + "exchanges",
+	}, {
+		ID: "scenario/dead-letter", lockstep: generate.DeadLetter, storm: storm.DeadLetter, Needs: feature.DeadLetter,
+		Rule:   "Every dead letter is accounted for with an exact x-death, loops without a reject end, and retry ladders go on.",
+		Source: docs + "dlx",
+	}, {
+		ID: "scenario/ttl", lockstep: generate.TTL, storm: storm.TTL, Needs: feature.TTL,
+		Rule:   "Nothing expires early or is delivered late, only the head expires, and a requeue keeps the deadline.",
+		Source: docs + "ttl",
+	}, {
+		ID: "scenario/priority", lockstep: generate.Priority, storm: storm.Priority, Needs: feature.Priority,
+		Rule:   "Higher priorities go first, in order within a level and up to the queue's maximum, without overtaking what was prefetched.",
+		Source: docs + "priority",
+	}, {
+		ID: "scenario/requeue", lockstep: generate.Requeue, storm: storm.Requeue,
+		Rule:   "However messages are given back, none is lost or doubled, redelivered is right, and prefetch is neither exceeded nor left unused.",
+		Source: docs + "confirms",
+	}, {
+		ID: "scenario/confirms", lockstep: generate.Confirms, storm: storm.Confirms, Needs: feature.Confirms,
+		Rule:   "Each publish gets exactly one verdict, after its return if any; a full queue nacks, and what was confirmed is there.",
+		Source: docs + "confirms",
+	}, {
+		ID: "scenario/mixed", lockstep: generate.Mixed, storm: storm.Mixed,
+		Rule:   "Any mix of features, queue types and invalid requests ends as it does on the reference broker.",
+		Source: docs + "specification",
+	}, {
+		ID: "scenario/crash", lockstep: generate.Crash, storm: storm.Crash, Reboots: true,
+		Rule:   "What is durable, persistent and confirmed survives a crash or a restart, and nothing else comes back after a restart.",
+		Source: docs + "queues#durability",
+	}}
+}
+
+// Checks gives each family as a check.
+func Checks() []check.Check {
+	var checks []check.Check
+	for _, f := range All() {
+		checks = append(checks, f.check())
+	}
+	return checks
+}
+
+func (f Family) check() check.Check {
+	c := check.Check{ID: f.ID, Rule: f.Rule, Source: f.Source, Level: feature.LevelSpec, Needs: f.Needs, Family: true}
+	if f.Needs&feature.Extensions != 0 {
+		c.Level = feature.LevelRabbitMQ
+	}
+	if f.Reboots {
+		c.Controls, c.Exclusive = target.CanCrash, true
+	}
+	confirmed := new(confirmations)
+	c.Run = func(ctx context.Context, env check.Env) check.Outcome {
+		return newTrial(env, f.Case(env), confirmed).run(ctx)
+	}
+	return c
+}
+
+// Case returns the scenario for a seed and index. Of each three cases, the last is a storm.
+func (f Family) Case(env check.Env) *scenario.Scenario {
+	options := generate.Options{Profile: env.Profile, Level: env.Level, Features: env.Features, Controls: env.Target.Info().Controls}
+	if env.Index%3 == 2 {
+		return generate.Case(options, scenario.Storm, f.storm, env.Seed)
+	}
+	return generate.Case(options, scenario.Lockstep, f.lockstep, env.Seed)
+}
+
+// Run runs a valid scenario on the environment's target and judges it. Each failure carries the scenario.
+func Run(ctx context.Context, env check.Env, s *scenario.Scenario) check.Outcome {
+	return newTrial(env, s, nil).run(ctx)
+}

@@ -1,0 +1,92 @@
+package family
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/conform/conform/internal/run/check"
+	"github.com/conform/conform/internal/scenario"
+	"github.com/conform/conform/internal/scenario/file"
+	"github.com/conform/conform/internal/scenario/shrink"
+)
+
+// How much shrinking may cost: in runs on a virtual clock, which keeps it deterministic, and also in time on a real one.
+const (
+	virtualShrinkRuns = 4000
+	realShrinkRuns    = 400
+	realShrinkTime    = 40 * time.Second
+)
+
+func (t *trial) reproducer(failure check.Failure) check.Reproducer {
+	rerun, budget := t.rerun(scales), virtualShrinkRuns
+	if !t.info.Simulated {
+		rerun, budget = t.rerun(scales[:1]), realShrinkRuns
+	}
+	if t.scenario.Pacing() == scenario.Script {
+		rerun = t.keepingThePoint(failure, rerun)
+	}
+	if t.info.Simulated {
+		return shrink.Reproducer(failure, t.scenario, rerun, budget)
+	}
+	return &verified{shrink.Reproducer(failure, t.scenario, rerun, budget), t, failure}
+}
+
+// keepingThePoint keeps a script from shrinking to a lone expectation, which fails on any broker. If the reference
+// passes the script, it must pass the smaller one too. If not, the shrinker looks for the same wrong thing, which
+// tells only if that is more than nothing.
+func (t *trial) keepingThePoint(original check.Failure, rerun shrink.Rerun) shrink.Rerun {
+	onReference := *t
+	onReference.env.Target = t.env.Reference
+	gotNothing := strings.HasPrefix(original.Got, "nothing") || strings.HasPrefix(original.Got, "0 ")
+	var once sync.Once
+	var referencePasses bool
+	return func(ctx context.Context, s *scenario.Scenario) []check.Failure {
+		passes := func(s *scenario.Scenario) bool { return len(onReference.rerun(scales)(ctx, s)) == 0 }
+		once.Do(func() { referencePasses = passes(t.scenario) })
+		if referencePasses && !passes(s) || !referencePasses && gotNothing {
+			return nil
+		}
+		return rerun(ctx, s)
+	}
+}
+
+func (t *trial) rerun(scales []int) shrink.Rerun {
+	return func(ctx context.Context, s *scenario.Scenario) []check.Failure {
+		env := t.env
+		env.KeepHistory = false
+		again := newTrial(env, s, nil)
+		again.scales = scales
+		return again.judge(ctx).Failures
+	}
+}
+
+// verified shrinks with quick single attempts, and then makes sure that the result is no false alarm.
+type verified struct {
+	check.Reproducer
+	trial   *trial
+	failure check.Failure
+}
+
+func (v *verified) Shrink(ctx context.Context) check.Failure {
+	bounded, cancel := context.WithTimeout(ctx, realShrinkTime)
+	defer cancel()
+	shrunk := v.Reproducer.Shrink(bounded)
+	if v.failsAgain(ctx, shrunk.Reproducer) {
+		return shrunk
+	}
+	original := v.failure
+	original.Reproducer = v
+	return original
+}
+
+func (v *verified) failsAgain(ctx context.Context, reproducer check.Reproducer) bool {
+	data, err := reproducer.File()
+	if err != nil {
+		return false
+	}
+	s, err := file.Parse("shrunk scenario", data)
+	return err == nil && slices.ContainsFunc(v.trial.rerun(scales)(ctx, s), func(f check.Failure) bool { return f.Check == v.failure.Check })
+}

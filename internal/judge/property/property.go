@@ -1,0 +1,144 @@
+// Package property judges a recorded history by what was on the wire alone.
+//
+// A property is a named rule that holds on every history of a correct broker, whatever the scenario. It speaks
+// only when the history proves that the rule was broken: where a client cannot know, it says nothing. The
+// subpackages do the reasoning, each on top of the last: requests pairs requests with answers, routing follows
+// the topology, and accounts follows each message. None of them shares logic with the reference broker.
+//
+// On a virtual clock every verdict is exact. On a real clock, what rests on a quiet moment or on a timer having
+// fired may come from a slow machine, and is marked as [Violation.Timing].
+package property
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/topology"
+	"github.com/conform/conform/internal/judge/property/accounts"
+	"github.com/conform/conform/internal/judge/property/requests"
+	"github.com/conform/conform/internal/judge/property/routing"
+)
+
+// Run is a finished or abandoned run of a scenario.
+type Run struct {
+	// Events may include the broker's notes, which are not looked at.
+	Events  []history.Event
+	Profile profile.Profile
+	Level   feature.Level
+	// Existing is what the broker had before the first event, under the names used on the wire. Its queues were empty.
+	Existing *topology.Topology
+	// Virtual means a simulated clock, and a broker that nobody else uses.
+	Virtual bool
+	// Slack is how late a timer may fire on a real clock.
+	Slack time.Duration
+	// Epoch is the broker's calendar time at the start. If it is set, the times in x-death are checked on a virtual clock.
+	Epoch time.Time
+}
+
+// Verdict is what the properties make of a run.
+type Verdict struct {
+	// Violations has at most one for each check.
+	Violations []Violation
+	// Reached names the hard states that the run is known to have been in.
+	Reached []string
+}
+
+// Violation is one broken property.
+type Violation struct {
+	// Check is the property's name. The method at fault may follow it, and then "/quorum" if it was broken on a quorum queue.
+	Check              string
+	Message, Want, Got string
+	// Event is the index of the offending event.
+	Event int
+	// Timing means that a slow machine could explain it, so that it counts only if it recurs with more time.
+	Timing bool
+}
+
+// Timers may miss by this much on any clock, since a broker keeps its deadlines in whole milliseconds.
+const tick = time.Millisecond
+
+var judges = sync.Pool{New: func() any { return new(judge) }}
+
+// Judge checks every property of the run's level. It is safe for concurrent use.
+func Judge(run Run) Verdict {
+	j := judges.Get().(*judge)
+	verdict := j.judge(run, true)
+	if !run.Virtual && len(verdict.Violations) > 0 {
+		proven := j.judge(run, false).Violations
+		for _, violation := range verdict.Violations {
+			if !slices.ContainsFunc(proven, func(v Violation) bool { return v.Check == violation.Check }) {
+				violation.Timing = true
+				proven = append(proven, violation)
+			}
+		}
+		verdict.Violations = proven
+	}
+	// A huge run is rare, and its memory would be held for as long as small ones keep coming.
+	const huge = 100_000
+	if len(run.Events) < huge {
+		judges.Put(j)
+	}
+	return verdict
+}
+
+// judge is one reading of a run.
+type judge struct {
+	Run
+	// prompt assumes that quiet moments are quiet, and that timers fire within the slack.
+	prompt bool
+	talk   requests.Log
+	layout routing.Layout
+	book   accounts.Book
+	tally  tally
+	// overtakings are shared by the properties of order.
+	overtakings []overtaking
+	// rule is the property being checked.
+	rule       *Property
+	violations []Violation
+	// lostSettlement is the first event that settled a message in vain before a close, or else past all events.
+	lostSettlement int
+}
+
+func (j *judge) judge(run Run, prompt bool) Verdict {
+	j.Run, j.prompt, j.violations, j.lostSettlement = run, prompt, nil, len(run.Events)
+	whole := j.read()
+	j.book.Read(&j.talk, &j.layout)
+	for i := range properties {
+		if j.rule = &properties[i]; j.rule.Level == feature.LevelSpec || !j.layout.SpecOnly {
+			j.rule.check(j)
+		}
+	}
+	j.dropConsequences()
+	return Verdict{j.violations, j.reached(whole)}
+}
+
+// read follows the history as far as it can, and reports whether that is to the end.
+func (j *judge) read() (whole bool) {
+	rules := routing.Rules{Profile: j.Profile, SpecOnly: j.Level == feature.LevelSpec, Shared: !j.Virtual, Late: tick}
+	if !j.Virtual {
+		rules.Early, rules.Late = 2*tick, j.Slack+tick
+	}
+	if !j.prompt {
+		rules.Late = routing.Unbounded
+	}
+	options := requests.Options{TrustQuiet: j.prompt, SpecOnly: rules.SpecOnly, GlobalPrefetch: j.Profile.GlobalPrefetch}
+	// Cutting a history leaves requests unanswered, which can make its new end unclear in turn.
+	const mostCuts = 8
+	events := j.Events
+	for cuts := 0; ; cuts++ {
+		j.talk.Read(events, options)
+		j.layout.Read(&j.talk, j.Existing, rules)
+		switch {
+		case j.layout.Unclear >= len(events):
+			return cuts == 0
+		case cuts < mostCuts:
+			events = events[:j.layout.Unclear]
+		default:
+			events = events[:min(j.layout.Unclear, len(events)/2)]
+		}
+	}
+}

@@ -1,0 +1,207 @@
+package broker
+
+import (
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/refbroker/broker/argument"
+	"github.com/conform/conform/internal/refbroker/broker/message"
+)
+
+// classicQueue offers each message to consumers before it enqueues it, and restores returned ones to their places.
+type classicQueue struct {
+	queue
+	// sole is the exclusive consumer or the single active one.
+	sole    *consumer
+	standby rotation
+	// headJumped means that the head arrived ahead of other messages. RabbitMQ sets no timer for such a head.
+	headJumped bool
+}
+
+func (q *classicQueue) accept(m *message.Message, _ *channel) bool {
+	if q.settings.Overflow != argument.DropHead && q.exceedsLimit(1, int64(len(m.Body))) {
+		q.broker.note(m, history.Note{Kind: history.Refused, Queue: q.name, Reason: reasonFull})
+		if q.settings.Overflow == argument.RejectPublishDLX {
+			q.broker.hold(m)
+			q.bury(message.Entry{Message: m, Failures: m.Failures()}, message.MaxLength)
+		}
+		return false
+	}
+	entry := q.newEntry(m)
+	if q.ready.Len() == 0 {
+		if c := q.nextConsumer(); c != nil {
+			c.channel.deliver(c, entry)
+			return true
+		}
+	}
+	q.ready.Add(entry, q.priorityOf(m))
+	switch {
+	case q.dropHead() || q.ready.Len() == 1:
+		q.headJumped = false
+	case q.ready.Front().Serial == entry.Serial:
+		q.headJumped = true
+	default:
+		return true
+	}
+	q.timeUp()
+	return true
+}
+
+func (q *classicQueue) priorityOf(m *message.Message) int {
+	return min(int(m.Priority), q.settings.MaxPriority)
+}
+
+// exceedsLimit reports whether the queue is too long with so many more messages and bytes.
+func (q *queue) exceedsLimit(messages int, bytes int64) bool {
+	return int64(q.ready.Len()+messages) > q.settings.MaxLength || q.ready.Bytes()+bytes > q.settings.MaxBytes
+}
+
+func (q *classicQueue) dropHead() (dropped bool) {
+	for q.settings.Overflow == argument.DropHead && q.exceedsLimit(0, 0) {
+		q.bury(q.pop(), message.MaxLength)
+		dropped = true
+	}
+	return dropped
+}
+
+func (q *classicQueue) expireHead() {
+	for q.headExpiry() <= q.broker.now() {
+		if q.headJumped {
+			q.noteChoice("a priority queue may expire a message late if it arrived ahead of others")
+		}
+		q.expire(q.pop())
+	}
+}
+
+func (q *classicQueue) timeUp() {
+	q.expireHead()
+	q.setExpiry(q.headExpiry())
+}
+
+func (q *classicQueue) take(bool) message.Entry {
+	entry := q.pop()
+	q.headJumped = false
+	q.expireHead()
+	return entry
+}
+
+func (q *classicQueue) properties(entry message.Entry) []byte { return entry.Message.Properties }
+
+func (q *classicQueue) dispatch() {
+	q.dropHead()
+	q.expireHead()
+	for q.ready.Len() > 0 {
+		c := q.nextConsumer()
+		if c == nil {
+			break
+		}
+		c.channel.deliver(c, q.take(c.noAck))
+	}
+	q.setExpiry(q.headExpiry())
+}
+
+// nextConsumer charges the consumer whose turn it is. As in RabbitMQ, one that has no room keeps its place in the
+// rotation until its turn comes.
+func (q *classicQueue) nextConsumer() *consumer {
+	for c := q.turns.pop(); c != nil; c = q.turns.pop() {
+		switch ch := c.channel; {
+		case !c.hasCredit():
+		case ch.shared.full():
+			ch.noteSharedLimit(&q.queue)
+			ch.shared.waiting.add(c)
+		case ch.conn.congested():
+			q.stall(c)
+		default:
+			if c.charge(); !c.noAck {
+				ch.shared.used++
+			}
+			q.turns.add(c)
+			return c
+		}
+	}
+	return nil
+}
+
+func (q *queue) stall(c *consumer) {
+	if q.consumers.Len() > 1 || q.settings.Limited() {
+		q.noteChoice("how much a consumer gets depends on how fast it reads")
+	}
+	c.channel.conn.stalled.add(c)
+}
+
+func (q *classicQueue) settle(deliveries []delivery, o outcome) {
+	if o != acked && !o.requeues() && q.settings.MaxPriority > 0 {
+		// RabbitMQ dead-letters a batch level by level.
+		sortStably(deliveries, func(a, b delivery) int { return q.priorityOf(b.entry.Message) - q.priorityOf(a.entry.Message) })
+	}
+	for i := range deliveries {
+		d := &deliveries[i]
+		q.unacked--
+		switch {
+		case o == acked:
+			q.broker.letGo(d.entry.Message)
+		case o.requeues():
+			d.entry.Returns++
+			q.noteEntry(history.Requeued, &d.entry, returnReasons[o])
+			q.ready.Restore(d.entry, q.priorityOf(d.entry.Message))
+			q.headJumped = false
+		default:
+			q.bury(d.entry, message.Rejected)
+		}
+		if d.consumer != nil {
+			q.refund(d.consumer)
+		}
+	}
+	if o == abandoned {
+		q.renewLease()
+	}
+}
+
+// refund gives credit back by tag, as RabbitMQ does, so a new consumer gains from an old one's deliveries.
+func (q *classicQueue) refund(c *consumer) {
+	if c.held--; c.state == cancelled {
+		if c = c.channel.consumers[c.tag]; c == nil || c.queue != &q.queue || c.noAck || c.prefetch == 0 {
+			return
+		}
+		q.noteChoice("settling a cancelled consumer's delivery raises the prefetch of a new one with its tag")
+	}
+	c.credit++
+	c.enlist()
+}
+
+func (q *classicQueue) admit(_ *channel, exclusive bool) *refusal {
+	inUse := exclusive && q.consumers.Len() > 0 || q.sole != nil
+	if q.settings.SingleActive {
+		inUse = exclusive
+	}
+	if inUse {
+		return refuse(wire.AccessRefused, "%s in exclusive use", q.resource())
+	}
+	return nil
+}
+
+func (q *classicQueue) subscribe(c *consumer) *consumer {
+	switch {
+	case q.sole != nil:
+		c.state = standingBy
+		q.standby.add(c)
+	case c.exclusive || q.settings.SingleActive:
+		q.sole = c
+	}
+	c.enlist()
+	return c
+}
+
+func (q *classicQueue) unsubscribe(c *consumer) {
+	q.renewLease()
+	if q.sole != c {
+		return
+	}
+	if q.sole = q.standby.pop(); q.sole != nil {
+		q.sole.state = consuming
+		q.sole.enlist()
+	}
+}
+
+func (q *classicQueue) consumerCount() int { return q.consumers.Len() }
+
+func (q *classicQueue) dropHidden(string) int { return 0 }

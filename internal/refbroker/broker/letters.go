@@ -1,0 +1,81 @@
+package broker
+
+import (
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/refbroker/broker/collect"
+	"github.com/conform/conform/internal/refbroker/broker/message"
+)
+
+// Queues that dead-letter into each other can multiply one message almost without end. These keep the time of one call
+// and the memory of such a storm bounded.
+const (
+	relaysPerCall = 1000
+	// Past this many waiting relays, the newest go first.
+	relaysInOrder = 10_000
+)
+
+// letter is a dead-lettered message on its way to one queue. It travels once the queue that sent it has finished what
+// it was doing.
+type letter struct {
+	message  *message.Message
+	from, to *queue
+}
+
+// letters holds those on their way. A relay is a letter that the arrival of another one caused.
+type letters struct {
+	direct, relays collect.Deque[letter]
+	forwarding     bool
+	// relayed counts the relays of this call.
+	relayed int
+}
+
+func (l *letters) waiting() bool { return l.direct.Len()+l.relays.Len() > 0 }
+
+func (q *queue) sendLetter(m *message.Message, to *queue, reason string) {
+	b := q.broker
+	b.note(m, history.Note{Kind: history.DeadLettered, Queue: q.name, Other: to.name, Reason: reason})
+	b.hold(m)
+	to.lettersDue, to.letterBytesDue = to.lettersDue+1, to.letterBytesDue+int64(len(m.Body))
+	if b.letters.forwarding {
+		b.letters.relays.Push(letter{m, q, to})
+	} else {
+		b.letters.direct.Push(letter{m, q, to})
+	}
+}
+
+func (b *Broker) forwardLetters() {
+	l := &b.letters
+	l.forwarding = true
+	for l.direct.Len() > 0 {
+		l.direct.Pop().arrive()
+	}
+	for ; l.relays.Len() > 0 && l.relayed < relaysPerCall; l.relayed++ {
+		next := l.relays.Pop()
+		waiting := l.relays.Len()
+		if next.arrive(); waiting >= relaysInOrder {
+			l.relays.MoveToFront(l.relays.Len() - waiting)
+		}
+	}
+	l.forwarding = false
+}
+
+func (l letter) arrive() {
+	to := l.to
+	to.lettersDue, to.letterBytesDue = to.lettersDue-1, to.letterBytesDue-int64(len(l.message.Body))
+	if to.deleted {
+		to.drop(l.message, history.ReasonQueueDeleted)
+		return
+	}
+	to.noteSource(l.from)
+	to.offer(l.message, nil)
+	to.broker.letGo(l.message)
+}
+
+// loseRelays drops the letters that are still on their way when the broker stops.
+func (b *Broker) loseRelays() {
+	for b.forwardLetters(); b.letters.relays.Len() > 0; {
+		l := b.letters.relays.Pop()
+		l.to.lettersDue, l.to.letterBytesDue = 0, 0
+		l.to.drop(l.message, history.ReasonNotSynced)
+	}
+}

@@ -1,0 +1,157 @@
+package message
+
+import (
+	"bytes"
+	"slices"
+	"time"
+
+	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/refbroker/broker/argument"
+)
+
+// The reasons for which a message dies, as x-death spells them.
+const (
+	Rejected      = "rejected"
+	Expired       = "expired"
+	MaxLength     = "maxlen"
+	DeliveryLimit = "delivery_limit"
+)
+
+const deathsHeader = "x-death"
+
+// Death is one occasion of dead-lettering.
+type Death struct {
+	Queue, Reason string
+	At            time.Time
+	To            argument.DeadLetters
+	// Failures is the count of failed deliveries to take along.
+	Failures int32
+}
+
+// death is one entry of x-death. A repeat changes nothing but its count.
+type death struct {
+	queue, reason, exchange, expiration string
+	keys                                wire.Array
+	count                               int64
+	at                                  wire.Timestamp
+}
+
+// DeadLetter returns the message as it leaves a queue in which it died, and its new headers.
+func (b *Builder) DeadLetter(m *Message, d Death) (*Message, wire.Table) {
+	p := m.Decode()
+	letter, known := *m, past{}
+	if m.past != nil {
+		known = *m.past
+	}
+	known.deaths, known.failures = m.deathsAfter(d, p.Expiration), d.Failures
+
+	exchange, queue, reason := any(m.Exchange), any(d.Queue), any(d.Reason)
+	headers := set(slices.Grow(p.Headers, 7), deathsHeader, formatDeaths(known.deaths))
+	if !known.hasDied {
+		headers = set(set(set(headers, "x-first-death-exchange", exchange), "x-first-death-queue", queue), "x-first-death-reason", reason)
+	}
+	p.Headers = set(set(set(headers, "x-last-death-exchange", exchange), "x-last-death-queue", queue), "x-last-death-reason", reason)
+	p.Expiration, known.hasDied = "", true
+
+	if d.To.HasKey {
+		letter.Key, known.extraKeys = d.To.Key[:min(len(d.To.Key), wire.MaxShortString)], nil
+	}
+	letter.Exchange, letter.Properties = d.To.Exchange, bytes.Clone(b.encode(&p))
+	letter.TTL, letter.Holders, letter.past = argument.Never, 0, &known
+	return &letter, p.Headers
+}
+
+// deathsAfter returns a new list, with the latest death first.
+func (m *Message) deathsAfter(d Death, expiration string) []death {
+	var earlier []death
+	if m.past != nil {
+		earlier = m.past.deaths
+	}
+	deaths := make([]death, 1, len(earlier)+1)
+	repeated := false
+	for _, old := range earlier {
+		if !repeated && old.queue == d.Queue && old.reason == d.Reason {
+			deaths[0], repeated = old, true
+		} else {
+			deaths = append(deaths, old)
+		}
+	}
+	if !repeated {
+		deaths[0] = death{
+			queue: d.Queue, reason: d.Reason, exchange: m.Exchange, expiration: expiration,
+			keys: m.visibleKeys(), at: wire.Timestamp(d.At.Unix()),
+		}
+	}
+	deaths[0].count++
+	return deaths
+}
+
+func (m *Message) visibleKeys() (visible wire.Array) {
+	if m.past == nil {
+		return wire.Array{m.Key}
+	}
+	// Each blind key hides one equal key, the first.
+	hidden := map[string]int{}
+	for _, key := range m.past.blindKeys {
+		hidden[key]++
+	}
+	for _, key := range m.AppendKeys(nil) {
+		if hidden[key] > 0 {
+			hidden[key]--
+		} else {
+			visible = append(visible, key)
+		}
+	}
+	return visible
+}
+
+// WouldLoop reports whether the dead letter has died in the queue before, with no rejection then or since.
+func (m *Message) WouldLoop(queue string) bool {
+	for i := range m.past.deaths {
+		switch d := &m.past.deaths[i]; {
+		case d.reason == Rejected:
+			return false
+		case d.queue == queue:
+			return true
+		}
+	}
+	return false
+}
+
+func formatDeaths(deaths []death) wire.Array {
+	array := make(wire.Array, len(deaths))
+	for i, d := range deaths {
+		entry := make(wire.Table, 0, 7)
+		if d.expiration != "" {
+			entry = append(entry, wire.Field{Key: "original-expiration", Value: d.expiration})
+		}
+		array[i] = append(entry,
+			wire.Field{Key: "count", Value: d.count}, wire.Field{Key: "reason", Value: d.reason},
+			wire.Field{Key: "queue", Value: d.queue}, wire.Field{Key: "time", Value: d.at},
+			wire.Field{Key: "exchange", Value: d.exchange}, wire.Field{Key: "routing-keys", Value: d.keys})
+	}
+	return array
+}
+
+// parseDeaths reads the entries that are complete.
+func parseDeaths(array wire.Array) (deaths []death) {
+	for _, item := range array {
+		entry, _ := item.(wire.Table)
+		var d death
+		var has [6]bool
+		d.queue, has[0] = wire.Lookup[string](entry, "queue")
+		d.reason, has[1] = wire.Lookup[string](entry, "reason")
+		d.exchange, has[2] = wire.Lookup[string](entry, "exchange")
+		d.keys, has[3] = wire.Lookup[wire.Array](entry, "routing-keys")
+		d.count, has[4] = entry.Int("count")
+		if d.at, has[5] = wire.Lookup[wire.Timestamp](entry, "time"); !has[5] {
+			seconds, ok := entry.Int("time")
+			d.at, has[5] = wire.Timestamp(seconds), ok
+		}
+		d.expiration, _ = wire.Lookup[string](entry, "original-expiration")
+		if !slices.Contains(has[:], false) {
+			deaths = append(deaths, d)
+		}
+	}
+	return deaths
+}

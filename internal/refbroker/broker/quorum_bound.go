@@ -1,0 +1,73 @@
+package broker
+
+import "github.com/conform/conform/internal/refbroker/broker/argument"
+
+// resumeShare is how far below its limit a full quorum queue must fall before it takes publishes again.
+const resumeShare = 0.8
+
+// bound is how a quorum queue rejects publishes. It takes every message that reaches it. Once over its limit, it tells
+// the channels that have published to it to send no more, until it has fallen well below.
+type bound struct {
+	full bool
+	// overflows counts the times that the queue was seen over its limit, and filledIn is the round that made it full.
+	overflows, filledIn uint64
+	// publishers holds the count of overflows that each channel has not been told about.
+	publishers map[*channel]uint64
+}
+
+func (q *quorumQueue) counted() (messages int, bytes int64) {
+	return q.ready.Len() + q.delayed.Len() + len(q.outbox.letters), q.ready.Bytes() + q.delayedBytes + q.outbox.bytes
+}
+
+func (q *quorumQueue) overLimit() bool {
+	messages, bytes := q.counted()
+	return int64(messages) > q.settings.MaxLength || bytes > q.settings.MaxBytes
+}
+
+func (q *quorumQueue) reviewBound() {
+	if q.settings.Overflow != argument.RejectPublish {
+		q.full = false
+		return
+	}
+	messages, bytes := q.counted()
+	switch {
+	case q.overLimit():
+		if q.overflows++; !q.full {
+			q.full, q.filledIn = true, q.broker.round
+		}
+	case float64(messages) <= resumeShare*float64(q.settings.MaxLength) && float64(bytes) <= resumeShare*float64(q.settings.MaxBytes):
+		q.full = false
+	}
+}
+
+func (q *quorumQueue) refuses(ch *channel) bool {
+	if q.settings.Overflow != argument.RejectPublish || !q.settings.Limited() {
+		return false
+	}
+	before, known := q.publishers[ch]
+	if !known {
+		if q.publishers == nil {
+			q.publishers = map[*channel]uint64{}
+		}
+		if before = q.overflows; q.overLimit() {
+			before--
+		}
+		q.publishers[ch] = before
+		ch.boundedQueues.Add(q)
+	}
+	// A channel hears nothing in the middle of a commit.
+	if !q.full || before == q.overflows || known && q.filledIn == q.broker.round {
+		return false
+	}
+	if q.filledIn >= q.broker.callRound {
+		q.noteChoice("a burst of publishes may overshoot the limit of a quorum queue")
+	}
+	return true
+}
+
+func (q *quorumQueue) forgetPublishers() {
+	for ch := range q.publishers {
+		ch.boundedQueues.Remove(q)
+	}
+	q.publishers = nil
+}

@@ -1,0 +1,107 @@
+package broker
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/refbroker/broker/argument"
+	"github.com/conform/conform/internal/refbroker/broker/route"
+)
+
+const (
+	defaultVhost   = "/"
+	reservedPrefix = "amq."
+	logExchange    = "amq.rabbitmq.log"
+)
+
+// predeclared gives the type of each exchange that every vhost has.
+var predeclared = map[string]string{
+	"": route.Direct, "amq.direct": route.Direct, "amq.fanout": route.Fanout, "amq.topic": route.Topic,
+	"amq.headers": route.Headers, "amq.match": route.Headers, "amq.rabbitmq.trace": route.Topic, logExchange: route.Topic,
+}
+
+type vhost struct {
+	broker           *Broker
+	name             string
+	defaultQueueType string
+	// exchanges gains a predeclared one when it is first used.
+	exchanges     map[string]*exchange
+	queues        map[string]*queue
+	replyChannels map[string]*channel
+	policies      []policy
+}
+
+func (b *Broker) addVhost(name string) *vhost {
+	if b.vhosts[name] == nil {
+		b.vhosts[name] = &vhost{broker: b, name: name, exchanges: map[string]*exchange{}, queues: map[string]*queue{}}
+	}
+	return b.vhosts[name]
+}
+
+// inKeyOrder lists a map's values, so that its own order never shows.
+func inKeyOrder[K cmp.Ordered, V any](m map[K]V) []V {
+	if len(m) == 0 {
+		return nil
+	}
+	keys := slices.AppendSeq(make([]K, 0, len(m)), maps.Keys(m))
+	slices.Sort(keys)
+	values := make([]V, len(keys))
+	for i, key := range keys {
+		values[i] = m[key]
+	}
+	return values
+}
+
+func (v *vhost) queueResource(name string) argument.Resource {
+	return argument.Resource{Kind: "queue", Name: name, Vhost: v.name}
+}
+
+func (v *vhost) exchangeResource(name string) argument.Resource {
+	return argument.Resource{Kind: "exchange", Name: name, Vhost: v.name}
+}
+
+// exchange returns nil if there is none of that name.
+func (v *vhost) exchange(name string) *exchange {
+	if x := v.exchanges[name]; x != nil {
+		return x
+	}
+	exchangeType, ok := predeclared[name]
+	if !ok || name == logExchange && (v.name != defaultVhost || !v.broker.profile.LogExchange) {
+		return nil
+	}
+	internal := name == logExchange || name == "amq.rabbitmq.trace"
+	return v.addExchange(&wire.ExchangeDeclare{Exchange: name, Type: exchangeType, Durable: true, Internal: internal})
+}
+
+func (v *vhost) addExchange(m *wire.ExchangeDeclare) *exchange {
+	x := &exchange{
+		vhost: v, name: m.Exchange, exchangeType: m.Type, durable: m.Durable, autoDelete: m.AutoDelete,
+		internal: m.Internal, arguments: m.Arguments,
+	}
+	x.configure()
+	v.exchanges[x.name] = x
+	return x
+}
+
+// addQueue makes a queue from a declare that has passed every check.
+func (v *vhost) addQueue(name, queueType string, m *wire.QueueDeclare, owner *Conn) *queue {
+	b := v.broker
+	var q *queue
+	if queueType == argument.Quorum {
+		quorum := &quorumQueue{rules: &b.profile.Quorum}
+		q, quorum.kind = &quorum.queue, quorum
+		q.ready.Weighted = quorum.weighsPriorities()
+	} else {
+		classic := new(classicQueue)
+		q, classic.kind = &classic.queue, classic
+	}
+	q.broker, q.vhost, q.name, q.queueType, q.serial = b, v, name, queueType, b.nextSerial()
+	q.durable, q.autoDelete, q.owner, q.arguments = m.Durable, m.AutoDelete, owner, m.Arguments
+	if v.queues[name] = q; owner != nil {
+		owner.exclusive.Add(q)
+	}
+	q.configure()
+	return q
+}

@@ -1,0 +1,61 @@
+package bubble
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/conform/conform/internal/target/fault"
+)
+
+// Survivable are the faults that any client which reconnects should come through.
+var Survivable = []fault.Action{
+	fault.Reset, fault.CloseSocket, fault.CloseConnection, fault.Stall, fault.HoldConfirms, fault.Crash, fault.Restart, fault.Alarm,
+}
+
+// Space is what a seed may vary.
+type Space struct {
+	// Actions are those that faults are drawn from, and Frames is how many a run without them has.
+	Actions []fault.Action
+	Frames  int
+	// FixedNetwork and FixedDisk keep what the config says.
+	FixedNetwork, FixedDisk bool
+}
+
+// Draw returns the config with latitude on, and with a network, a disk and up to three more faults from the seed.
+func (s Space) Draw(config Config, seed uint64) Config {
+	const mostFaults = 3
+	random := rand.New(rand.NewPCG(seed, 0))
+	config.Broker.Seed, config.Broker.Latitude = seed, true
+	latency, jitter, disk := spread(random, 100*time.Microsecond, 9), random.IntN(3), spread(random, 100*time.Microsecond, 9)
+	config.Shape.Split = float64(random.IntN(2)) / 2
+	if !s.FixedNetwork {
+		config.Shape.Latency, config.Shape.Jitter = latency, latency*time.Duration(jitter)
+	}
+	if !s.FixedDisk {
+		config.Broker.DiskSync = disk
+	}
+	if len(s.Actions) > 0 && s.Frames > 0 {
+		config.Faults = slices.Clone(config.Faults)
+		for range random.IntN(mostFaults + 1) {
+			config.Faults = append(config.Faults, s.drawFault(random))
+		}
+	}
+	return config
+}
+
+// spread draws from each of so many doublings of least equally often.
+func spread(random *rand.Rand, least time.Duration, doublings int) time.Duration {
+	low := least << random.IntN(doublings)
+	return (low + time.Duration(random.Int64N(int64(low)))).Truncate(least)
+}
+
+func (s Space) drawFault(random *rand.Rand) fault.Spec {
+	spec := fault.Spec{Do: s.Actions[random.IntN(len(s.Actions))], Nth: 1 + random.IntN(s.Frames)}
+	*[]*string{&spec.Before, &spec.Inside, &spec.After}[random.IntN(3)] = fault.AnyFrame
+	if spec.Do.Lasts() {
+		// The longest outlast three heartbeats of amqp091-go's default.
+		spec.For = spread(random, 10*time.Millisecond, 13)
+	}
+	return spec
+}

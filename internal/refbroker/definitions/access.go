@@ -1,0 +1,154 @@
+package definitions
+
+import (
+	"crypto"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/conform/conform/internal/amqp/topology"
+)
+
+const guest = "guest"
+
+var hashAlgorithms = map[string]crypto.Hash{
+	"rabbit_password_hashing_sha256": crypto.SHA256,
+	"rabbit_password_hashing_sha512": crypto.SHA512,
+	"rabbit_password_hashing_md5":    crypto.MD5,
+}
+
+func (l *loader) addVhost(o *object) {
+	name := o.name("name")
+	if o.err == nil {
+		o.title = fmt.Sprintf("vhost %q", name)
+	}
+	l.defineVhost(o, name)
+}
+
+func (l *loader) defineVhost(o *object, name string) {
+	if name == "" {
+		o.fail("the name is empty")
+	}
+	if !l.isNew(o, resource{kind: "vhost", name: name}) {
+		return
+	}
+	// Limits are named where they appear again, among the parameters.
+	o.ignore("description", "tags", "limits")
+	if o.flag("tracing", false) {
+		l.warn(o, "tracing is not modelled")
+	}
+	queueType := o.text("default_queue_type", "")
+	if inMetadata, ok := o.mapping("metadata")["default_queue_type"].(string); ok {
+		queueType = inMetadata
+	}
+	switch queueType = strings.ToLower(queueType); queueType {
+	case "", "undefined":
+		queueType = ""
+	case "classic", "quorum":
+	default:
+		l.warn(o, "queues of type %.100q are not modelled, so the default type is classic", queueType)
+		queueType = ""
+	}
+	l.queueTypes[name] = queueType
+	l.Topology.Access.Vhosts = append(l.Topology.Access.Vhosts, topology.Vhost{Name: name, DefaultQueueType: queueType})
+}
+
+// vhostOf reads an object's vhost, and creates it if the file does not list it.
+func (l *loader) vhostOf(o *object) string {
+	name := o.short("vhost", o.text("vhost", l.homeVhost))
+	if name == "" {
+		o.fail(`"vhost" is empty`)
+	} else if _, exists := l.queueTypes[name]; !exists {
+		l.defineVhost(&object{}, name)
+	}
+	return name
+}
+
+func (l *loader) addUser(o *object) {
+	user := topology.User{Name: o.name("name")}
+	if o.err == nil {
+		o.title = fmt.Sprintf("user %q", user.Name)
+	}
+	id := resource{kind: "user", name: user.Name}
+	if !l.isNew(o, id) {
+		return
+	}
+	user.Impersonator = slices.Contains(o.words("tags"), "impersonator")
+	o.ignore("administrator")
+	for _, limit := range slices.Sorted(maps.Keys(o.mapping("limits"))) {
+		l.warn(o, "the limit %.100q is not enforced", limit)
+	}
+	l.readPassword(o, &user)
+	l.loaded[id] = true
+	l.Topology.Access.Users = append(l.Topology.Access.Users, user)
+}
+
+func (l *loader) readPassword(o *object, user *topology.User) {
+	password, encoded := o.text("password", ""), o.text("password_hash", "")
+	algorithm := strings.ToLower(o.text("hashing_algorithm", "rabbit_password_hashing_sha256"))
+	hash, err := base64.StdEncoding.DecodeString(encoded)
+	switch {
+	case password != "" && encoded != "":
+		o.fail(`give "password" or "password_hash", not both`)
+	case password != "":
+		user.SetPassword(password)
+	case encoded == "":
+		l.warn(o, "cannot log in: it has no password, and certificates and other backends are not modelled")
+	case hashAlgorithms[algorithm] == 0:
+		l.warn(o, "cannot log in: the hashing algorithm %.100q is unknown", algorithm)
+	default:
+		user.Algorithm, user.PasswordHash = hashAlgorithms[algorithm], hash
+		if err != nil || !user.HasValidHash() {
+			l.warn(o, "cannot log in: its password_hash is no salted %v hash in base64", user.Algorithm)
+			user.PasswordHash = nil
+		}
+	}
+}
+
+func (l *loader) addPermission(o *object) {
+	permission := topology.Permission{User: o.name("user"), Vhost: l.vhostOf(o)}
+	if o.err == nil {
+		o.title = fmt.Sprintf("permission of user %q in vhost %q", permission.User, permission.Vhost)
+	}
+	if permission.User != guest && !l.loaded[resource{kind: "user", name: permission.User}] {
+		l.leaveOut(o, "the file defines no such user")
+		return
+	}
+	if !l.isNew(o, resource{"permission", permission.Vhost, permission.User}) {
+		return
+	}
+	permission.Configure, permission.Write, permission.Read = l.grant(o, "configure"), l.grant(o, "write"), l.grant(o, "read")
+	l.Topology.Access.Permissions = append(l.Topology.Access.Permissions, permission)
+}
+
+// grant reads one pattern of a permission. One that cannot be honoured grants nothing.
+func (l *loader) grant(o *object, key string) string {
+	pattern := o.required(key)
+	if err := checkPattern(pattern); err != nil {
+		l.warn(o, "grants no %s access: %v", key, err)
+		return ""
+	}
+	return pattern
+}
+
+func (l *loader) addTopicPermission(o *object) {
+	o.title = fmt.Sprintf("topic permission of user %q on exchange %q in vhost %q", o.name("user"), o.name("exchange"), l.vhostOf(o))
+	l.leaveOut(o, "routing keys are not checked")
+}
+
+// admitGuest opens every vhost to the built-in guest, unless the file has its own. RabbitMQ would have no guest then,
+// and tests would need the real passwords.
+func (l *loader) admitGuest() {
+	if l.loaded[resource{kind: "user", name: guest}] {
+		return
+	}
+	access := &l.Topology.Access
+	for _, vhost := range access.Vhosts {
+		if _, defined := l.loaded[resource{"permission", vhost.Name, guest}]; !defined {
+			access.Permissions = append(access.Permissions,
+				topology.Permission{User: guest, Vhost: vhost.Name, Configure: ".*", Write: ".*", Read: ".*"})
+		}
+	}
+}

@@ -1,0 +1,104 @@
+// Package check is what the runner runs, and what it gets back.
+//
+// A [Check] is a fixed case, run once, or a family, run once for each of many generated cases. Each run gives
+// an [Outcome], and each broken rule in it is a [Failure].
+package check
+
+import (
+	"context"
+	"time"
+
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/target"
+)
+
+// Check is one entry of a catalogue.
+type Check struct {
+	// ID is a stable path, such as "queue/declare/passive-missing".
+	ID string
+	// Rule is one sentence on what must hold, and Source the section of the specification or the page behind it.
+	Rule, Source string
+	Level        feature.Level
+	// Needs and Controls are what the check is skipped without.
+	Needs    feature.Set
+	Controls target.Controls
+	// Family means that Run generates a case from the seed, and is called many times.
+	Family bool
+	// Exclusive means that the check disturbs a real broker, so that nothing may run beside it.
+	Exclusive bool
+	// Waits is roughly how long one run sits idle on a real clock, if that is over a second. Such checks start first.
+	Waits time.Duration
+	// Run is safe for concurrent use. It cleans up after itself, also when ctx is cancelled.
+	Run func(ctx context.Context, env Env) Outcome
+}
+
+// Env is what one run of a check is given.
+type Env struct {
+	// Target is the broker under test. It is nil when a client is under test.
+	Target target.Target
+	// Reference is the unmodified simulated broker with the same profile.
+	Reference target.Target
+	Profile   profile.Profile
+	Level     feature.Level
+	// Features are those that the run may use.
+	Features feature.Set
+	// Seed is this case's own, and Index its number within the family, from 0.
+	Seed  uint64
+	Index int
+	// KeepHistory asks for [Outcome.History] even if all holds, with the broker's notes where there are any.
+	KeepHistory bool
+}
+
+// Outcome is the result of one case. It passed if it has no failure and neither reason.
+type Outcome struct {
+	// Failures have distinct check names.
+	Failures []Failure
+	// Warnings are tolerance that is lacking but not demanded. They do not fail the case.
+	Warnings []Failure
+	// Skipped is why the case does not apply.
+	Skipped string
+	// Inconclusive is why the machine was too slow to judge it.
+	Inconclusive string
+
+	// Hash is that of the history.
+	Hash   uint64
+	Frames int
+	// Elapsed is the time on the session's clock.
+	Elapsed time.Duration
+	// Marks name what is worth counting, such as a hard state reached or a comparison cut short.
+	Marks []string
+	// Figures are what the case measured for people to read.
+	Figures []Figure
+	// Explanations say, one on a line, why messages were late or vanished.
+	Explanations []string
+	History      *history.History
+}
+
+// Figure is one measurement, such as a rate or a delay.
+type Figure struct{ Name, Value string }
+
+// Failure is one broken rule. Its texts may hold a peer's words: whoever shows them makes them inert.
+type Failure struct {
+	// Check is the rule's stable name, specific enough that listing it as known excuses nothing else.
+	Check   string
+	Message string
+	// Sent, Want and Got are one line each, and may be empty.
+	Sent, Want, Got string
+	// History is the run that failed, and Event the index of the offending event in it, or -1.
+	History *history.History
+	Event   int
+	// Reproducer is nil for a failure that only its check can rerun.
+	Reproducer Reproducer
+}
+
+// Reproducer is the scenario behind a failure.
+type Reproducer interface {
+	// Steps gives one line for each step.
+	Steps() []string
+	// File gives the scenario file.
+	File() ([]byte, error)
+	// Shrink returns the same check's failure on the smallest scenario that it finds before its budget or ctx ends.
+	Shrink(ctx context.Context) Failure
+}

@@ -1,0 +1,155 @@
+package known_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/conform/conform/internal/run/known"
+	"github.com/conform/conform/internal/run/result"
+)
+
+var catalogue = []string{"queue/declare/ok", "queue/declare/passive", "queue/purge/ok", "scenario/ttl"}
+
+const sample = `# Expiry is lazy.
+# It waits for a consumer.
+scenario/ttl:late/*
+
+queue/declare/*  # no passive declares
+queue/purge/ok:wrong-count
+`
+
+func parse(content string) *known.List {
+	GinkgoHelper()
+	list, err := known.Parse("known.txt", []byte(content))
+	Expect(err).NotTo(HaveOccurred())
+	return list
+}
+
+func reason(list *known.List, id, check string) string {
+	if why, listed := list.Reason(id, check); listed {
+		return why
+	}
+	return "unlisted"
+}
+
+func settled(results ...result.Result) *result.Run {
+	run := &result.Run{Target: result.Target{Product: "Mock"}, Results: results}
+	result.Settle(run)
+	return run
+}
+
+func passing(id string) result.Result {
+	return result.Result{ID: id, Cases: 1, Family: strings.HasPrefix(id, "scenario/")}
+}
+
+func failing(id, check string) result.Result {
+	r := passing(id)
+	r.Failures = []result.Failure{{Check: check, Message: "it broke\nin two lines"}}
+	return r
+}
+
+var _ = Describe("reading", func() {
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(sample)
+
+	DescribeTable("excuses the same failures however the file was saved", func(content string) {
+		path := filepath.Join(GinkgoT().TempDir(), "known.txt")
+		Expect(os.WriteFile(path, []byte(content), 0o600)).To(Succeed())
+		list, err := known.Read(path)
+		Expect(err).NotTo(HaveOccurred())
+
+		Expect(reason(list, "scenario/ttl", "late/classic/head")).To(Equal("Expiry is lazy. It waits for a consumer."))
+		Expect(reason(list, "scenario/ttl", "early")).To(Equal("unlisted"))
+		Expect(reason(list, "queue/declare/passive/quorum", "any")).To(Equal("no passive declares"))
+		Expect(reason(list, "queue/purge/ok", "wrong-count")).To(BeEmpty())
+		Expect(reason(list, "queue/purge/ok", "wrong-count-2")).To(Equal("unlisted"))
+	},
+		Entry("clean", sample),
+		Entry("with CRLF and a byte order mark", "\ufeff"+strings.ReplaceAll(sample, "\n", "\r\n")),
+		Entry("with CR alone", strings.ReplaceAll(sample, "\n", "\r")),
+		Entry("as UTF-16", utf16),
+		Entry("indented, with no last line feed", strings.TrimSpace(strings.ReplaceAll(sample, "\n", " \n\t"))),
+		Entry("in capitals, with spaces at the colon", strings.NewReplacer("queue/", "QUEUE/", ":", " : ").Replace(sample)),
+	)
+
+	DescribeTable("names the line of a mistake", func(content, message string) {
+		_, err := known.Parse("known.txt", []byte(content))
+		Expect(err).To(MatchError(ContainSubstring(message)))
+	},
+		Entry("a reason without #", "\nqueue/purge/ok it is slow", `known.txt:2: "queue/purge/ok it is slow" is not an id`),
+		Entry("an empty check", "queue/purge/ok:", "known.txt:1:"),
+		Entry("a broken glob", "queue/[purge", "is not a valid glob"),
+		Entry("binary data", "q\x00u\x00", "not UTF-8"),
+		Entry("a huge entry", strings.Repeat("*a", known.MaxEntryLength), "longer than the limit"),
+		Entry("too many entries", strings.Repeat("a\n", known.MaxEntries+1), "more than the limit"),
+	)
+})
+
+var _ = Describe("stale entries", func() {
+	DescribeTable("a passing result", func(entry, id string, status result.Status) {
+		run := settled(passing(id))
+		parse(entry).Apply(run, catalogue)
+		Expect(run.Results[0].Status).To(Equal(status))
+		Expect(run.Problems).To(BeEmpty())
+	},
+		Entry("fails if it is a listed fixed case", "queue/purge/ok", "queue/purge/ok", result.Failed),
+		Entry("fails if it is listed with a check", "queue/purge/ok:count", "queue/purge/ok", result.Failed),
+		Entry("fails if a glob lists it", "queue/*", "queue/purge/ok", result.Failed),
+		Entry("stands if a glob only excuses one check", "queue/*:count", "queue/purge/ok", result.Passed),
+		Entry("stands if it is a family, which need not meet its defect in every run", "scenario/ttl:late", "scenario/ttl", result.Passed),
+		Entry("stands if the entry is for a case that was not selected", "queue/declare/ok", "queue/purge/ok", result.Passed),
+	)
+
+	It("fails the run for an entry that matches nothing, and suggests what was meant", func() {
+		run := settled(passing("scenario/ttl"))
+		parse("queue/purge/okk\nqueue/declare\n").Apply(run, catalogue)
+		Expect(run.Problems).To(HaveExactElements(
+			`known.txt:1: "queue/purge/okk" matches no id; did you mean "queue/purge/ok"?`,
+			`known.txt:2: "queue/declare" matches no id; did you mean "queue/declare/*"?`,
+		))
+		verdict, _ := result.Judge(run)
+		Expect(verdict).To(Equal(result.Broken))
+	})
+})
+
+var _ = Describe("writing", func() {
+	It("excuses exactly the run's failures, whatever their checks are called", func() {
+		var none *known.List
+		list := parse(string(none.Updated(settled(failing("scenario/ttl", `a*[#\`), passing("queue/purge/ok")), catalogue)))
+		Expect(reason(list, "scenario/ttl", `a*[#\`)).To(Equal("it broke"))
+		Expect(reason(list, "scenario/ttl", `ab[#\`)).To(Equal("unlisted"))
+	})
+
+	It("keeps comments and unjudged entries, drops stale ones, and narrows a glob that is partly stale", func() {
+		run := settled(passing("queue/declare/ok"), failing("queue/declare/passive", "code"))
+		updated := string(parse(sample+"gone/case\n").Updated(run, catalogue))
+		Expect(updated).To(Equal(strings.Replace(sample, "queue/declare/*  # no passive declares\n", "", 1) + "queue/declare/passive:code  # it broke\n"))
+		Expect(string(parse(updated).Updated(run, catalogue))).To(Equal(updated))
+	})
+})
+
+func FuzzParse(f *testing.F) {
+	f.Add([]byte(sample))
+	f.Add([]byte("*?*?*?*?*?*?*?*?*?*?*?*?x:[a-z]\r#\r\n\\"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		list, err := known.Parse("fuzz", data)
+		if err != nil {
+			return
+		}
+		run := settled(passing("queue/declare/ok"), failing("scenario/ttl", "late"))
+		updated, err := known.Parse("updated", list.Updated(run, catalogue))
+		if err != nil {
+			t.Fatalf("the updated file does not parse: %v", err)
+		}
+		updated.Apply(run, catalogue)
+		if _, listed := updated.Reason("scenario/ttl", "late"); !listed || len(run.Problems) > 0 || run.Results[0].Status != result.Passed {
+			t.Fatalf("the updated file is stale or incomplete: %+v", run)
+		}
+		list.Apply(run, catalogue)
+	})
+}

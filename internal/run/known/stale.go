@@ -1,0 +1,48 @@
+package known
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/conform/conform/internal/run/result"
+	"github.com/conform/conform/internal/text"
+)
+
+// ListedButPassed is the check that a listed fixed case breaks by passing.
+const ListedButPassed = "listed-but-passed"
+
+// Apply fails a settled run for each stale entry. The catalogue is every id, selected or not.
+func (l *List) Apply(run *result.Run, catalogue []string) {
+	for _, e := range l.all() {
+		if !slices.ContainsFunc(catalogue, e.id.Match) {
+			run.Problems = append(run.Problems, fmt.Sprintf("%s:%d: %q matches no id%s", l.name, e.line, e.written, hint(e, catalogue)))
+		}
+	}
+	for i := range run.Results {
+		r := &run.Results[i]
+		if at := slices.IndexFunc(l.all(), func(e entry) bool { return e.refutedBy(r) }); at >= 0 {
+			e := l.entries[at]
+			r.Failures = append(r.Failures, result.Failure{
+				Check: ListedButPassed, Count: 1,
+				Message: fmt.Sprintf("it passed, but %s:%d lists it as %q; remove or narrow that line", l.name, e.line, e.written),
+			})
+		}
+	}
+	result.Settle(run)
+}
+
+// refutedBy reports whether the entry lists this fixed case, and it passed. An entry such as queue/*:some-check
+// lists a kind of failure wherever it shows, not each case that the glob covers.
+func (e entry) refutedBy(r *result.Result) bool {
+	return r.Status == result.Passed && !r.Family && (e.check == nil || e.id.Literal()) && e.id.Match(r.ID)
+}
+
+func hint(e entry, catalogue []string) string {
+	id, _, _ := strings.Cut(e.written, ":")
+	folder := strings.TrimRight(strings.ToLower(id), "/ ") + "/"
+	if slices.ContainsFunc(catalogue, func(other string) bool { return strings.HasPrefix(other, folder) }) {
+		return text.Suggest(folder+"*", []string{folder + "*"})
+	}
+	return text.Suggest(id, catalogue)
+}

@@ -1,0 +1,272 @@
+// Package outage notices that a real broker has died or hung, and helps to find the case that did it.
+//
+// A probe is a new connection that declares and deletes a queue. It then stays open as the sentinel, whose loss shows
+// that the broker died even if a supervisor had it back before anyone looked. A [Trace] is what one case asked.
+package outage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/target"
+)
+
+// Patience is how long a probe waits, and how long a supervisor has to bring a dead broker back. Tests shorten it.
+var Patience = 10 * time.Second
+
+// Outage is a broker that stopped serving.
+type Outage struct {
+	// Hung means that it was there but did not answer.
+	Hung  bool
+	Cause error
+}
+
+func (o *Outage) Error() string {
+	if o.Hung {
+		return "the broker stopped answering"
+	}
+	return "the broker went down"
+}
+
+// Monitor watches one broker. It is safe for concurrent use.
+type Monitor struct {
+	target target.Target
+	// answered holds the shapes of the requests that the broker has lived to answer.
+	answered sync.Map
+
+	// distrusted means that the broker has been shown to hang.
+	distrusted atomic.Bool
+
+	// mu lets one probe run at a time.
+	mu sync.Mutex
+	// depth is how many of a probe's requests the broker managed when the run began. No more is asked of it later.
+	depth    int
+	unusable error
+	sentinel *connection
+	// probed is when the last probe began, and verdict what it found.
+	probed  time.Time
+	verdict *Outage
+	// lost is when a sentinel was last lost.
+	lost time.Time
+}
+
+// NewMonitor probes a broker for the first time.
+func NewMonitor(ctx context.Context, t target.Target) *Monitor {
+	m := &Monitor{target: t}
+	conn, done, err := m.probe(ctx, len(probeRequests("")))
+	if m.depth, m.sentinel = done, conn; done == 0 {
+		m.unusable = err
+	}
+	return m
+}
+
+// Unusable is why the broker could not open a channel even before the first case, or nil.
+func (m *Monitor) Unusable() error { return m.unusable }
+
+// Distrust shortens the wait for a broker that has been shown to hang, since finding each further culprit takes several
+// such waits.
+func (m *Monitor) Distrust() { m.distrusted.Store(true) }
+
+// Distrusted reports whether [Monitor.Distrust] was called.
+func (m *Monitor) Distrusted() bool { return m.distrusted.Load() }
+
+func (m *Monitor) patience() time.Duration {
+	if m.Distrusted() {
+		return Patience / 3
+	}
+	return Patience
+}
+
+// Close ends the sentinel.
+func (m *Monitor) Close() { m.sentinel.close() }
+
+// Check returns nil if the broker serves now, and has not dropped an idle client since that time.
+// A probe that ctx cancels finds nothing.
+func (m *Monitor) Check(ctx context.Context, since time.Time) *Outage {
+	asked := time.Now()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	// Callers who queued up behind one probe share the next, and a failed one needs no second opinion.
+	if m.verdict == nil && m.probed.Before(asked) {
+		m.refresh(ctx)
+	}
+	if m.verdict == nil && m.lost.After(since) {
+		return &Outage{Cause: errors.New("it dropped an idle connection that had no part in the case")}
+	}
+	return m.verdict
+}
+
+// Await probes the broker now and then, and returns the first outage, or nil once ctx is cancelled.
+func (m *Monitor) Await(ctx context.Context) *Outage {
+	for since := time.Now(); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(m.patience() / 4):
+		}
+		if down := m.Check(ctx, since); down != nil {
+			return down
+		}
+	}
+}
+
+func (m *Monitor) refresh(ctx context.Context) {
+	began := time.Now()
+	conn, _, err := m.probe(ctx, m.depth)
+	if ctx.Err() != nil {
+		conn.close()
+		return
+	}
+	m.probed, m.verdict = began, nil
+	if err != nil {
+		hung := errors.Is(err, client.ErrTimeout) || os.IsTimeout(err)
+		m.verdict = &Outage{Hung: hung, Cause: fmt.Errorf("a new client got nowhere: %w", err)}
+	}
+	if at, lost := m.sentinel.lostAt(); lost {
+		m.lost = at
+	}
+	m.sentinel.close()
+	m.sentinel = conn
+}
+
+func probeRequests(prefix string) []wire.Method {
+	queue := prefix + "probe"
+	return []wire.Method{&wire.ChannelOpen{}, &wire.QueueDeclare{Queue: queue, Exclusive: true}, &wire.QueueDelete{Queue: queue}}
+}
+
+// probe connects and makes the first depth requests. It returns how many were answered, and the connection if it is
+// fit to be the sentinel.
+func (m *Monitor) probe(ctx context.Context, depth int) (*connection, int, error) {
+	conn, err := m.connect(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	for done, request := range probeRequests(conn.session.Prefix())[:depth] {
+		if err := conn.call(1, request); err != nil {
+			conn.session.Close()
+			return nil, done, err
+		}
+	}
+	if depth == 0 {
+		conn.session.Close()
+		return nil, 0, nil
+	}
+	conn.session.BeginCleanup()
+	return conn, depth, nil
+}
+
+// CheckAfresh returns nil if the broker serves now, whatever became of it before.
+func (m *Monitor) CheckAfresh(ctx context.Context) *Outage {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.refresh(ctx)
+	m.lost = time.Time{}
+	return m.verdict
+}
+
+// Revive returns once the broker serves again: by the user's commands if it needs them, or else by itself.
+func (m *Monitor) Revive(ctx context.Context) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	controls := m.target.Info().Controls & (target.CanCrash | target.CanRestart)
+	if m.verdict != nil && controls != 0 && ctx.Err() == nil {
+		if err := m.restart(ctx, controls); err != nil {
+			return fmt.Errorf("%w, and %w", m.verdict, err)
+		}
+		m.refresh(ctx)
+	}
+	for giveUp := time.Now().Add(Patience / 2); m.verdict != nil && !m.verdict.Hung && time.Now().Before(giveUp) && ctx.Err() == nil; {
+		time.Sleep(Patience / 100)
+		m.refresh(ctx)
+	}
+	switch {
+	case m.verdict == nil:
+		return nil
+	case ctx.Err() != nil:
+		return errors.New("it was interrupted while the broker was down")
+	case controls == 0:
+		return fmt.Errorf("%w, and no --restart-cmd was given", m.verdict)
+	}
+	return fmt.Errorf("%w, and a restart did not help", m.verdict)
+}
+
+// restart prefers a crash, since a hung broker may never finish a clean stop.
+func (m *Monitor) restart(ctx context.Context, controls target.Controls) error {
+	session, err := m.target.Open(ctx, target.Setup{})
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	if controls&target.CanCrash != 0 && (m.verdict.Hung || controls&target.CanRestart == 0) {
+		return session.Crash()
+	}
+	return session.Restart()
+}
+
+// connection is a session with one open AMQP connection.
+type connection struct {
+	session  target.Session
+	history  history.History
+	client   *client.Client
+	conn     *client.Conn
+	patience time.Duration
+}
+
+func (m *Monitor) connect(ctx context.Context) (*connection, error) {
+	session, err := m.target.Open(ctx, target.Setup{})
+	if err != nil {
+		return nil, err
+	}
+	c := &connection{session: session, patience: m.patience()}
+	c.client = client.New(session, &c.history)
+	if c.conn, err = c.client.Connect("probe", client.Options{}, c.patience); err != nil {
+		session.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// call makes a request whose reply is the next method of its class.
+func (c *connection) call(channel uint16, request wire.Method) error {
+	if err := c.conn.Send(channel, request); err != nil {
+		return err
+	}
+	reply, err := c.conn.Next(c.session.Now()+c.patience, channel, 0)
+	if err != nil {
+		return fmt.Errorf("waiting for %s: %w", request.ID()+1, err)
+	}
+	if reply.Method.ID() != request.ID()+1 {
+		return &client.UnexpectedError{Want: request.ID() + 1, Got: reply}
+	}
+	return nil
+}
+
+// lostAt reports whether and when the broker ended the connection.
+func (c *connection) lostAt() (time.Time, bool) {
+	if c == nil {
+		return time.Time{}, false
+	}
+	_ = c.client.Sleep(0)
+	for _, event := range c.history.Events {
+		if _, closed := event.Method.(*wire.ConnectionClose); closed || event.Kind == history.Lost {
+			return c.session.Epoch().Add(event.At), true
+		}
+	}
+	return time.Time{}, false
+}
+
+// close says goodbye without waiting for the answer, which keeps warnings out of the broker's log.
+func (c *connection) close() {
+	if c != nil {
+		_ = c.conn.Send(0, &wire.ConnectionClose{ReplyCode: wire.ReplySuccess})
+		c.session.Close()
+	}
+}

@@ -1,0 +1,202 @@
+package outage
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/target"
+)
+
+// mostUnanswered bounds the requests remembered for one link.
+const mostUnanswered = 16
+
+// Trace is the target as one case sees it, and the record of what that case last asked and heard.
+type Trace struct {
+	monitor *Monitor
+
+	// mu is for the shrinkers, which go on using the target of a case that had several failures.
+	mu sync.Mutex
+	// unanswered holds, for each link, what was sent since it last heard from the broker.
+	unanswered   map[*link][]request
+	acted, heard time.Time
+	declared     map[name]bool
+	socketEnded  bool
+	usedControls bool
+	controlErr   error
+
+	// likeliest and distance are set by [Outage.Rank].
+	likeliest request
+	distance  time.Duration
+}
+
+type name struct {
+	name     string
+	exchange bool
+}
+
+// Watch starts the trace of one case.
+func (m *Monitor) Watch() *Trace {
+	return &Trace{monitor: m, unanswered: map[*link][]request{}, declared: map[name]bool{}}
+}
+
+// Info implements [target.Target].
+func (t *Trace) Info() target.Info { return t.monitor.target.Info() }
+
+// Open implements [target.Target].
+func (t *Trace) Open(ctx context.Context, setup target.Setup) (target.Session, error) {
+	inner, err := t.monitor.target.Open(ctx, setup)
+	if err != nil {
+		return nil, err
+	}
+	// Faults may crash the broker from inside the session, which this wrapper would not see.
+	t.update(func() { t.usedControls = t.usedControls || setup.Faults != nil && t.Info().Controls != 0 })
+	return &session{Session: inner, trace: t, ctx: ctx}, nil
+}
+
+// SawSocketEnd reports whether the broker ended a socket that had not asked to close.
+func (t *Trace) SawSocketEnd() bool { return t.socketEnded }
+
+// UsedControls reports whether the case may have crashed or restarted the broker on purpose.
+func (t *Trace) UsedControls() bool { return t.usedControls }
+
+// ControlError is the failure of one of the user's commands, which says nothing about the broker.
+func (t *Trace) ControlError() error { return t.controlErr }
+
+func (t *Trace) update(change func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	change()
+}
+
+func (t *Trace) deletes() []wire.Method {
+	var deletes []wire.Method
+	for declared := range t.declared {
+		if declared.exchange {
+			deletes = append(deletes, &wire.ExchangeDelete{Exchange: declared.name})
+		} else {
+			deletes = append(deletes, &wire.QueueDelete{Queue: declared.name})
+		}
+	}
+	return deletes
+}
+
+type session struct {
+	target.Session
+	trace *Trace
+	ctx   context.Context
+}
+
+func (s *session) Crash() error               { return s.controlled(s.Session.Crash()) }
+func (s *session) Restart() error             { return s.controlled(s.Session.Restart()) }
+func (s *session) SetAlarm(raised bool) error { return s.controlled(s.Session.SetAlarm(raised)) }
+
+// Wait looks up now and then, so that an outage also ends a clean-up, which would wait in vain. A sweep does it later.
+func (s *session) Wait(deadline time.Duration) (bool, error) {
+	for {
+		if _, down := errors.AsType[*Outage](context.Cause(s.ctx)); down {
+			return false, s.ctx.Err()
+		}
+		until := min(deadline, s.Now()+moment)
+		progressed, err := s.Session.Wait(until)
+		if err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded) {
+			// Only a command that a fault ran can fail here.
+			return false, s.controlled(err)
+		}
+		if progressed || err != nil || until == deadline {
+			return progressed, err
+		}
+	}
+}
+
+func (s *session) controlled(err error) error {
+	s.trace.update(func() {
+		if s.trace.usedControls = true; err != nil && !errors.Is(err, target.ErrNoControl) {
+			s.trace.controlErr = err
+		}
+	})
+	return err
+}
+
+func (s *session) Dial(receiver target.Receiver) (target.Link, error) {
+	l := &link{trace: s.trace, prefix: s.Prefix(), receiver: receiver}
+	var err error
+	if l.Link, err = s.Session.Dial(l); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// link stands on both sides of a socket.
+type link struct {
+	target.Link
+	trace    *Trace
+	prefix   string
+	receiver target.Receiver
+	closing  bool
+	// ended is when the broker ended the socket, or the case gave it up without waiting for an answer.
+	ended time.Time
+}
+
+// String passes on the receiver's name, by which faults pick their links.
+func (l *link) String() string { return target.NameOf(l.receiver) }
+
+func (l *link) Write(data []byte) {
+	t, requests := l.trace, parse(data)
+	t.update(func() {
+		t.acted = time.Now()
+		for _, r := range requests {
+			l.notice(r.method)
+			r.at = t.acted
+			if !slices.ContainsFunc(t.unanswered[l], func(other request) bool { return other.shape == r.shape }) && len(t.unanswered[l]) < mostUnanswered {
+				t.unanswered[l] = append(t.unanswered[l], r)
+			}
+		}
+	})
+	l.Link.Write(data)
+}
+
+func (l *link) notice(method wire.Method) {
+	var declared name
+	switch m := method.(type) {
+	case *wire.QueueDeclare:
+		declared = name{name: m.Queue}
+	case *wire.ExchangeDeclare:
+		declared = name{name: m.Exchange, exchange: true}
+	case *wire.ConnectionClose:
+		l.closing = true
+	}
+	if declared.name != "" && strings.HasPrefix(declared.name, l.prefix) {
+		l.trace.declared[declared] = true
+	}
+}
+
+func (l *link) Receive(at time.Duration, data []byte) {
+	t := l.trace
+	t.update(func() {
+		for _, r := range t.unanswered[l] {
+			t.monitor.answered.LoadOrStore(r.shape, true)
+		}
+		t.heard = time.Now()
+		delete(t.unanswered, l)
+	})
+	l.receiver.Receive(at, data)
+}
+
+func (l *link) Ended(at time.Duration, err error) {
+	l.trace.update(func() { l.trace.socketEnded, l.ended = l.trace.socketEnded || !l.closing, time.Now() })
+	l.receiver.Ended(at, err)
+}
+
+func (l *link) Close() {
+	l.trace.update(func() {
+		if sent := l.trace.unanswered[l]; len(sent) > 0 && time.Since(sent[len(sent)-1].at) < moment {
+			l.ended = time.Now()
+		}
+	})
+	l.Link.Close()
+}

@@ -1,0 +1,165 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/conform/conform/internal/run/check"
+	"github.com/conform/conform/internal/run/outage"
+)
+
+// checkPanicked is broken by a case that panics, which is a bug in conform or in a simulated broker.
+const checkPanicked = "case-panicked"
+
+// attempt is one run of a job.
+type attempt struct {
+	job
+	outcome check.Outcome
+	started time.Time
+	wall    time.Duration
+	// trace is nil unless the target is live.
+	trace *outage.Trace
+}
+
+// pool is workers taking jobs from one queue, until it is empty or the broker is down.
+type pool struct {
+	*run
+	queue   *queue
+	workers int
+	// cancel ends all cases under way, and cancelSlow those that mostly wait.
+	cancel     context.CancelCauseFunc
+	cancelSlow context.CancelFunc
+
+	outage *outage.Outage
+	// cut are the attempts that were cancelled, or that an outage may have spoilt. They are not recorded.
+	cut []*attempt
+	// recent are the last ones recorded on a live target: a case can pass and still bring the broker down.
+	recent []*attempt
+}
+
+// runPool returns when the pool has ended. The deadline may be zero.
+func (r *run) runPool(parent context.Context, q *queue, workers int, deadline time.Time) *pool {
+	ctx, cancel := context.WithCancelCause(parent)
+	defer cancel(nil)
+	if !deadline.IsZero() {
+		defer time.AfterFunc(time.Until(deadline), func() { cancel(errTimeUp) }).Stop()
+	}
+	slow, cancelSlow := context.WithCancel(ctx)
+	defer cancelSlow()
+
+	p := &pool{run: r, queue: q, workers: workers, cancel: cancel, cancelSlow: cancelSlow}
+	var group sync.WaitGroup
+	for range workers {
+		group.Go(func() { p.work(ctx, slow) })
+	}
+	stopWatching := p.watch(ctx)
+	group.Wait()
+	stopWatching()
+	p.outage, _ = errors.AsType[*outage.Outage](context.Cause(ctx))
+	if last := len(p.recent) - 1; p.outage == nil && last >= 0 && parent.Err() == nil {
+		p.outage = r.examine(parent, p.recent[last])
+	}
+	return p
+}
+
+// watch probes a live broker now and then, since cases on a hung one take much longer to give up.
+func (p *pool) watch(parent context.Context) (stop func()) {
+	if p.monitor == nil || p.disturbing {
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(parent)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		if down := p.monitor.Await(ctx); down != nil {
+			p.cancel(down)
+		}
+	})
+	return func() { cancel(); watcher.Wait() }
+}
+
+func (p *pool) work(ctx, slow context.Context) {
+	for ctx.Err() == nil {
+		j, ok := p.take()
+		if !ok {
+			return
+		}
+		jobCtx := ctx
+		if j.task.Waits > 0 {
+			jobCtx = slow
+		}
+		a := p.attempt(jobCtx, j)
+		if a.trace != nil && jobCtx.Err() == nil && a.troubled() {
+			if down := p.examine(ctx, a); down != nil {
+				p.cancel(down)
+			}
+		}
+		p.settle(a, jobCtx.Err() != nil)
+	}
+}
+
+func (p *pool) take() (job, bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.stopped != "" {
+		return job{}, false
+	}
+	return p.queue.take()
+}
+
+func (p *pool) settle(a *attempt, cancelled bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if a.trace != nil && a.trace.ControlError() != nil {
+		p.stopped, cancelled = fmt.Sprintf("in %s, %v", a.job, a.trace.ControlError()), true
+	}
+	if cancelled {
+		p.cut = append(p.cut, a)
+		return
+	}
+	p.record(a)
+	if p.stopped != "" {
+		p.cancelSlow()
+	}
+	if a.trace != nil {
+		p.recent = append(p.recent[max(0, len(p.recent)-p.workers):], a)
+	}
+}
+
+func (r *run) attempt(ctx context.Context, j job) *attempt {
+	a := &attempt{job: j, started: time.Now()}
+	env := r.Env
+	env.Seed, env.Index = CaseSeed(r.Env.Seed, j.task.ID, j.index), j.index
+	if r.monitor != nil {
+		a.trace = r.monitor.Watch()
+		env.Target = a.trace
+	}
+	a.outcome = runCase(ctx, j.task.Check, env)
+	a.wall = time.Since(a.started)
+	return a
+}
+
+func runCase(ctx context.Context, c check.Check, env check.Env) (outcome check.Outcome) {
+	defer func() {
+		if value := recover(); value != nil {
+			message := fmt.Sprintf("%v\n\n%s", value, debug.Stack())
+			outcome = check.Outcome{Failures: []check.Failure{{Check: checkPanicked, Message: message, Event: -1}}}
+		}
+	}()
+	return c.Run(ctx, env)
+}
+
+// troubled reports whether the broker's health is in doubt after this attempt.
+func (a *attempt) troubled() bool {
+	return len(a.outcome.Failures) > 0 || a.outcome.Inconclusive != "" || a.task.Exclusive || a.trace.SawSocketEnd()
+}
+
+func (j job) String() string {
+	if j.task.Family {
+		return fmt.Sprintf("%s (case %d)", j.task.ID, j.index)
+	}
+	return j.task.ID
+}

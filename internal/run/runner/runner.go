@@ -1,0 +1,182 @@
+// Package runner runs checks on parallel workers and gathers their results.
+//
+// A job is one case of one check. Its seed depends on the run's seed, the check's id and the case's index alone, so
+// neither workers nor shards change what it does. A live target is a real broker: there the runner also keeps
+// exclusive checks apart, and finds the case that brought the broker down.
+package runner
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/conform/conform/internal/run/check"
+	"github.com/conform/conform/internal/run/known"
+	"github.com/conform/conform/internal/run/outage"
+	"github.com/conform/conform/internal/run/result"
+)
+
+// Config says how to run. The zero value runs one case of each check, one at a time.
+type Config struct {
+	// Env is given to every case. Its Seed is the run's.
+	Env check.Env
+	// Cases is how many each family has, and ExclusiveCases, if set, how many an exclusive one has on a live target.
+	Cases, ExclusiveCases int
+	// Duration, if set, runs families until it has passed, in place of Cases.
+	Duration time.Duration
+	// Index, if set, is the only case of each family to run.
+	Index    *int
+	Jobs     int
+	Shard    result.Shard
+	FailFast bool
+	NoShrink bool
+	Known    *known.List
+	// Observer may be nil.
+	Observer Observer
+}
+
+// Observer follows a run. Its methods are called one at a time, and must be quick.
+type Observer interface {
+	// Start gives the number of cases, which is 0 if a duration decides it.
+	Start(cases int)
+	CaseDone(failed bool)
+	// News is a line worth showing at once. It may hold a peer's words.
+	News(line string)
+}
+
+type silent struct{}
+
+func (silent) Start(int)     {}
+func (silent) CaseDone(bool) {}
+func (silent) News(string)   {}
+
+type run struct {
+	Config
+	tasks []*task
+	// monitor is nil unless the target is live.
+	monitor *outage.Monitor
+	// unexplained counts the outages that no case caused again.
+	unexplained int
+	// disturbing means that the exclusive checks are running, which take the broker down on purpose.
+	disturbing bool
+	// down means that the broker could not be brought back.
+	down bool
+
+	// mu guards the tasks, the queues, the observer and the rest of this struct.
+	mu      sync.Mutex
+	stopped string
+	notes   []string
+}
+
+var errTimeUp = errors.New("the time was up")
+
+// Run runs the checks and returns settled results, in which the caller has yet to describe the target.
+// If ctx is cancelled, it returns the results so far once the cases under way have cleaned up.
+func Run(ctx context.Context, config Config, checks []check.Check) *result.Run {
+	started := time.Now()
+	r := &run{Config: config}
+	r.Jobs, r.Cases = max(r.Jobs, 1), max(r.Cases, 1)
+	if r.Observer == nil {
+		r.Observer = silent{}
+	}
+	if t := r.Env.Target; t != nil && !t.Info().Simulated {
+		r.monitor = outage.NewMonitor(ctx, t)
+		defer r.monitor.Close()
+		if err := r.monitor.Unusable(); err != nil && ctx.Err() == nil {
+			// Nearly every case would wait out its deadlines, or be flooded, to report the same thing.
+			r.FailFast, r.Jobs = true, min(r.Jobs, 2)
+			r.note("the run ends at its first failure, since the broker cannot open a channel: " + err.Error())
+		}
+	}
+	defer context.AfterFunc(ctx, func() { r.news("cleaning up; press Ctrl-C again to quit at once") })()
+	shared, exclusive := r.schedule(checks)
+	r.Observer.Start(shared.size() + exclusive.size())
+
+	var sharedEnd, end time.Time
+	if r.Duration > 0 {
+		sharedEnd, end = started.Add(r.Duration), started.Add(r.Duration)
+		if len(exclusive.tasks) > 0 {
+			sharedEnd = end.Add(-r.Duration / 4)
+		}
+	}
+	r.phase(ctx, shared, r.Jobs, sharedEnd)
+	r.disturbing = true
+	r.phase(ctx, exclusive, 1, end)
+	r.disturbing = false
+	// What the exclusive checks left of their share goes back to the others.
+	if time.Now().Before(end) && len(shared.families) > 0 {
+		r.phase(ctx, shared, r.Jobs, end)
+	}
+	if ctx.Err() != nil {
+		r.stop("it was interrupted")
+	}
+	r.shrink(ctx)
+	return r.results(started)
+}
+
+// phase runs a queue's jobs until none is left, the run stops, or a duration's deadline comes.
+func (r *run) phase(ctx context.Context, q *queue, workers int, deadline time.Time) {
+	for len(q.tasks) > 0 && r.stopped == "" && ctx.Err() == nil {
+		p := r.runPool(ctx, q, workers, deadline)
+		if p.outage == nil {
+			r.sweep(ctx, p.cut...)
+			return
+		}
+		r.investigate(ctx, p, q)
+	}
+}
+
+func (r *run) simulated() bool { return r.Env.Target != nil && r.monitor == nil }
+
+// stop ends the run for the first reason given.
+func (r *run) stop(reason string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.stopped == "" {
+		r.stopped = reason
+	}
+}
+
+func (r *run) news(format string, args ...any) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.Observer.News(fmt.Sprintf(format, args...))
+}
+
+func (r *run) note(line string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !slices.Contains(r.notes, line) {
+		r.notes = append(r.notes, line)
+	}
+}
+
+func (r *run) results(started time.Time) *result.Run {
+	out := &result.Run{
+		Seed: r.Env.Seed, Shard: r.Shard, Stopped: r.stopped, Notes: r.notes,
+		Started: started.UTC().Truncate(time.Second), WallSeconds: result.Seconds(time.Since(started).Seconds()),
+	}
+	unrun := "not run, since " + errTimeUp.Error()
+	if r.stopped != "" {
+		unrun = "not run, since the run stopped early"
+	}
+	for _, t := range r.tasks {
+		out.Results = append(out.Results, t.finish(unrun))
+	}
+	result.Settle(out)
+	return out
+}
+
+// CaseSeed is the seed of one case.
+func CaseSeed(runSeed uint64, id string, index int) uint64 {
+	var buffer [128]byte
+	key := binary.BigEndian.AppendUint64(buffer[:0], runSeed)
+	key = binary.BigEndian.AppendUint64(key, uint64(index))
+	return xxhash.Sum64(append(key, id...))
+}

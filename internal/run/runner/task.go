@@ -1,0 +1,171 @@
+package runner
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/conform/conform/internal/run/check"
+	"github.com/conform/conform/internal/run/result"
+	"github.com/conform/conform/internal/text"
+)
+
+// task is one check within a run: the indexes that it has yet to hand out, and the tally of those done.
+type task struct {
+	check.Check
+	next, end, stride int
+
+	result             result.Result
+	failures, warnings map[string]*finding
+	// outages counts the times that its cases brought the broker down.
+	outages int
+}
+
+// finding is the case of lowest index that broke one check. It keeps a timeline and lets the history go,
+// since a flooding broker can make each of those huge.
+type finding struct {
+	result.Failure
+	reproducer check.Reproducer
+}
+
+func newTask(c check.Check) *task {
+	return &task{
+		Check: c, stride: 1, failures: map[string]*finding{}, warnings: map[string]*finding{},
+		result: result.Result{ID: c.ID, Level: string(c.Level), Rule: c.Rule, Source: c.Source, Family: c.Family, Marks: map[string]int{}},
+	}
+}
+
+// record adds an attempt to its task's tally. The caller holds the lock.
+func (r *run) record(a *attempt) {
+	t, outcome := a.task, a.outcome
+	if a.recorded {
+		return
+	}
+	a.recorded = true
+	failed := false
+	for _, failure := range outcome.Failures {
+		failed = r.recordFailure(a.job, failure) || failed
+	}
+	for _, warning := range outcome.Warnings {
+		r.find(t.warnings, a.index, warning)
+	}
+	r.Observer.CaseDone(failed)
+	switch {
+	case len(outcome.Failures) > 0:
+	case outcome.Skipped != "":
+		t.result.Reason = cmp.Or(t.result.Reason, outcome.Skipped)
+		return
+	case outcome.Inconclusive != "":
+		if t.result.Inconclusive++; t.result.Inconclusive == 1 {
+			t.result.Reason = outcome.Inconclusive
+		}
+	}
+	t.result.Cases++
+	t.result.Frames += outcome.Frames
+	t.result.Digest += result.Digest(outcome.Hash)
+	t.result.WallSeconds = result.Seconds(t.result.WallSeconds + a.wall.Seconds())
+	if r.simulated() {
+		t.result.VirtualSeconds = result.Seconds(t.result.VirtualSeconds + result.Seconds(outcome.Elapsed.Seconds()))
+	}
+	for _, mark := range outcome.Marks {
+		t.result.Marks[mark]++
+	}
+	if !t.Family || r.Index != nil {
+		r.keepDetails(t, outcome)
+	}
+}
+
+// keepDetails keeps what only a single case can show.
+func (r *run) keepDetails(t *task, outcome check.Outcome) {
+	for _, figure := range outcome.Figures {
+		t.result.Figures = append(t.result.Figures, result.Figure(figure))
+	}
+	t.result.Explanations = outcome.Explanations
+	if r.Env.KeepHistory && len(outcome.Failures) == 0 {
+		t.result.Timeline = result.NewTimeline(outcome.History, -1, r.timelineLimit())
+	}
+}
+
+func (r *run) timelineLimit() int {
+	if r.Env.KeepHistory && len(r.tasks) == 1 {
+		return result.Whole
+	}
+	return result.Excerpt
+}
+
+// recordFailure reports whether the failure fails the run. The caller holds the lock.
+func (r *run) recordFailure(j job, failure check.Failure) bool {
+	f := r.find(j.task.failures, j.index, failure)
+	if f.Count == 1 {
+		if f.Excuse, f.Known = r.Known.Reason(j.task.ID, f.Check); !f.Known {
+			r.Observer.News("failed " + j.task.ID + ": " + f.Check)
+		}
+	}
+	if !f.Known && r.FailFast && r.stopped == "" {
+		r.stopped = "it was to end at the first failure"
+	}
+	return !f.Known
+}
+
+func (r *run) find(findings map[string]*finding, index int, failure check.Failure) *finding {
+	f := findings[failure.Check]
+	if f == nil {
+		f = new(finding)
+		findings[failure.Check] = f
+	}
+	if f.Count++; f.Count == 1 || index < f.Case {
+		f.Case = index
+		f.describe(failure, r.timelineLimit())
+	}
+	return f
+}
+
+func (f *finding) describe(failure check.Failure, timelineLimit int) {
+	f.Check, f.Message, f.reproducer = failure.Check, failure.Message, failure.Reproducer
+	f.Sent, f.Want, f.Got = failure.Sent, failure.Want, failure.Got
+	f.Timeline = result.NewTimeline(failure.History, failure.Event, timelineLimit)
+	if failure.Want != "" && strings.HasPrefix(failure.Got, "nothing") {
+		result.MarkMissing(f.Timeline, failure.Want)
+	}
+}
+
+// finish returns the tally, with unrun as the reason if no case ran and nothing else explains that.
+func (t *task) finish(unrun string) result.Result {
+	out := t.result
+	if out.Cases == 0 {
+		out.Reason = cmp.Or(out.Reason, unrun)
+	}
+	for _, f := range t.failures {
+		out.Failures = append(out.Failures, f.finish())
+	}
+	for _, f := range t.warnings {
+		out.Warnings = append(out.Warnings, f.finish())
+	}
+	return out
+}
+
+func (f *finding) finish() result.Failure {
+	out := f.Failure
+	if f.reproducer == nil {
+		return out
+	}
+	out.Steps = f.reproducer.Steps()
+	if file, err := f.reproducer.File(); err != nil {
+		out.Message += "\nIts scenario could not be saved: " + err.Error()
+	} else {
+		out.Scenario = preface(out) + string(file)
+	}
+	return out
+}
+
+// preface is a comment that says what went wrong, since a scenario file often travels without its report.
+func preface(f result.Failure) string {
+	const longestLine = 300
+	var comment strings.Builder
+	for _, part := range [][2]string{{"failed", f.Check}, {"want", f.Want}, {"got", f.Got}, {"why", f.Message}} {
+		if part[1] != "" {
+			fmt.Fprintf(&comment, "# %-7s%.*s\n", part[0], longestLine, text.Line(part[1]))
+		}
+	}
+	return comment.String()
+}

@@ -1,0 +1,168 @@
+package execute
+
+import (
+	"math"
+	"slices"
+
+	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/wire"
+)
+
+// Queue is a queue that a run has tried to declare.
+type Queue struct {
+	// Name is as the scenario writes it.
+	Name string
+	// Declared is false for a name that no step has tried to declare.
+	Declared bool
+	// Arguments are as sent in the latest declare that succeeded, and Quorum and SingleActive what they say.
+	Arguments            wire.Table
+	Quorum, SingleActive bool
+	// Owner is the actor whose live connection has the queue to itself, if any.
+	Owner string
+}
+
+type queueEntry struct {
+	onWire               string
+	arguments            wire.Table
+	quorum, singleActive bool
+	// owner is the connection that declared it exclusive.
+	owner *client.Conn
+	// confirmed means that some declare of it succeeded, and madeUp that the broker chose its name.
+	confirmed, madeUp bool
+}
+
+// declarations lists what a run has tried to declare, in order and under the names on the wire.
+type declarations struct {
+	queues    []*queueEntry
+	byName    map[string]*queueEntry
+	exchanges []string
+	// unsure means that a socket ended while a declare was under way, so the broker may still be at it.
+	unsure bool
+	// levels is the most priorities that a queue was declared with.
+	levels int
+}
+
+func (l *declarations) queue(onWire string) *queueEntry {
+	q := l.byName[onWire]
+	if q == nil {
+		if l.byName == nil {
+			l.byName = map[string]*queueEntry{}
+		}
+		q = &queueEntry{onWire: onWire}
+		l.byName[onWire], l.queues = q, append(l.queues, q)
+	}
+	return q
+}
+
+func (l *declarations) asked(method wire.Method, a *actor) {
+	switch m := method.(type) {
+	case *wire.ExchangeDeclare:
+		if !m.Passive && !slices.Contains(l.exchanges, m.Exchange) {
+			l.exchanges = append(l.exchanges, m.Exchange)
+		}
+	case *wire.QueueDeclare:
+		levels, _ := m.Arguments.Int("x-max-priority")
+		l.levels = max(l.levels, int(min(levels, math.MaxUint8)))
+		if m.Passive || m.Queue == "" {
+			return
+		}
+		if q := l.queue(m.Queue); !q.confirmed {
+			q.describe(m, a)
+		}
+	}
+}
+
+func (l *declarations) declared(onWire string, declare *wire.QueueDeclare, a *actor) {
+	if declare.Queue != "" {
+		onWire = declare.Queue
+	}
+	q := l.queue(onWire)
+	q.describe(declare, a)
+	q.confirmed, q.madeUp = true, q.madeUp || declare.Queue == ""
+}
+
+func (q *queueEntry) describe(declare *wire.QueueDeclare, a *actor) {
+	q.arguments, q.quorum, q.owner = declare.Arguments, IsQuorum(declare.Arguments), nil
+	q.singleActive, _ = wire.Lookup[bool](declare.Arguments, "x-single-active-consumer")
+	if declare.Exclusive {
+		q.owner = a.conn
+	}
+}
+
+// abandoned is told of each request that ended without its reply.
+func (l *declarations) abandoned(method, cause wire.Method) {
+	if declare, ok := method.(*wire.QueueDeclare); ok && cause == nil && !declare.Passive {
+		l.unsure = true
+	}
+}
+
+// holder returns the actor whose live connection owns the queue, or nil.
+func (q *queueEntry) holder() *actor {
+	if q == nil || q.owner == nil || q.owner.Err() != nil {
+		return nil
+	}
+	return q.owner.Owner.(*actor)
+}
+
+// Queues lists the queues that the run has tried to declare, in that order.
+func (m *Machine) Queues() (queues []Queue) {
+	for _, q := range m.declared.queues {
+		// A name that the broker made up is lost to the scenario once its alias stands for another.
+		if name := m.names.Plain(q.onWire); m.names.Key(name) == q.onWire && (m.names.Owns(q.onWire) || name != q.onWire) {
+			queues = append(queues, m.Queue(name))
+		}
+	}
+	return queues
+}
+
+// Queue describes the queue with a name as the scenario writes it.
+func (m *Machine) Queue(name string) Queue {
+	queue := Queue{Name: name}
+	if q := m.declared.byName[m.names.Key(name)]; q != nil {
+		queue.Declared, queue.Arguments, queue.Quorum, queue.SingleActive = true, q.arguments, q.quorum, q.singleActive
+		if a := q.holder(); a != nil {
+			queue.Owner = a.name
+		}
+	}
+	return queue
+}
+
+// Plain gives a name from the wire as the scenario writes it.
+func (m *Machine) Plain(onWire string) string { return m.names.Plain(onWire) }
+
+// Count is the answer to a passive declare.
+type Count struct {
+	// Code is 0, or else that of the close by which the broker refused.
+	Code             uint16
+	Ready, Consumers int
+}
+
+// Count asks the broker about a queue, on a channel that no step uses. It reports false if no answer came.
+func (m *Machine) Count(name string) (Count, bool) { return m.count(m.names.Key(name)) }
+
+func (m *Machine) count(onWire string) (Count, bool) {
+	ch := m.spareFor(onWire)
+	if !m.open(ch) {
+		return Count{}, false
+	}
+	switch reply := m.call(ch, &wire.QueueDeclare{Queue: onWire, Passive: true}, nil).(type) {
+	case *wire.QueueDeclareOk:
+		return Count{Ready: int(reply.MessageCount), Consumers: int(reply.ConsumerCount)}, true
+	case *wire.ChannelClose:
+		return Count{Code: reply.ReplyCode}, true
+	case *wire.ConnectionClose:
+		return Count{Code: reply.ReplyCode}, true
+	}
+	return Count{}, false
+}
+
+// Spare returns a channel number that no step of the scenario uses.
+func (m *Machine) Spare() uint16 { return m.spare }
+
+// spareFor returns the channel on which the run itself can use a queue.
+func (m *Machine) spareFor(onWire string) *channel {
+	if a := m.declared.byName[onWire].holder(); a != nil {
+		return a.channel(m.spare)
+	}
+	return m.actor(Observer).channel(m.spare)
+}
