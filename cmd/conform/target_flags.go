@@ -9,6 +9,7 @@ import (
 
 	"github.com/conform/conform/internal/run/result"
 	"github.com/conform/conform/internal/run/runner"
+	"github.com/conform/conform/internal/target"
 	"github.com/conform/conform/internal/target/remote"
 )
 
@@ -43,7 +44,7 @@ func (f *targetFlags) plan(cmd *cobra.Command, chosen profileFlag) (plan, error)
 		return plan{}, err
 	}
 	info := env.Target.Info()
-	p := plan{env: env, target: result.Target{Product: info.Product, Version: info.Version, Simulated: info.Simulated}}
+	p := plan{env: env, target: result.Target{Product: info.Product, Version: info.Version, Simulated: info.Traits == target.Simulation}}
 	if broker, ok := env.Target.(*remote.Target); ok {
 		endpoint := broker.Endpoint()
 		p.target.Address, p.target.Flags = endpoint.String(), "--url "+shellescape.Quote(endpoint.String())

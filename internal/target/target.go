@@ -27,13 +27,26 @@ type Target interface {
 type Info struct {
 	Product, Version string
 	Profile          profile.Profile
-	// Simulated means a virtual clock, and a broker of its own for each session.
-	Simulated bool
+	Traits
 	// Reference means the unmodified reference broker, which it would be empty to compare with itself.
 	Reference bool
 	// Controls are those that the sessions support.
 	Controls Controls
 }
+
+// Traits are the ways in which a simulated target differs from a real one. Code asks for the one that it depends on.
+type Traits struct {
+	// VirtualClock means that time passes only while a session waits. So no delay is the machine's fault, waiting is
+	// free, and a case repeats exactly.
+	VirtualClock bool
+	// PrivateBroker means that each session has a broker of its own, which needs no cleaning up and no watching.
+	PrivateBroker bool
+	// ExactRest means that a session is a [Rester].
+	ExactRest bool
+}
+
+// Simulation holds the traits of a broker on the simulated network.
+var Simulation = Traits{VirtualClock: true, PrivateBroker: true, ExactRest: true}
 
 // Controls is a set of things that can be done to a broker from outside.
 type Controls uint8

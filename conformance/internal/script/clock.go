@@ -24,7 +24,7 @@ func (t *T) Calendar() time.Time { return t.client.Session.Epoch().Add(t.client.
 
 // NeedVirtualClock skips, on a real broker, a case whose wait would hold up the whole run.
 func (t *T) NeedVirtualClock() {
-	if !t.simulated {
+	if !t.traits.VirtualClock {
 		t.Skip("it waits for minutes, so it runs under the virtual clock only")
 	}
 }

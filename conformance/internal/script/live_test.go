@@ -24,7 +24,7 @@ type seeminglyLive struct {
 
 func (s seeminglyLive) Info() target.Info {
 	info := s.Target.Info()
-	info.Simulated = false
+	info.Traits = target.Traits{}
 	return info
 }
 

@@ -22,12 +22,12 @@ type T struct {
 	// Strict says that only RabbitMQ's outcome passes.
 	Strict bool
 
-	env       check.Env
-	simulated bool
-	scale     int
-	history   history.History
-	client    *client.Client
-	elapsed   time.Duration
+	env     check.Env
+	traits  target.Traits
+	scale   int
+	history history.History
+	client  *client.Client
+	elapsed time.Duration
 
 	conns     []*Conn
 	published map[string]*Publication
@@ -56,7 +56,7 @@ type ending struct {
 func newT(env check.Env, quorum bool, scale int) *T {
 	return &T{
 		Profile: env.Profile, Quorum: quorum, Strict: env.Level != feature.LevelSpec,
-		env: env, simulated: env.Target.Info().Simulated, scale: scale, published: map[string]*Publication{},
+		env: env, traits: env.Target.Info().Traits, scale: scale, published: map[string]*Publication{},
 	}
 }
 
@@ -69,7 +69,7 @@ func (t *T) play(ctx context.Context, story func(*T)) (end ending) {
 	t.client = client.New(session, &t.history)
 	defer func() {
 		t.elapsed = session.Now()
-		if !t.simulated {
+		if !t.traits.PrivateBroker {
 			end.sluggish = t.cleanUp(end.timedOut || end.overran)
 			end.retry = end.overran || end.timedOut && end.sluggish
 		}

@@ -1,4 +1,5 @@
-// Package topology describes, as plain data, what exists on a broker before any client connects.
+// Package topology describes, as plain data, the types of exchange and queue, and what exists on a broker before any
+// client connects.
 package topology
 
 import "github.com/conform/conform/internal/amqp/wire"

@@ -45,7 +45,7 @@ func (t *trial) attempt(ctx context.Context, scale int) *attempt {
 	}
 	a := t.execute(ctx, options)
 	// Notes are costly, so only a failure gets them. The simulation repeats itself exactly.
-	if t.info.Simulated && !options.Notes && len(a.certain)+len(a.doubtful) > 0 {
+	if t.info.VirtualClock && !options.Notes && len(a.certain)+len(a.doubtful) > 0 {
 		options.Notes = true
 		a = t.execute(ctx, options)
 	}

@@ -23,7 +23,7 @@ func timeCases(b *testing.B, c check.Check, env check.Env, cases int) (caseRate,
 	for index := range cases {
 		env.Index, env.Seed = index, runner.CaseSeed(1, c.ID, index)
 		outcome := c.Run(context.Background(), env)
-		if frames += outcome.Frames; env.Target.Info().Simulated && len(outcome.Failures) > 0 {
+		if frames += outcome.Frames; env.Target.Info().VirtualClock && len(outcome.Failures) > 0 {
 			b.Fatalf("case %d: %s", index, outcome.Failures[0].Message)
 		}
 	}

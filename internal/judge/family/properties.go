@@ -15,7 +15,7 @@ const timerSlack = 50 * time.Millisecond
 func (t *trial) applyProperties(a *attempt, patience int) {
 	verdict := property.Judge(property.Run{
 		Events: a.History.Events, Profile: t.env.Profile, Level: t.env.Level,
-		Virtual: t.info.Simulated, Slack: time.Duration(patience) * timerSlack, Epoch: a.Epoch,
+		Virtual: t.info.VirtualClock, Slack: time.Duration(patience) * timerSlack, Epoch: a.Epoch,
 	})
 	a.marks = append(a.marks, verdict.Reached...)
 	for _, v := range verdict.Violations {

@@ -22,13 +22,13 @@ const (
 
 func (t *trial) reproducer(failure check.Failure) check.Reproducer {
 	rerun, budget := t.rerun(scales), virtualShrinkRuns
-	if !t.info.Simulated {
+	if !t.info.VirtualClock {
 		rerun, budget = t.rerun(scales[:1]), realShrinkRuns
 	}
 	if t.scenario.Pacing() == scenario.Script {
 		rerun = t.keepingThePoint(failure, rerun)
 	}
-	if t.info.Simulated {
+	if t.info.VirtualClock {
 		return shrink.Reproducer(failure, t.scenario, rerun, budget)
 	}
 	return &verified{shrink.Reproducer(failure, t.scenario, rerun, budget), t, failure}

@@ -97,7 +97,7 @@ func (t *trial) isFinal(a *attempt, index int) bool {
 		return false
 	}
 	// A broker that takes no more connections is dead or hung, and this case is the one to name.
-	return t.info.Simulated || a.Unreachable || index >= len(t.scales)-2 || t.confirmed.cover(t.env, a.doubtful)
+	return t.info.VirtualClock || a.Unreachable || index >= len(t.scales)-2 || t.confirmed.cover(t.env, a.doubtful)
 }
 
 func (t *trial) describe(outcome *check.Outcome, a *attempt) {
@@ -154,7 +154,7 @@ type confirmation struct {
 }
 
 func (c *confirmations) add(env check.Env, failures []check.Failure) {
-	if c == nil || env.Target.Info().Simulated {
+	if c == nil || env.Target.Info().VirtualClock {
 		return
 	}
 	c.mutex.Lock()

@@ -56,7 +56,7 @@ func (c *comparison) empty(queue execute.Queue) (found bool) {
 		cancel.Cancel = &scenario.Cancel{Consumer: execute.Observer}
 		c.add(consume)
 		c.add(cancel)
-	case queue.Quorum && queue.SingleActive:
+	case queue.SingleActive && queue.Type.KeepsConsumers:
 		// It refuses a get, and would give another consumer nothing.
 	default:
 		step.Get = &scenario.Get{Queue: queue.Name, NoAck: true}

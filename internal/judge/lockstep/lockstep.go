@@ -69,7 +69,7 @@ func Compare(ctx context.Context, brokers Brokers, s *scenario.Scenario, options
 
 	c := comparison{
 		tested: tested, reference: reference, options: options, features: brokers.Features,
-		virtual: brokers.Target.Info().Simulated, specOnly: s.Level == feature.LevelSpec,
+		virtual: brokers.Target.Info().VirtualClock, specOnly: s.Level == feature.LevelSpec,
 		depths: map[string]history.Note{}, hazards: newHazards(),
 	}
 	for beat := range execute.Beats(s) {

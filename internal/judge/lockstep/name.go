@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/judge/property"
 	"github.com/conform/conform/internal/scenario/execute"
@@ -62,7 +63,7 @@ func (h *hazards) observe(y *yield) {
 
 func typeOf(queues ...execute.Queue) string {
 	switch {
-	case slices.ContainsFunc(queues, func(q execute.Queue) bool { return q.Quorum }):
+	case slices.ContainsFunc(queues, func(q execute.Queue) bool { return q.Type == topology.Quorum }):
 		return "quorum"
 	case len(queues) > 0:
 		return "classic"

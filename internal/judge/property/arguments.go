@@ -4,6 +4,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/judge/property/bound"
 	"github.com/conform/conform/internal/judge/property/routing"
@@ -27,16 +28,15 @@ func (o *objections) declareQueue(m *wire.QueueDeclare) {
 	if o.layout.SpecOnly {
 		o.found = slices.DeleteFunc(o.found, func(found objection) bool { return found.code == missing })
 	}
-	kind, _ := wire.Lookup[string](m.Arguments, "x-queue-type")
-	quorum, created := kind == "quorum", o.queue != nil && o.queue.Declared == m
+	queueType, created := topology.QueueTypeOf(m.Arguments), o.queue != nil && o.queue.Declared == m
 	if routing.Reserved(m.Queue) {
 		o.add(refused, max(bound.Maybe, there.Not(), bound.Known(created)), "names that start with amq. are reserved")
 	}
 	o.perhaps(wire.InternalError, !o.Profile.TransientQueues && !m.Durable && !m.Exclusive, "transient queues are not allowed")
-	o.surely(unfit, quorum && (m.Exclusive || m.AutoDelete || !m.Durable || m.Queue == ""), "a quorum queue must be durable, shared and named")
+	o.surely(unfit, queueType.AlwaysDurable && (m.Exclusive || m.AutoDelete || !m.Durable || m.Queue == ""), "a quorum queue must be durable, shared and named")
 	o.perhaps(unfit, !utf8.ValidString(m.Queue), "the name is not text")
 	for _, argument := range m.Arguments {
-		wrong := wrongArgument(argument, m.Arguments, quorum)
+		wrong := wrongArgument(argument, m.Arguments, queueType)
 		if o.request.Done == bound.Yes && !created {
 			// A redeclare checks less.
 			wrong = min(wrong, bound.Maybe)
@@ -75,7 +75,7 @@ func argumentsDiffer(a, b wire.Table, keys ...string) bound.Truth {
 }
 
 // wrongArgument knows the arguments that the properties follow, and is unsure of all others.
-func wrongArgument(argument wire.Field, all wire.Table, quorum bool) bound.Truth {
+func wrongArgument(argument wire.Field, all wire.Table, queueType *topology.QueueType) bound.Truth {
 	n, isNumber := wire.AsInt(argument.Value)
 	text, isText := argument.Value.(string)
 	within := func(least, most int64) bound.Truth {
@@ -90,9 +90,9 @@ func wrongArgument(argument wire.Field, all wire.Table, quorum bool) bound.Truth
 	case "x-expires":
 		return within(1, longestTime)
 	case "x-max-priority":
-		return max(within(0, 255), bound.Known(quorum || n > 255))
+		return max(within(0, 255), bound.Known(!queueType.DeclaresPriorities || n > 255))
 	case "x-delivery-limit":
-		return max(min(within(0, longestTime), bound.Maybe), bound.Known(!quorum))
+		return max(min(within(0, longestTime), bound.Maybe), bound.Known(!queueType.CountsDeliveries))
 	case "x-dead-letter-exchange":
 		return bound.Known(!isText)
 	case "x-dead-letter-routing-key":
@@ -104,7 +104,7 @@ func wrongArgument(argument wire.Field, all wire.Table, quorum bool) bound.Truth
 		_, isFlag := argument.Value.(bool)
 		return bound.Known(!isFlag)
 	case "x-queue-type":
-		return min(bound.Known(text != "classic" && text != "quorum"), bound.Maybe)
+		return min(bound.Known(topology.QueueTypeNamed(text) == nil), bound.Maybe)
 	}
 	return bound.Maybe
 }

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/judge/property/accounts"
 	"github.com/conform/conform/internal/judge/property/bound"
@@ -66,7 +67,7 @@ func longestMultiByteName(request *requests.Request) (longest string) {
 // overflow dropped it, so that is a quorum queue which did, or else the queue that it died in last.
 func orderedBy(letter *accounts.Copy) *routing.Queue {
 	for cp := letter; cp.Parent != nil; cp = cp.Parent {
-		if cp.Origin == accounts.Overflowed && cp.Parent.Queue.Quorum {
+		if cp.Origin == accounts.Overflowed && cp.Parent.Queue.Type == topology.Quorum {
 			return cp.Parent.Queue.Queue
 		}
 	}
@@ -83,7 +84,7 @@ func (j *judge) reportWrongDrop(f finding, format string, arguments ...any) {
 		if cp.Queue.Queue != f.queue || cp.Parent == nil || cp.Exists == bound.No {
 			continue
 		}
-		if source := orderedBy(cp); source.Quorum && source.MaxBytes != routing.None {
+		if source := orderedBy(cp); source.Type == topology.Quorum && source.MaxBytes != routing.None {
 			if sent[source]++; sent[source] > 1 {
 				f.queue = source
 				j.keep(checkDeadLetterOrder, f, format, arguments)

@@ -76,7 +76,7 @@ func (j *judge) quietDuring(stay *accounts.Stay, next *int) iter.Seq[bound.Momen
 // gone returns when a consumer no longer matters. A quorum queue keeps a single active one until it holds nothing.
 func (j *judge) gone(queue *accounts.Queue, consumer *requests.Consumer) bound.Moment {
 	gone := consumer.End.By
-	if !queue.SingleActive || !queue.Quorum || gone == bound.Never {
+	if !queue.SingleActive || !queue.Type.KeepsConsumers || gone == bound.Never {
 		return gone
 	}
 	for _, delivery := range consumer.Deliveries {
@@ -115,7 +115,7 @@ func idleConsumer(queue *accounts.Queue, present []*requests.Consumer, quiet bou
 
 // outranksAny reports whether priority may move the role of single active consumer from one to another.
 func outranksAny(queue *accounts.Queue) bool {
-	return queue.Quorum && slices.ContainsFunc(queue.Consumers, func(c *requests.Consumer) bool { return c.Priority() != queue.Consumers[0].Priority() })
+	return queue.Type.KeepsConsumers && slices.ContainsFunc(queue.Consumers, func(c *requests.Consumer) bool { return c.Priority() != queue.Consumers[0].Priority() })
 }
 
 // becameActive returns a moment by which the consumer was the single active one, or Never.

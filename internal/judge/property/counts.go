@@ -107,7 +107,7 @@ func countMatchesContents(j *judge) {
 
 func (j *judge) checkContents(queue *accounts.Queue, use *requests.Request, count int, want accounts.Range) {
 	// A quorum queue that is slow to answer is reported as empty.
-	if queue.Quorum && !j.prompt {
+	if queue.Type.Logged && !j.prompt {
 		want.Least = 0
 	}
 	wanted := formatRange(want)
@@ -156,7 +156,7 @@ func countMatchesConsumers(j *judge) {
 				continue
 			}
 			want, count := j.tally.during(use.Span), int(reply.ConsumerCount)
-			if queue.Quorum {
+			if queue.Type.KeepsConsumers {
 				// It also counts gets and cancelled consumers that hold something, and not those on standby.
 				if want.Most = max(want.Most, count); queue.SingleActive || !j.prompt {
 					want.Least = 0

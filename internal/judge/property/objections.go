@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/judge/property/bound"
 	"github.com/conform/conform/internal/judge/property/requests"
@@ -29,7 +30,7 @@ func (o *objections) consider(request *requests.Request) {
 		o.declareQueue(m)
 	case *wire.BasicGet:
 		o.needQueue(bound.Yes)
-		o.perhaps(locked, o.queue != nil && o.queue.Quorum && o.queue.SingleActive, "the queue has a single active consumer")
+		o.perhaps(locked, o.queue != nil && o.queue.Type.KeepsConsumers && o.queue.SingleActive, "the queue has a single active consumer")
 	case *wire.BasicConsume:
 		o.consume(m)
 	case *wire.QueuePurge:
@@ -146,7 +147,7 @@ func (o *objections) consume(m *wire.BasicConsume) {
 		o.add(unimplemented, there, "the queue may be a quorum queue")
 		return
 	}
-	if o.queue.Quorum {
+	if o.queue.Type.KeepsConsumers {
 		o.perhaps(unimplemented, o.request.Channel.SharesLimit, "a quorum queue has no global prefetch")
 		return
 	}
@@ -175,7 +176,7 @@ func (o *objections) deleteQueue(m *wire.QueueDelete) {
 	if !m.IfEmpty && !m.IfUnused || there == bound.No {
 		return
 	}
-	if o.queue == nil || o.queue.Quorum {
+	if o.queue == nil || !o.queue.Type.DeletesOnCondition {
 		o.add(unimplemented, there, "a quorum queue cannot be deleted on a condition")
 	}
 	if o.queue == nil {
@@ -218,7 +219,7 @@ func (o *objections) declareExchange(m *wire.ExchangeDeclare) {
 		o.add(refused, max(bound.Maybe, bound.Known(!strings.HasPrefix(m.Exchange, "amq.rabbitmq."))), "names that start with amq. are reserved")
 	}
 	_, namesAlternate := wire.Lookup[string](m.Arguments, "alternate-exchange")
-	odd := !slices.Contains(routing.Types, m.Type)
+	odd := !slices.Contains(topology.ExchangeTypes, m.Type)
 	o.perhaps(wire.CommandInvalid, odd, "the type may be unknown")
 	o.perhaps(unfit, odd || !utf8.ValidString(m.Exchange) || len(m.Arguments) > 0 && !namesAlternate, "the type, the name or an argument may be wrong")
 	if exchange == nil {

@@ -30,7 +30,7 @@ type overtaking struct{ passed, by *accounts.Stay }
 
 func (o overtaking) precedence() precedence {
 	switch {
-	case (o.passed.After != nil || o.by.After != nil) && (o.by.Copy.Queue.Quorum || !o.passed.Outranks(o.by)):
+	case (o.passed.After != nil || o.by.After != nil) && (!o.by.Copy.Queue.Type.RequeuesInPlace || !o.passed.Outranks(o.by)):
 		return byReturn
 	case o.passed.Outranks(o.by):
 		return byPriority

@@ -31,7 +31,7 @@ func redeliveryIsFlagged(j *judge) {
 func firstIsNotFlagged(j *judge) {
 	j.eachDelivered(func(stay *accounts.Stay) {
 		cp := stay.Copy
-		inherited := cp.Counted && cp.Queue.Quorum
+		inherited := cp.Counted && cp.Queue.Type.CountsDeliveries
 		if stay.After == nil && stay.Until.Redelivered && stay.Unseen == 0 && !inherited {
 			j.report(delivered(stay, "redelivered=false", ""), "%s came from queue %q for the first time with the flag", labelOf(cp), cp.Queue.Name)
 		}
@@ -44,15 +44,15 @@ func deliveryCountIsRight(j *judge) {
 		inherited := cp.Counted
 		returns := accounts.Range{}
 		for stay := cp.First; stay != nil && stay.Until != nil; stay = stay.Next {
-			if inherited && (stay.After == nil || !cp.Queue.Quorum) {
+			if inherited && (stay.After == nil || !cp.Queue.Type.CountsDeliveries) {
 				continue
 			}
 			want := accounts.Range{}
-			if cp.Queue.Quorum {
+			if cp.Queue.Type.CountsDeliveries {
 				want = accounts.Range{Least: stay.Failures.Least, Most: stay.Failures.Most + stay.Unseen}
 			}
 			j.checkCount(stay, "x-delivery-count", want)
-			if cp.Queue.Quorum && j.Profile.Quorum.CountsFailuresOnly && !inherited && len(j.talk.Outages) == 0 {
+			if cp.Queue.Type.CountsDeliveries && j.Profile.Quorum.CountsFailuresOnly && !inherited && len(j.talk.Outages) == 0 {
 				returns.Most += stay.Unseen
 				j.checkCount(stay, "x-acquired-count", returns)
 				returns = accounts.Range{Least: returns.Least + 1, Most: returns.Most + 1}

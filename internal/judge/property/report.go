@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/judge/property/accounts"
 	"github.com/conform/conform/internal/judge/property/bound"
@@ -35,8 +36,8 @@ func (j *judge) report(f finding, format string, arguments ...any) {
 
 // keep takes the first finding of each check.
 func (j *judge) keep(name string, f finding, format string, arguments []any) {
-	if f.queue != nil && f.queue.Quorum {
-		name += "/quorum"
+	if f.queue != nil && f.queue.Type != topology.Classic {
+		name += "/" + f.queue.Type.Name
 	}
 	if slices.ContainsFunc(j.violations, func(v Violation) bool { return v.Check == name }) {
 		return

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/judge/property/accounts"
 	"github.com/conform/conform/internal/judge/property/bound"
 )
@@ -16,7 +17,7 @@ func twoHighForEachNormal(j *judge) {
 		return
 	}
 	for _, queue := range j.book.Queues {
-		if !queue.Quorum || queue.Unaccounted != bound.Never {
+		if queue.Type != topology.Quorum || queue.Unaccounted != bound.Never {
 			continue
 		}
 		if high, normal, plain := levels(queue); plain && len(high) > 0 {

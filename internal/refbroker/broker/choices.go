@@ -131,7 +131,7 @@ func (c *consumer) hasGeneratedTag() bool {
 func (q *queue) noteLeaseEnd() {
 	r := q.racesNow()
 	switch {
-	case q.isQuorum():
+	case q.queueType.ExpiresOnTick:
 		q.noteChoice("an unused quorum queue is deleted on a periodic tick")
 	case r != nil && (r.timeUp || q.expiry.Due() <= q.broker.now()):
 		q.noteChoice("a queue expires at the same instant as a message in it")

@@ -131,7 +131,7 @@ func (ch *channel) get(m *wire.BasicGet) *refusal {
 	if why != nil {
 		return why
 	}
-	if q.isQuorum() && q.settings.SingleActive {
+	if q.queueType.KeepsConsumers && q.settings.SingleActive {
 		return refuse(wire.ResourceLocked, "cannot obtain access to locked %s. basic.get operations "+
 			"are not supported by quorum queues with single active consumer", q.resource())
 	}

@@ -101,7 +101,7 @@ func (q *quorumQueue) attempt(l *keptLetter) bool {
 // isFullFor reports whether the queue would refuse the message once the letters under way to it have arrived.
 func (q *queue) isFullFor(m *message.Message) bool {
 	messages, bytes := 1, int64(len(m.Body))
-	if q.isQuorum() {
+	if q.queueType.Logged {
 		messages, bytes = 0, 0
 	}
 	return q.exceedsLimit(messages+q.lettersDue, bytes+q.letterBytesDue)

@@ -2,11 +2,12 @@ package broker
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/argument"
-	"github.com/conform/conform/internal/refbroker/broker/route"
 )
 
 func notOnDefaultExchange(name string) *refusal {
@@ -34,7 +35,7 @@ func (ch *channel) answerUnless(why *refusal, noWait bool, reply wire.Method) *r
 
 func (v *vhost) declareExchange(c *Conn, m *wire.ExchangeDeclare) *refusal {
 	what := v.exchangeResource(m.Exchange)
-	if !route.Known(m.Type) {
+	if !slices.Contains(topology.ExchangeTypes, m.Type) {
 		return refuse(wire.PreconditionFailed, "unknown exchange type '%s'", m.Type)
 	}
 	if why := cmp.Or(notOnDefaultExchange(m.Exchange), c.check(configure, what)); why != nil {

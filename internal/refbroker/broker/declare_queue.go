@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/argument"
 )
@@ -90,7 +91,7 @@ func (v *vhost) findOrDeclareQueue(c *Conn, name string, m *wire.QueueDeclare) (
 
 // declaredAgain renews the lease of a classic queue, which is asked for its counts unless no answer is wanted.
 func (q *queue) declaredAgain(noWait bool) {
-	if !noWait && !q.isQuorum() {
+	if !noWait && !q.queueType.Logged {
 		q.renewLease()
 	}
 }
@@ -99,7 +100,7 @@ func (q *queue) declaredAgain(noWait bool) {
 func (v *vhost) declareQueue(c *Conn, name string, m *wire.QueueDeclare) (*queue, *refusal) {
 	queueType := v.fillInQueueType(m)
 	switch why := reserved(v.queueResource(name)); {
-	case name == "" && (queueType == argument.Quorum || queueType == argument.Stream):
+	case name == "" && (queueType == topology.Quorum.Name || queueType == topology.Stream.Name):
 		return nil, refuse(wire.PreconditionFailed, "Cannot declare a server-named queue for type rabbit_%s_queue", queueType)
 	case name == "":
 		name = v.broker.generateName("amq.gen-")
@@ -123,7 +124,7 @@ func (v *vhost) declareQueue(c *Conn, name string, m *wire.QueueDeclare) (*queue
 	if why := v.checkNewQueue(c, v.queueResource(name), queueType, m); why != nil {
 		return nil, why
 	}
-	return v.addQueue(name, queueType, m, owner), nil
+	return v.addQueue(name, topology.QueueTypeNamed(queueType), m, owner), nil
 }
 
 func (v *vhost) fillInQueueType(m *wire.QueueDeclare) (queueType string) {
@@ -131,7 +132,7 @@ func (v *vhost) fillInQueueType(m *wire.QueueDeclare) (queueType string) {
 		queueType, _ = value.(string)
 		return queueType
 	}
-	queueType = argument.Classic
+	queueType = topology.Classic.Name
 	if v.defaultQueueType != "" && m.Durable && !m.Exclusive && !m.AutoDelete {
 		queueType = v.defaultQueueType
 	}
@@ -159,26 +160,26 @@ func (v *vhost) checkNewQueue(c *Conn, what argument.Resource, queueType string,
 	if why := v.checkForwarding(c, what, m.Arguments, argument.DeadLetterExchange); why != nil {
 		return why
 	}
-	if queueType == argument.Stream {
+	if queueType == topology.Stream.Name {
 		return refuse(wire.NotImplemented, "cannot declare %s: the reference broker does not model streams", what)
 	}
 	if err := argument.CheckQueueType(what, m.Arguments); err != nil {
 		return failedPrecondition(err)
 	}
-	if err := argument.CheckQueue(p, what, queueType, m.Arguments); err != nil {
+	if err := argument.CheckQueue(p, what, topology.QueueTypeNamed(queueType), m.Arguments); err != nil {
 		return failedPrecondition(err)
 	}
 	_, hasMasterLocator := m.Arguments.Get(argument.MasterLocator)
-	switch quorum := queueType == argument.Quorum; {
+	switch alwaysDurable := topology.QueueTypeNamed(queueType).AlwaysDurable; {
 	case !m.Durable && !m.Exclusive && !p.TransientQueues:
 		return deprecated("transient_nonexcl_queues")
 	case hasMasterLocator && !p.LegacyQueueArguments:
 		return deprecated("queue_master_locator")
-	case quorum && m.AutoDelete:
+	case alwaysDurable && m.AutoDelete:
 		return refuse(wire.PreconditionFailed, "invalid property 'auto-delete' for %s", what)
-	case quorum && m.Exclusive:
+	case alwaysDurable && m.Exclusive:
 		return refuse(wire.PreconditionFailed, "invalid property 'exclusive-owner' for %s", what)
-	case quorum && !m.Durable:
+	case alwaysDurable && !m.Durable:
 		return refuse(wire.PreconditionFailed, "invalid property 'non-durable' for %s", what)
 	}
 	return nil
@@ -232,9 +233,9 @@ func (ch *channel) deleteQueue(m *wire.QueueDelete) *refusal {
 func (q *queue) checkDeletion(m *wire.QueueDelete) *refusal {
 	const unsupported = "cannot delete %s. queue.delete operations with %s flag set are not supported by quorum queues"
 	switch {
-	case m.IfUnused && q.isQuorum():
+	case m.IfUnused && !q.queueType.DeletesOnCondition:
 		return refuse(wire.NotImplemented, unsupported, q.resource(), "if-unused")
-	case m.IfEmpty && q.isQuorum():
+	case m.IfEmpty && !q.queueType.DeletesOnCondition:
 		return refuse(wire.NotImplemented, unsupported, q.resource(), "if-empty")
 	case m.IfEmpty && q.ready.Len() > 0:
 		return refuse(wire.PreconditionFailed, "%s not empty", q.resource())

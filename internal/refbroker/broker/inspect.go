@@ -57,7 +57,7 @@ type ConnInfo struct {
 func (b *Broker) Queues() (infos []QueueInfo) {
 	for _, q := range b.allQueues() {
 		info := QueueInfo{
-			Vhost: q.vhost.name, Name: q.name, Type: q.queueType, Durable: q.durable, AutoDelete: q.autoDelete,
+			Vhost: q.vhost.name, Name: q.name, Type: q.queueType.Name, Durable: q.durable, AutoDelete: q.autoDelete,
 			Exclusive: q.owner != nil, Arguments: slices.Clone(q.arguments), Ready: q.ready.Len(), Unacked: q.unacked,
 		}
 		for _, c := range slices.SortedFunc(slices.Values(q.consumers.Items()), byAge) {
@@ -131,7 +131,7 @@ func (c *Conn) Info() ConnInfo {
 func (b *Broker) Topology() (t topology.Topology) {
 	for _, v := range inKeyOrder(b.vhosts) {
 		for _, x := range inKeyOrder(v.exchanges) {
-			if _, builtIn := predeclared[x.name]; !builtIn {
+			if !topology.Predeclared(x.name) {
 				t.Exchanges = append(t.Exchanges, topology.Exchange{
 					Vhost: v.name, Name: x.name, Type: x.exchangeType, Durable: x.durable, AutoDelete: x.autoDelete,
 					Internal: x.internal, Arguments: slices.Clone(x.arguments),

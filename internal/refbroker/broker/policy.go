@@ -17,8 +17,6 @@ type policy struct {
 	pattern *topology.Pattern
 }
 
-var policySubjects = []string{"", "all", "exchanges", "queues", "classic_queues", "quorum_queues", "streams"}
-
 // setPolicy adds a policy, or replaces the one of its name.
 func (v *vhost) setPolicy(p topology.Policy) error {
 	what := argument.Resource{Kind: "policy", Name: p.Name, Vhost: v.name}
@@ -26,7 +24,7 @@ func (v *vhost) setPolicy(p topology.Policy) error {
 	if err != nil {
 		return fmt.Errorf("pattern of %s: %w", what, err)
 	}
-	if !slices.Contains(policySubjects, p.ApplyTo) {
+	if p.ApplyTo != "" && !slices.Contains(topology.PolicySubjects, p.ApplyTo) {
 		return fmt.Errorf("%s cannot apply to %q", what, p.ApplyTo)
 	}
 	if err = argument.CheckPolicy(v.broker.profile, what, p.Definition); err != nil {
@@ -37,24 +35,22 @@ func (v *vhost) setPolicy(p topology.Policy) error {
 	return nil
 }
 
-// appliesTo takes an empty queue type for an exchange.
-func (p *policy) appliesTo(name, queueType string) bool {
+// appliesTo takes a nil queue type for an exchange.
+func (p *policy) appliesTo(name string, queueType *topology.QueueType) bool {
 	switch p.ApplyTo {
 	case "", "all":
 	case "exchanges":
-		return queueType == "" && p.pattern.MatchString(name)
-	case "queues", queueType + "_queues":
-		if queueType == "" {
+		return queueType == nil && p.pattern.MatchString(name)
+	default:
+		if queueType == nil || p.ApplyTo != "queues" && p.ApplyTo != queueType.PolicySubject {
 			return false
 		}
-	default:
-		return false
 	}
 	return argument.PolicyFits(queueType, p.Definition) && p.pattern.MatchString(name)
 }
 
 // definitionFor merges the policy and the operator policy of highest priority that apply.
-func (v *vhost) definitionFor(name, queueType string) wire.Table {
+func (v *vhost) definitionFor(name string, queueType *topology.QueueType) wire.Table {
 	best := func(operator bool) (definition wire.Table) {
 		var winner *policy
 		for i := range v.policies {
@@ -84,6 +80,6 @@ func (q *queue) configure() {
 
 func (x *exchange) configure() {
 	if x.alternate, x.hasAlternate = wire.Lookup[string](x.arguments, argument.AlternateExchange); !x.hasAlternate {
-		x.alternate, x.hasAlternate = wire.Lookup[string](x.vhost.definitionFor(x.name, ""), argument.AlternateExchange)
+		x.alternate, x.hasAlternate = wire.Lookup[string](x.vhost.definitionFor(x.name, nil), argument.AlternateExchange)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/argument"
 	"github.com/conform/conform/internal/refbroker/broker/collect"
@@ -18,7 +19,8 @@ type queue struct {
 	broker              *Broker
 	vhost               *vhost
 	kind                queueKind
-	name, queueType     string
+	name                string
+	queueType           *topology.QueueType
 	serial              uint64
 	durable, autoDelete bool
 	// owner is nil unless the queue is exclusive.
@@ -69,14 +71,14 @@ type queueKind interface {
 
 func (q *queue) resource() argument.Resource { return q.vhost.queueResource(q.name) }
 
-func (q *queue) isQuorum() bool { return q.queueType == argument.Quorum }
+func (q *queue) isQuorum() bool { return q.queueType == topology.Quorum }
 
 func (q *queue) writesToDisk(m *message.Message) bool {
-	return q.isQuorum() || q.durable && m.Persistent
+	return q.queueType.AlwaysDurable || q.durable && m.Persistent
 }
 
 func (q *queue) redelivers(entry *message.Entry) bool {
-	return entry.Returns > 0 || q.isQuorum() && entry.Failures > 0
+	return entry.Returns > 0 || q.queueType.CountsDeliveries && entry.Failures > 0
 }
 
 func (q *queue) offer(m *message.Message, publisher *channel) bool {

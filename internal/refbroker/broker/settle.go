@@ -128,7 +128,7 @@ func compareForSettling(a, b *delivery) int {
 // compareForAbandoning gives the order in which a quorum queue takes back what a channel held. It knows a get by its
 // delivery tag written as text.
 func (b *Broker) compareForAbandoning(x, y delivery) int {
-	if x.queue != y.queue || !x.queue.isQuorum() {
+	if x.queue != y.queue || !x.queue.queueType.KeepsConsumers {
 		return compareQueues(x.queue, y.queue)
 	}
 	holder := func(d *delivery) (age uint64, name string) {

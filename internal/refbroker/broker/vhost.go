@@ -5,22 +5,15 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/argument"
-	"github.com/conform/conform/internal/refbroker/broker/route"
 )
 
 const (
 	defaultVhost   = "/"
 	reservedPrefix = "amq."
-	logExchange    = "amq.rabbitmq.log"
 )
-
-// predeclared gives the type of each exchange that every vhost has.
-var predeclared = map[string]string{
-	"": route.Direct, "amq.direct": route.Direct, "amq.fanout": route.Fanout, "amq.topic": route.Topic,
-	"amq.headers": route.Headers, "amq.match": route.Headers, "amq.rabbitmq.trace": route.Topic, logExchange: route.Topic,
-}
 
 type vhost struct {
 	broker           *Broker
@@ -67,11 +60,15 @@ func (v *vhost) exchange(name string) *exchange {
 	if x := v.exchanges[name]; x != nil {
 		return x
 	}
-	exchangeType, ok := predeclared[name]
-	if !ok || name == logExchange && (v.name != defaultVhost || !v.broker.profile.LogExchange) {
+	exchangeType, internal := topology.StandardExchanges[name], false
+	switch {
+	case name == "":
+		exchangeType = topology.Direct
+	case name == topology.TraceExchange, name == topology.LogExchange && v.name == defaultVhost && v.broker.profile.LogExchange:
+		exchangeType, internal = topology.Topic, true
+	case exchangeType == "":
 		return nil
 	}
-	internal := name == logExchange || name == "amq.rabbitmq.trace"
 	return v.addExchange(&wire.ExchangeDeclare{Exchange: name, Type: exchangeType, Durable: true, Internal: internal})
 }
 
@@ -86,10 +83,10 @@ func (v *vhost) addExchange(m *wire.ExchangeDeclare) *exchange {
 }
 
 // addQueue makes a queue from a declare that has passed every check.
-func (v *vhost) addQueue(name, queueType string, m *wire.QueueDeclare, owner *Conn) *queue {
+func (v *vhost) addQueue(name string, queueType *topology.QueueType, m *wire.QueueDeclare, owner *Conn) *queue {
 	b := v.broker
 	var q *queue
-	if queueType == argument.Quorum {
+	if queueType == topology.Quorum {
 		quorum := &quorumQueue{rules: &b.profile.Quorum}
 		q, quorum.kind = &quorum.queue, quorum
 		q.ready.Weighted = quorum.weighsPriorities()

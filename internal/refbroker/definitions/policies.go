@@ -24,7 +24,7 @@ func (l *loader) definePolicy(o *object, id resource, operator bool) {
 	}
 	policy := topology.Policy{
 		Vhost: id.vhost, Name: id.name, Operator: operator, Pattern: o.required("pattern"), Priority: o.integer("priority"),
-		ApplyTo: o.choice("apply-to", "all", "exchanges", "queues", "classic_queues", "quorum_queues", "streams"),
+		ApplyTo: o.choice("apply-to", topology.PolicySubjects...),
 	}
 	if o.fields["definition"] == nil {
 		o.fail(`"definition" is missing`)

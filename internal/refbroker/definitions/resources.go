@@ -11,13 +11,8 @@ import (
 	"github.com/conform/conform/internal/refbroker/broker"
 )
 
-var (
-	exchangeTypes = []string{"direct", "fanout", "topic", "headers"}
-	// builtInExchanges exist in every vhost.
-	builtInExchanges = []string{"amq.direct", "amq.fanout", "amq.topic", "amq.headers", "amq.match", "amq.rabbitmq.trace"}
-	// argumentOnlyKeys are the queue arguments that no policy can set.
-	argumentOnlyKeys = []string{"queue-type", "max-priority", "single-active-consumer"}
-)
+// argumentOnlyKeys are the queue arguments that no policy can set.
+var argumentOnlyKeys = []string{"queue-type", "max-priority", "single-active-consumer"}
 
 const reservedPrefix = "amq."
 
@@ -28,12 +23,12 @@ func (l *loader) addExchange(o *object) {
 		AutoDelete: o.flag("auto_delete", false), Internal: o.flag("internal", false), Arguments: o.table("arguments"),
 	}
 	switch {
-	case id.name == "" || id.name == "amq.rabbitmq.log" || slices.Contains(builtInExchanges, id.name):
+	case topology.Predeclared(id.name):
 	case !l.isNew(o, id):
 	case strings.HasPrefix(id.name, reservedPrefix):
 		l.leaveOut(o, "RabbitMQ imports no name that starts with %q", reservedPrefix)
-	case !slices.Contains(exchangeTypes, exchange.Type):
-		l.leaveOut(o, "the type %q is not modelled, only %s", exchange.Type, strings.Join(exchangeTypes, ", "))
+	case !slices.Contains(topology.ExchangeTypes, exchange.Type):
+		l.leaveOut(o, "the type %q is not modelled, only %s", exchange.Type, strings.Join(topology.ExchangeTypes, ", "))
 	default:
 		l.warnOfArguments(o, exchange.Arguments, func(key string) bool { return key == "alternate-exchange" })
 		l.loaded[id] = true
@@ -55,7 +50,7 @@ func (l *loader) addQueue(o *object) {
 	case !l.isNew(o, id):
 	case strings.HasPrefix(id.name, reservedPrefix):
 		l.leaveOut(o, "RabbitMQ imports no name that starts with %q", reservedPrefix)
-	case queueType != "classic" && queueType != "quorum":
+	case topology.QueueTypeNamed(queueType) == nil:
 		l.leaveOut(o, "the type %.100q is not modelled, only classic and quorum", queueType)
 	default:
 		if exclusive {
@@ -120,7 +115,7 @@ func (l *loader) addBinding(o *object) {
 func (l *loader) exists(o *object, end resource) bool {
 	loaded, defined := l.loaded[end]
 	switch {
-	case loaded || end.kind == "exchange" && slices.Contains(builtInExchanges, end.name):
+	case loaded || end.kind == "exchange" && (end.name == topology.TraceExchange || topology.StandardExchanges[end.name] != ""):
 		return true
 	case defined:
 		l.leaveOut(o, "so was %s %q", end.kind, end.name)

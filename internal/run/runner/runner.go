@@ -85,7 +85,7 @@ func Run(ctx context.Context, config Config, checks []check.Check) *result.Run {
 	if r.Observer == nil {
 		r.Observer = silent{}
 	}
-	if t := r.Env.Target; t != nil && !t.Info().Simulated {
+	if t := r.Env.Target; t != nil && !t.Info().PrivateBroker {
 		r.monitor = outage.NewMonitor(ctx, t)
 		defer r.monitor.Close()
 		if err := r.monitor.Unusable(); err != nil && ctx.Err() == nil {

@@ -119,7 +119,7 @@ func (m *Machine) answerAfterWork(ch *channel, c *consumer, answer scenario.Answ
 	// On an instant network, a message that goes round would otherwise stop the virtual clock.
 	const leastLap = time.Millisecond
 	work := m.scaled(c.habits.Work)
-	if work == 0 && m.info.Simulated && m.scenario.Network.Latency == 0 && answer != scenario.Ack && answer != scenario.AckMultiple {
+	if work == 0 && m.info.VirtualClock && m.scenario.Network.Latency == 0 && answer != scenario.Ack && answer != scenario.AckMultiple {
 		work = leastLap
 	}
 	now := m.Now()

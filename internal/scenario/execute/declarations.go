@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 )
 
@@ -15,16 +16,18 @@ type Queue struct {
 	// Declared is false for a name that no step has tried to declare.
 	Declared bool
 	// Arguments are as sent in the latest declare that succeeded, and Quorum and SingleActive what they say.
-	Arguments            wire.Table
-	Quorum, SingleActive bool
+	Arguments    wire.Table
+	Type         *topology.QueueType
+	SingleActive bool
 	// Owner is the actor whose live connection has the queue to itself, if any.
 	Owner string
 }
 
 type queueEntry struct {
-	onWire               string
-	arguments            wire.Table
-	quorum, singleActive bool
+	onWire       string
+	arguments    wire.Table
+	queueType    *topology.QueueType
+	singleActive bool
 	// owner is the connection that declared it exclusive.
 	owner *client.Conn
 	// confirmed means that some declare of it succeeded, and madeUp that the broker chose its name.
@@ -82,7 +85,7 @@ func (l *declarations) declared(onWire string, declare *wire.QueueDeclare, a *ac
 }
 
 func (q *queueEntry) describe(declare *wire.QueueDeclare, a *actor) {
-	q.arguments, q.quorum, q.owner = declare.Arguments, IsQuorum(declare.Arguments), nil
+	q.arguments, q.queueType, q.owner = declare.Arguments, topology.QueueTypeOf(declare.Arguments), nil
 	q.singleActive, _ = wire.Lookup[bool](declare.Arguments, "x-single-active-consumer")
 	if declare.Exclusive {
 		q.owner = a.conn
@@ -117,9 +120,9 @@ func (m *Machine) Queues() (queues []Queue) {
 
 // Queue describes the queue with a name as the scenario writes it.
 func (m *Machine) Queue(name string) Queue {
-	queue := Queue{Name: name}
+	queue := Queue{Name: name, Type: topology.Classic}
 	if q := m.declared.byName[m.names.Key(name)]; q != nil {
-		queue.Declared, queue.Arguments, queue.Quorum, queue.SingleActive = true, q.arguments, q.quorum, q.singleActive
+		queue.Declared, queue.Arguments, queue.Type, queue.SingleActive = true, q.arguments, q.queueType, q.singleActive
 		if a := q.holder(); a != nil {
 			queue.Owner = a.name
 		}

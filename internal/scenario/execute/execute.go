@@ -223,7 +223,7 @@ func (m *Machine) Close() Result {
 	m.result.History, m.result.Elapsed, m.result.Epoch, m.result.Plain = m.history, m.Now(), m.Epoch(), m.names.Plain
 	m.result.Err = cmp.Or(m.result.Err, m.err)
 	m.stopTasks()
-	if !m.info.Simulated {
+	if !m.info.PrivateBroker {
 		m.result.Leftover = m.cleanUp()
 	}
 	m.Session.Close()
@@ -267,7 +267,7 @@ func (m *Machine) scaled(d time.Duration) time.Duration { return d * time.Durati
 // replyDeadline is when a request sent now counts as unanswered. Waiting costs nothing on a virtual clock.
 func (m *Machine) replyDeadline() time.Duration {
 	const virtualPatience, least, unit, most = 10 * time.Minute, 5 * time.Second, 400 * time.Millisecond, time.Minute
-	if m.info.Simulated {
+	if m.info.VirtualClock {
 		return m.Now() + virtualPatience
 	}
 	// A broker may set up and remove files for each level of a priority queue, one after the other.

@@ -99,7 +99,7 @@ func (m *Machine) drain(queues []*queueEntry) {
 func (m *Machine) empty(q *queueEntry) (found bool) {
 	const mostAtOnce = 256
 	ch := m.spareFor(q.onWire)
-	if q.quorum && q.singleActive {
+	if q.singleActive && q.queueType.KeepsConsumers {
 		return m.emptyByConsuming(ch, q)
 	}
 	get := &wire.BasicGet{Queue: q.onWire, NoAck: true}

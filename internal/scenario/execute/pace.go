@@ -24,7 +24,7 @@ func (m *Machine) storm() {
 		}
 		m.join()
 		// On a real clock, and before a crash, coming to rest would cost a storm its races.
-		if m.info.Simulated && count > 0 && len(beats) > 0 && beats[0].Step.Crash == nil {
+		if m.info.ExactRest && count > 0 && len(beats) > 0 && beats[0].Step.Crash == nil {
 			m.rest()
 		}
 	}
@@ -65,7 +65,7 @@ func (m *Machine) inOrder(beats []Beat) {
 // Fence waits until the broker has dealt with the last beat, as far as a client can tell. On a virtual clock that
 // is exact. On a real one it says nothing of what the broker's queues still have to do.
 func (m *Machine) Fence() {
-	if m.info.Simulated {
+	if m.info.ExactRest {
 		m.rest()
 		return
 	}

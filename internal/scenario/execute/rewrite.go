@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
 )
@@ -16,11 +17,6 @@ const (
 	// scenarioUser is how a scenario spells the user that is logged in.
 	scenarioUser = "guest"
 )
-
-// predeclared gives the type of each exchange that all users of a broker share. A run uses stand-ins for them.
-var predeclared = map[string]string{
-	"amq.direct": "direct", "amq.fanout": "fanout", "amq.topic": "topic", "amq.headers": "headers", "amq.match": "headers",
-}
 
 // RewriteConfig is what a run rewrites to.
 type RewriteConfig struct {
@@ -72,7 +68,7 @@ func NewRewriter(s *scenario.Scenario, config RewriteConfig) (*Rewriter, error) 
 func (r *Rewriter) StandIns() []wire.Method {
 	declares := make([]wire.Method, len(r.standIns))
 	for i, name := range r.standIns {
-		declares[i] = &wire.ExchangeDeclare{Exchange: name, Type: predeclared[name], Durable: true}
+		declares[i] = &wire.ExchangeDeclare{Exchange: name, Type: topology.StandardExchanges[name], Durable: true}
 	}
 	return declares
 }
@@ -135,7 +131,7 @@ func (r *Rewriter) Exchange(name string) string {
 	}
 	onWire, known := r.exchanges[name]
 	if !known {
-		if onWire = r.Prefix + name; predeclared[name] == "" && strings.HasPrefix(name, reserved) {
+		if onWire = r.Prefix + name; topology.StandardExchanges[name] == "" && strings.HasPrefix(name, reserved) {
 			onWire = r.reservedExchange(name)
 		}
 		onWire = r.fitted(onWire, name)

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 )
 
@@ -76,7 +77,7 @@ func CloneMethod(method wire.Method) wire.Method {
 
 // Method rewrites an outgoing method in place. It copies the tables that it changes.
 func (r *Rewriter) Method(method wire.Method) {
-	if m, ok := method.(*wire.ExchangeDelete); ok && predeclared[m.Exchange] != "" {
+	if m, ok := method.(*wire.ExchangeDelete); ok && topology.StandardExchanges[m.Exchange] != "" {
 		m.Exchange = r.reservedExchange(m.Exchange)
 		return
 	}

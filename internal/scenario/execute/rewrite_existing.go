@@ -68,18 +68,12 @@ func compilePolicies(written []topology.Policy) ([]policy, error) {
 	return policies, nil
 }
 
-// IsQuorum reports whether the arguments ask for a quorum queue.
-func IsQuorum(arguments wire.Table) bool {
-	kind, _ := wire.Lookup[string](arguments, "x-queue-type")
-	return kind == "quorum"
-}
-
 func (r *Rewriter) applyPolicy(method wire.Method) {
 	switch m := method.(type) {
 	case *wire.ExchangeDeclare:
 		m.Arguments = merge(m.Arguments, policyArguments(r.definition(m.Exchange, "exchanges"), exchangePolicyKeys))
 	case *wire.QueueDeclare:
-		if IsQuorum(m.Arguments) {
+		if topology.QueueTypeOf(m.Arguments) == topology.Quorum {
 			definition := r.definition(m.Queue, "queues", "quorum_queues")
 			m.Arguments = merge(merge(m.Arguments, policyArguments(definition, queuePolicyKeys)), policyArguments(definition, quorumPolicyKeys))
 		} else {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
 )
@@ -72,7 +73,7 @@ func (v *surveyor) queue(name string) {
 }
 
 func (v *surveyor) exchange(name string) {
-	if strings.HasPrefix(name, reserved) && predeclared[name] != "" && !slices.Contains(v.standIns, name) {
+	if strings.HasPrefix(name, reserved) && topology.StandardExchanges[name] != "" && !slices.Contains(v.standIns, name) {
 		v.standIns = append(v.standIns, name)
 	}
 }

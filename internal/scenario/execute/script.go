@@ -31,7 +31,7 @@ func (m *Machine) play() {
 		mark: m.began, publishedAt: map[string]time.Duration{}, horizon: m.scaled(Horizon(m.scenario)),
 		counting: m.scenario.Has(func(step *scenario.Step) bool { return step.Await != nil || step.Measure != nil }),
 	}
-	if !m.info.Simulated {
+	if !m.info.VirtualClock {
 		m.script.horizon = min(m.script.horizon, longestRealHorizon)
 	}
 	m.inOrder(firstBeats(m.scenario))

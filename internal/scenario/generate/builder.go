@@ -12,6 +12,7 @@ import (
 
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/target"
 )
@@ -149,4 +150,12 @@ func (b *Builder) Add(place Place, steps ...scenario.Step) {
 		}
 	}
 	b.Scenario.Steps = append(b.Scenario.Steps, steps...)
+}
+
+// QueueType returns the type of a queue, given whether the draw for a quorum queue came up.
+func QueueType(quorum bool) *topology.QueueType {
+	if quorum {
+		return topology.Quorum
+	}
+	return topology.Classic
 }

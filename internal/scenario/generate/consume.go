@@ -22,10 +22,10 @@ func (w *world) smallPrefetch() int { return Pick(w.Builder, 0, 1, 1, 1, 2, 2, 3
 // qos changes a prefetch under the feet of a channel's consumers.
 func (w *world) qos() {
 	ch := w.anyChannel()
-	hasQuorum := slices.ContainsFunc(w.queues, func(q *queue) bool { return q.quorum })
+	refusesGlobal := slices.ContainsFunc(w.queues, func(q *queue) bool { return q.kind.KeepsConsumers })
 	switch {
 	case w.strict:
-	case !hasQuorum && w.Maybe(feature.Prefetch, 40):
+	case !refusesGlobal && w.Maybe(feature.Prefetch, 40):
 		w.add(ch, scenario.Step{Qos: &scenario.Qos{Prefetch: uint16(w.smallPrefetch()), Global: true}})
 		ch.sharedPrefetch = true
 	default:
@@ -53,7 +53,7 @@ func RevivesOutranked(arguments wire.Table) bool {
 func (w *world) subscribe(ch *channel, q *queue, tag string, noAck bool) *consumer {
 	// The specification's prefetch is for a whole channel, so there each channel serves one consumer in its life.
 	competes := len(ch.consumers) > 0 || len(q.consumers) > 0
-	if ch.uses(tag) || q.gone || w.strict && competes || ch.sharedPrefetch && (q.quorum || ch.busy() && w.Percent(60)) {
+	if ch.uses(tag) || q.gone || w.strict && competes || ch.sharedPrefetch && (q.kind.KeepsConsumers || ch.busy() && w.Percent(60)) {
 		return nil
 	}
 	consume := &scenario.Consume{Queue: q.name(), Consumer: tag, NoAck: noAck, NoWait: w.Percent(5), ServerNamed: w.Percent(5)}
@@ -100,7 +100,7 @@ func (w *world) consume() {
 	case 0:
 		ch := w.channelFor(q)
 		// A quorum queue applies the prefetch even without acks, which makes the consumer's share a matter of timing.
-		if q.quorum && ch.prefetch > 0 && !w.strict {
+		if q.kind.KeepsConsumers && ch.prefetch > 0 && !w.strict {
 			w.setPrefetch(ch, 0)
 		}
 		w.subscribe(ch, q, w.freeTag(ch, q), true)
@@ -134,7 +134,7 @@ func (w *world) cancel() {
 // getFrom adds a get, and returns who then holds the message, if anyone.
 func (w *world) getFrom(q *queue, noAck bool) *consumer {
 	ch := w.channelFor(q)
-	if q.quorum && q.singleActive || w.strict && !noAck && (ch.prefetch > 0 || ch.busy()) {
+	if q.kind.KeepsConsumers && q.singleActive || w.strict && !noAck && (ch.prefetch > 0 || ch.busy()) {
 		return nil
 	}
 	w.add(ch, scenario.Step{Get: &scenario.Get{Queue: q.name(), NoAck: noAck}})

@@ -223,7 +223,7 @@ func contestedQueue(w *world, ch *channel, q *queue) (scenario.Step, bool) {
 			scenario.Step{Consume: &scenario.Consume{Queue: name, Consumer: "c9"}},
 		), true
 	}
-	if q.quorum && q.singleActive {
+	if q.kind.KeepsConsumers && q.singleActive {
 		return scenario.Step{Get: &scenario.Get{Queue: q.name()}}, true
 	}
 	return scenario.Step{Consume: &scenario.Consume{Queue: q.name(), Consumer: "c9", Exclusive: true}}, len(q.consumers) > 0
@@ -234,10 +234,10 @@ func conditionalDelete(w *world, _ *channel, q *queue) (scenario.Step, bool) {
 		return scenario.Step{DeleteExchange: &scenario.DeleteExchange{Exchange: x.declare.Exchange, IfUnused: true}}, true
 	}
 	remove := &scenario.DeleteQueue{Queue: q.name(), IfEmpty: w.Percent(70), IfUnused: w.Percent(70)}
-	if refused := remove.IfEmpty && q.ready > 0 || remove.IfUnused && len(q.consumers) > 0; !refused && !q.quorum {
+	if refused := remove.IfEmpty && q.ready > 0 || remove.IfUnused && len(q.consumers) > 0; !refused && q.kind.DeletesOnCondition {
 		q.vanish()
 	}
-	return scenario.Step{DeleteQueue: remove}, !q.quorum
+	return scenario.Step{DeleteQueue: remove}, q.kind.DeletesOnCondition
 }
 
 func badBinding(w *world, _ *channel, q *queue) (scenario.Step, bool) {

@@ -17,7 +17,7 @@ func (w *world) laps() {
 		return
 	}
 	count, q := w.Between(2, 5), c.queue
-	if q.quorum && c.active && w.Percent(8) {
+	if q.kind.KeepsConsumers && c.active && w.Percent(8) {
 		for range pastDefaultLimit {
 			w.settled(c, scenario.Step{Reject: &scenario.Settle{Consumer: c.tag, Newest: true, Requeue: true}})
 		}
@@ -86,12 +86,12 @@ func (w *world) resubscribe() {
 	// Under a tight prefetch it is open whether the old deliveries count against the new consumer.
 	switch {
 	case w.strict || w.Percent(15):
-	case q.quorum:
+	case q.kind.KeepsConsumers:
 		w.setPrefetch(c.channel, c.held+w.Between(1, 3))
 	default:
 		w.setPrefetch(c.channel, 0)
 	}
-	if next := w.subscribe(c.channel, q, c.tag, !q.quorum && w.Percent(10)); next != nil {
+	if next := w.subscribe(c.channel, q, c.tag, !q.kind.KeepsConsumers && w.Percent(10)); next != nil {
 		w.fill(q, w.Between(1, 2))
 	}
 }

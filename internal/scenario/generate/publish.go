@@ -26,7 +26,7 @@ func (w *world) selectTx(ch *channel) {
 
 // publisher draws a channel to publish on. Only a confirm shows when a quorum queue has a message, so those get one.
 func (w *world) publisher(to *queue) *channel {
-	needsFence := to != nil && to.quorum || to == nil && slices.ContainsFunc(w.queues, func(q *queue) bool { return q.quorum })
+	needsFence := to != nil && to.kind.Logged || to == nil && slices.ContainsFunc(w.queues, func(q *queue) bool { return q.kind.Logged })
 	if !needsFence || w.Percent(10) {
 		return w.anyChannel()
 	}
@@ -160,7 +160,7 @@ func (w *world) send(ch *channel, p *scenario.Publish, count int) {
 func (w *world) fill(q *queue, count int) {
 	const mostSingly = 8
 	ch := w.publisher(q)
-	if q.quorum && q.refuses || q.spills() || count <= mostSingly && (q.maxPriority > 0 || w.Percent(30)) {
+	if q.kind.Logged && q.refuses || q.spills() || count <= mostSingly && (q.maxPriority > 0 || w.Percent(30)) {
 		count = min(count, mostSingly)
 		for range count {
 			w.send(ch, w.messageTo(q), 1)
@@ -280,7 +280,7 @@ func (w *world) count() {
 
 func (w *world) purge() {
 	q := w.liveQueue()
-	w.add(w.channelFor(q), scenario.Step{Purge: &scenario.Purge{Queue: q.name(), NoWait: !q.quorum && w.Percent(10)}})
+	w.add(w.channelFor(q), scenario.Step{Purge: &scenario.Purge{Queue: q.name(), NoWait: !q.kind.Logged && w.Percent(10)}})
 	q.ready = 0
 }
 

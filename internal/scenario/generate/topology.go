@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
 )
@@ -22,14 +23,14 @@ func (w *world) setUp() {
 		w.exchanges = append(w.exchanges, &exchange{declare: scenario.DeclareExchange{Exchange: w.name(name)}})
 	}
 	for _, name := range queueNames[:w.Between(w.queueCount[0], w.queueCount[1])] {
-		w.queues = append(w.queues, &queue{declare: scenario.DeclareQueue{Queue: w.name(name)}})
+		w.queues = append(w.queues, &queue{declare: scenario.DeclareQueue{Queue: w.name(name)}, kind: topology.Classic})
 	}
 	for _, x := range w.exchanges {
 		w.shapeExchange(x)
 		w.declareExchange(x)
 	}
 	for _, q := range w.queues {
-		w.shapeQueue(q, w.chance(feature.Quorum, w.quorum))
+		w.shapeQueue(q, QueueType(w.chance(feature.Quorum, w.quorum)))
 		w.declareQueue(q)
 	}
 	for range len(w.exchanges) * w.bindingsEach {
@@ -100,10 +101,10 @@ func (w *world) declareExchange(x *exchange) {
 }
 
 // shapeQueue draws a queue's flags and arguments.
-func (w *world) shapeQueue(q *queue, quorum bool) {
-	*q = queue{declare: scenario.DeclareQueue{Queue: q.name()}, limit: -1, gone: true, quorum: quorum}
+func (w *world) shapeQueue(q *queue, kind *topology.QueueType) {
+	*q = queue{declare: scenario.DeclareQueue{Queue: q.name()}, limit: -1, gone: true, kind: kind}
 	d := &q.declare
-	if q.quorum {
+	if q.kind == topology.Quorum {
 		argument(&d.Args, "x-queue-type", "quorum")
 		if w.Percent(w.deliveryLimits) {
 			argument(&d.Args, "x-delivery-limit", w.Integer(Pick(w.Builder, 0, 1, 1, 2, 2, 3, 5)))
@@ -176,8 +177,8 @@ func (w *world) shapeLimits(q *queue) {
 		argument(&d.Args, "x-max-length-bytes", w.Integer(q.byteLimit))
 	}
 	commits := slices.ContainsFunc(w.channels, func(ch *channel) bool { return ch.transactional })
-	q.refuses = w.Percent(w.refusals) && (!q.quorum || !commits || w.crossesFeatures)
-	if q.refuses && !q.quorum && w.Maybe(feature.DeadLetter, 40) {
+	q.refuses = w.Percent(w.refusals) && (!q.kind.Logged || !commits || w.crossesFeatures)
+	if q.refuses && q.kind.DeadLettersRefused && w.Maybe(feature.DeadLetter, 40) {
 		argument(&d.Args, "x-overflow", "reject-publish-dlx")
 	} else if q.refuses {
 		argument(&d.Args, "x-overflow", "reject-publish")
@@ -209,7 +210,7 @@ func (w *world) declareQueue(q *queue) {
 	if !q.gone && declare.ServerNamed {
 		declare = scenario.DeclareQueue{Queue: q.name(), Passive: true}
 	}
-	declare.NoWait = !declare.ServerNamed && !q.quorum && w.Percent(4)
+	declare.NoWait = !declare.ServerNamed && !q.kind.Logged && w.Percent(4)
 	w.add(w.channelFor(q), scenario.Step{DeclareQueue: &declare})
 	q.gone = false
 }
@@ -348,20 +349,20 @@ func (w *world) replaceQueue() {
 			w.add(ch, scenario.Step{Commit: plain})
 		}
 	}
-	w.add(w.channelFor(q), scenario.Step{DeleteQueue: &scenario.DeleteQueue{Queue: q.name(), NoWait: !q.quorum && w.Percent(8)}})
+	w.add(w.channelFor(q), scenario.Step{DeleteQueue: &scenario.DeleteQueue{Queue: q.name(), NoWait: !q.kind.Logged && w.Percent(8)}})
 	q.vanish()
 	for _, x := range w.exchanges {
 		if w.strict || w.Percent(50) {
 			x.bindings = slices.DeleteFunc(x.bindings, func(b *scenario.Binding) bool { return b.Queue == q.name() })
 		}
 	}
-	wasQuorum := q.quorum
+	wasQuorum := q.kind == topology.Quorum
 	if w.crossesFeatures && w.Percent(40) {
-		w.shapeQueue(q, w.chance(feature.Quorum, w.quorum))
+		w.shapeQueue(q, QueueType(w.chance(feature.Quorum, w.quorum)))
 	} else if w.Percent(40) {
-		w.shapeQueue(q, q.quorum)
+		w.shapeQueue(q, q.kind)
 	}
-	if wasQuorum && (!q.quorum || len(q.name()) > math.MaxInt8) {
+	if wasQuorum && (q.kind != topology.Quorum || len(q.name()) > math.MaxInt8) {
 		w.closeRemembering(q)
 	}
 	w.declareQueue(q)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
 )
@@ -35,8 +36,9 @@ const (
 type queue struct {
 	declare scenario.DeclareQueue
 	// owner is the actor that has an exclusive queue.
-	owner                string
-	quorum, singleActive bool
+	owner        string
+	kind         *topology.QueueType
+	singleActive bool
 	// limit is the most messages that it holds, or -1.
 	limit, byteLimit, maxPriority int
 	refuses, expires              bool

@@ -86,7 +86,7 @@ func (s *storm) consumer(at generate.Place) {
 	for range s.Between(1, 3) {
 		from := generate.Pick(s.Builder, s.sources...)
 		s.pause(at)
-		if s.Percent(25) && (!from.quorum || !from.singleActive) {
+		if s.Percent(25) && (!from.kind.KeepsConsumers || !from.singleActive) {
 			s.get(at, from)
 			continue
 		}

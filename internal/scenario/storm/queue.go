@@ -2,6 +2,7 @@ package storm
 
 import (
 	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/generate"
@@ -9,8 +10,9 @@ import (
 
 // queue is what actors need to know of a queue.
 type queue struct {
-	name                 string
-	quorum, singleActive bool
+	name         string
+	kind         *topology.QueueType
+	singleActive bool
 	// unranked means that its consumers get no priority.
 	unranked bool
 }
@@ -20,13 +22,13 @@ var ttls = []int{0, 5, 10, 10, 20, 20, 40, 60}
 
 // declare adds a queue with arguments drawn by the odds, after those given.
 func (s *storm) declare(name string, args wire.Table) queue {
-	q := queue{name: name, quorum: s.Maybe(feature.Quorum, s.quorum), singleActive: s.Maybe(feature.SingleActiveConsumer, s.singleActive)}
+	q := queue{name: name, kind: generate.QueueType(s.Maybe(feature.Quorum, s.quorum)), singleActive: s.Maybe(feature.SingleActiveConsumer, s.singleActive)}
 	add := func(key string, value any) {
 		if _, given := args.Get(key); !given {
 			args = append(args, wire.Field{Key: key, Value: value})
 		}
 	}
-	if q.quorum {
+	if q.kind == topology.Quorum {
 		add("x-queue-type", "quorum")
 	}
 	if q.singleActive {
@@ -38,15 +40,15 @@ func (s *storm) declare(name string, args wire.Table) queue {
 	if s.Maybe(feature.MaxLength, s.limit) {
 		s.drawLimit(q, add)
 	}
-	if !q.quorum && s.Maybe(feature.Priority, s.priority) {
+	if q.kind.DeclaresPriorities && s.Maybe(feature.Priority, s.priority) {
 		highest := generate.Pick[uint8](s.Builder, 1, 2, 3, 5, 5, 9, 20, 254)
 		s.priorities = []uint8{0, 1, highest / 2, highest - 1, highest, highest + 1}
 		add("x-max-priority", s.Integer(int(highest)))
 	}
-	if q.quorum && s.Percent(s.deliveryLimit) {
+	if q.kind.CountsDeliveries && s.Percent(s.deliveryLimit) {
 		add("x-delivery-limit", s.Integer(generate.Pick(s.Builder, 0, 1, 2, 2, 3, -1)))
 	}
-	if q.quorum && s.Profile.Quorum.DelayedRetry && s.Percent(s.requeues/4) {
+	if q.kind == topology.Quorum && s.Profile.Quorum.DelayedRetry && s.Percent(s.requeues/4) {
 		add("x-delayed-retry-type", generate.Pick(s.Builder, "all", "failed", "returned"))
 		add("x-delayed-retry-min", s.Integer(generate.Pick(s.Builder, 2, 5)))
 		add("x-delayed-retry-max", s.Integer(generate.Pick(s.Builder, 5, 12)))
@@ -65,7 +67,7 @@ func (s *storm) drawLimit(q queue, add func(string, any)) {
 	}
 	switch {
 	case !s.Percent(s.refuses):
-	case !q.quorum && s.Maybe(feature.DeadLetter, 30):
+	case q.kind.DeadLettersRefused && s.Maybe(feature.DeadLetter, 30):
 		add("x-overflow", "reject-publish-dlx")
 	default:
 		add("x-overflow", "reject-publish")

@@ -2,6 +2,7 @@ package storm
 
 import (
 	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/generate"
@@ -146,12 +147,12 @@ func (s *storm) meddler() {
 		q := generate.Pick(s.Builder, s.queues...)
 		s.pause(at)
 		switch {
-		case s.Maybe(feature.Tx, 35) && (!q.quorum || !q.singleActive):
+		case s.Maybe(feature.Tx, 35) && (!q.kind.KeepsConsumers || !q.singleActive):
 			inTx := generate.Place{Actor: at.Actor, Channel: 2}
 			s.Add(inTx, scenario.Step{Tx: plain})
 			s.get(inTx, q)
 			s.Add(inTx, generate.Pick(s.Builder, scenario.Step{Commit: plain}, scenario.Step{Rollback: plain}))
-		case s.Percent(25) && !q.quorum:
+		case s.Percent(25) && q.kind == topology.Classic:
 			s.Add(at, scenario.Step{DeleteQueue: &scenario.DeleteQueue{Queue: q.name}})
 			s.pause(at)
 			s.Add(at, scenario.Step{DeclareQueue: &scenario.DeclareQueue{Queue: q.name}})

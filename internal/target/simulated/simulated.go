@@ -52,7 +52,7 @@ func New(options Options) *Target {
 func (t *Target) Info() target.Info {
 	return target.Info{
 		Product: Product, Version: t.version, Profile: t.options.Profile,
-		Simulated: true, Reference: t.options.Wrap == nil,
+		Traits: target.Simulation, Reference: t.options.Wrap == nil,
 		Controls: target.CanCrash | target.CanRestart | target.CanAlarm,
 	}
 }

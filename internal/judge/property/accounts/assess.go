@@ -13,7 +13,7 @@ func (l *Book) assess(cp *Copy) {
 	cp.Deadline = bound.NotYet
 	if cp.TTL != routing.None {
 		cp.Deadline = l.layout.Due(cp.Arrival, cp.TTL)
-		if cp.TTL == 0 && !cp.Queue.Quorum {
+		if cp.TTL == 0 && !cp.Queue.Type.Logged {
 			cp.Deadline.By = bound.Min(cp.Deadline.By, l.talk.Settled(cp.Arrival.By))
 		}
 	}

@@ -60,7 +60,7 @@ func (l *Book) blindSpotOf(queue *Queue, consumer *requests.Consumer) (blindSpot
 	cancel, channel := consumer.Cancel, consumer.Channel
 	cancelled := cancel != nil && cancel.Reply != nil
 	// A classic queue's last delivery comes before cancel-ok. A quorum queue's may be turned back on the way.
-	if !queue.Quorum && !l.layout.SpecOnly && (cancelled || consumer.End.By.Before(channel.End.From)) {
+	if !queue.Type.Logged && !l.layout.SpecOnly && (cancelled || consumer.End.By.Before(channel.End.From)) {
 		return blindSpot{}, false
 	}
 	quiet := l.talk.LastQuiet(bound.Min(consumer.End.From, l.talk.End()))

@@ -179,7 +179,7 @@ func (c *company) mayBeFull() bool {
 	if c.known.Before(cp.Arrival.By) || c.known == bound.Start {
 		return true
 	}
-	if queue.Quorum {
+	if queue.Type.Logged {
 		return c.mayStillRefuse()
 	}
 	messages, bytes := 1, cp.Size()
@@ -211,7 +211,7 @@ func (c *company) mayStillRefuse() bool {
 func (c *company) surelyFull() bool {
 	cp, queue := c.stay.Copy, c.stay.Copy.Queue
 	messages, bytes, during := 1, cp.Size(), cp.Arrival
-	if queue.Quorum {
+	if queue.Type.Logged {
 		if cp.Parent != nil {
 			return false
 		}
@@ -219,7 +219,7 @@ func (c *company) surelyFull() bool {
 	}
 	for _, other := range c.others {
 		if other.Throughout(during) ||
-			!queue.Quorum && other.Present == bound.Yes && during.By.NotAfter(other.Out.From) && c.BeganFirst(other, c.stay) {
+			!queue.Type.Logged && other.Present == bound.Yes && during.By.NotAfter(other.Out.From) && c.BeganFirst(other, c.stay) {
 			messages, bytes = messages+1, bytes+other.Copy.Size()
 		}
 	}

@@ -138,7 +138,7 @@ func (c *Copy) Lost() bool {
 
 // Durable reports whether the copy is of the kind that outlives a restart.
 func (c *Copy) Durable() bool {
-	return c.Queue.Declared.Durable && (c.Queue.Quorum || c.Publish.Content.DeliveryMode == wire.Persistent)
+	return c.Queue.Declared.Durable && (c.Queue.Type.AlwaysDurable || c.Publish.Content.DeliveryMode == wire.Persistent)
 }
 
 // Certain returns the spans in which the message surely was ready: before any unseen deliveries, and after.

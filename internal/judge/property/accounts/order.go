@@ -2,6 +2,7 @@ package accounts
 
 import (
 	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/judge/property/bound"
 	"github.com/conform/conform/internal/judge/property/requests"
 	"github.com/conform/conform/internal/judge/property/routing"
@@ -19,7 +20,7 @@ func (l *Book) Ahead(a, b *Stay) bound.Truth {
 	case l.layout.SpecOnly && (a.After != nil || b.After != nil || a.Unseen+b.Unseen > 0 ||
 		a.Copy.Publish.Content.Priority != b.Copy.Publish.Content.Priority):
 		return bound.Maybe
-	case a.Copy.Queue.Quorum:
+	case !a.Copy.Queue.Type.RequeuesInPlace:
 		return l.aheadInQuorum(a, b)
 	case a.level != b.level:
 		return bound.Known(a.level > b.level)
@@ -124,7 +125,7 @@ func (l *Book) diedFirst(a, b *Stay, cause Cause) bool {
 // classic queue goes by priority before that.
 func rejectedFirst(a, b *Stay) bool {
 	first, second := a.After, b.After
-	switch quorum := a.Copy.Queue.Quorum; {
+	switch quorum := !a.Copy.Queue.Type.RequeuesInPlace; {
 	case first.Source.Channel != second.Source.Channel:
 		return false
 	case first.Settle != second.Settle:
@@ -139,7 +140,7 @@ func rejectedFirst(a, b *Stay) bool {
 
 // blocks reports whether b cannot leave for the cause while a is ready.
 func (l *Book) blocks(a, b *Stay, cause Cause) bool {
-	ownHead := cause == Expired && a.Copy.Queue.Quorum && l.layout.Profile.Quorum.ExpiresEveryLevel
+	ownHead := cause == Expired && a.Copy.Queue.Type == topology.Quorum && l.layout.Profile.Quorum.ExpiresEveryLevel
 	if ownHead && ((a.After == nil) != (b.After == nil) || a.After == nil && a.level != b.level) {
 		return false
 	}

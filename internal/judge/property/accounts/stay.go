@@ -49,7 +49,7 @@ func (t *tracing) newStay(cp *Copy) *Stay {
 	stay := t.stays.New()
 	stay.Copy, stay.level = cp, t.level(cp)
 	stay.expiresFrom, stay.dropsFrom, stay.expiredBy, stay.Dropped = bound.Start, bound.Start, bound.Never, bound.Never
-	stay.Lazy = stay.level > 0 && !cp.Queue.Quorum
+	stay.Lazy = stay.level > 0 && cp.Queue.Type.DeclaresPriorities
 	return stay
 }
 
@@ -58,7 +58,7 @@ func (l *Book) level(cp *Copy) int {
 	const lowestHigh, highestStrict, defaultStrict = 5, 31, 4
 	content, rule := cp.Publish.Content, l.layout.Profile.Quorum.Priority
 	switch priority := int(content.Priority); {
-	case !cp.Queue.Quorum:
+	case cp.Queue.Type.DeclaresPriorities:
 		return min(priority, max(cp.Queue.MaxPriority, 0))
 	case rule == profile.PriorityTwoLevels && priority >= lowestHigh:
 		return 1
@@ -136,7 +136,7 @@ func (t *tracing) stayAfter(before *Stay) *Stay {
 	case delivery.Outcome == requests.Rejected:
 		stay.skip, stay.skipped = Rejected, settled
 	}
-	if before.Copy.Queue.Quorum {
+	if before.Copy.Queue.Type.CountsDeliveries {
 		stay.Failures = t.failuresAfter(before, settled)
 	}
 	return stay

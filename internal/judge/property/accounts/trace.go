@@ -54,7 +54,7 @@ func (l *Book) trace(publish *requests.Publish) {
 		cp.Exists, cp.Arrival = min(publish.Sent(), target.Reached), arrival
 		// A quorum queue may drop what a channel had in flight when it ended.
 		inFlight := publish.Verdict != requests.Acked && publish.Commit == nil && !publish.Channel.Open(arrival.By)
-		if cp.Queue.Quorum && inFlight || publish.Verdict == requests.Rejected && !refusedByAny(route) {
+		if cp.Queue.Type.Logged && inFlight || publish.Verdict == requests.Rejected && !refusedByAny(route) {
 			cp.Exists = min(cp.Exists, bound.Maybe)
 		}
 		t.grow(cp, len(route.Targets) == 1 && !route.Elsewhere)
@@ -201,7 +201,7 @@ func (t *tracing) bury(parent *Copy, cause Cause) {
 		child := t.newCopy(t.publish, target, envelope)
 		child.Parent, child.Origin, child.Deaths, child.Exists, child.Arrival = parent, cause, deaths, bound.Maybe, action.Span
 		child.Eldest = cmp.Or(parent.Eldest, child)
-		child.Counted = parent.Counted || parent.Queue.Quorum && t.layout.Profile.Quorum.CarriesDeliveryCount
+		child.Counted = parent.Counted || parent.Queue.Type.CountsDeliveries && t.layout.Profile.Quorum.CarriesDeliveryCount
 		if t.grow(child, false); t.failed {
 			return
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/judge/property/bound"
 	"github.com/conform/conform/internal/judge/property/requests"
@@ -23,15 +24,6 @@ type Exchange struct {
 	reaping  bool
 }
 
-// Types lists the types of exchange whose routing is known.
-var Types = []string{"direct", "fanout", "topic", "headers"}
-
-var predeclared = map[string]*wire.ExchangeDeclare{
-	"amq.direct": {Type: "direct", Durable: true}, "amq.fanout": {Type: "fanout", Durable: true},
-	"amq.topic": {Type: "topic", Durable: true}, "amq.headers": {Type: "headers", Durable: true},
-	"amq.match": {Type: "headers", Durable: true},
-}
-
 // Exchange returns the exchange of the name that the action may have met, and whether it did.
 // Of the broker's own exchanges, it knows those that every broker has.
 func (l *Layout) Exchange(name string, action *requests.Action) (*Exchange, bound.Truth) {
@@ -44,8 +36,9 @@ func (l *Layout) Exchange(name string, action *requests.Action) (*Exchange, boun
 
 func (l *Layout) exchangeLives(name string) *lives[*Exchange] {
 	all := livesOf(l.exchanges, name)
-	if len(all.all) == 0 && Reserved(name) && predeclared[name] != nil {
-		l.createExchange(all, &requests.Action{Span: bound.Always}, name, predeclared[name]).shared = l.Shared
+	if len(all.all) == 0 && Reserved(name) && topology.StandardExchanges[name] != "" {
+		declare := &wire.ExchangeDeclare{Type: topology.StandardExchanges[name], Durable: true}
+		l.createExchange(all, &requests.Action{Span: bound.Always}, name, declare).shared = l.Shared
 	}
 	return all
 }
@@ -61,7 +54,7 @@ func (l *Layout) createExchange(all *lives[*Exchange], action *requests.Action, 
 	if set {
 		exchange.alternate = &alternate
 	}
-	if unclear || renamed(name) || set && alternate == "" || !slices.Contains(Types, declare.Type) {
+	if unclear || renamed(name) || set && alternate == "" || !slices.Contains(topology.ExchangeTypes, declare.Type) {
 		l.giveUp(action)
 	}
 	if outage := l.firstOutage(action.From); !declare.Durable && l.SpecOnly {

@@ -155,7 +155,7 @@ func (l *Layout) addConsumer(queue *Queue, consumer *requests.Consumer) {
 
 func (q *Queue) renew(request *requests.Request) {
 	// What renews a quorum queue's lease varies, so nothing is taken to. Nor is a declare with no reply.
-	if request.Reply != nil && !q.Quorum {
+	if request.Reply != nil && !q.Type.ExpiresOnTick {
 		q.leased.From = bound.Max(q.leased.From, request.From)
 	}
 	q.leased.By = bound.Max(q.leased.By, request.By)
@@ -206,7 +206,7 @@ func (l *Layout) lapse(queue *Queue) bound.Span {
 	}
 	due := l.Due(bound.Span{From: bound.Max(queue.leased.From, queue.consumed.From), By: queue.leased.By}, queue.Expires)
 	due.From = bound.Max(due.From, queue.seen)
-	if queue.Quorum || queue.held || len(l.talk.Outages) > 0 {
+	if queue.Type.ExpiresOnTick || queue.held || len(l.talk.Outages) > 0 {
 		due.By = bound.Never
 	}
 	return due

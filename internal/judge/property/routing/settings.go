@@ -13,9 +13,10 @@ const None = -1
 
 // Settings are what a queue's arguments and policy make of it.
 type Settings struct {
-	Quorum, SingleActive bool
-	TTL, Expires         time.Duration
-	MaxLength, MaxBytes  int
+	Type                *topology.QueueType
+	SingleActive        bool
+	TTL, Expires        time.Duration
+	MaxLength, MaxBytes int
 	// Refuses means that a full queue turns new messages away, rather than dropping its head.
 	// BuriesRefused means that it dead-letters those.
 	Refuses, BuriesRefused bool
@@ -102,29 +103,25 @@ func (s *sources) is(key string, values ...string) bool {
 // settingsOf also reports whether the queue is of a kind that the properties can follow.
 func (l *Layout) settingsOf(name string, arguments wire.Table) (Settings, bool) {
 	from := sources{arguments: arguments}
-	s := Settings{Quorum: from.is("x-queue-type", "quorum"), MaxPriority: None, DeliveryLimit: None}
-	kind := "classic_queues"
-	if s.Quorum {
-		kind = "quorum_queues"
-	}
-	from.policy, from.unclear = l.policyOf(name, "queues", kind)
+	s := Settings{Type: topology.QueueTypeOf(arguments), MaxPriority: None, DeliveryLimit: None}
+	from.policy, from.unclear = l.policyOf(name, "queues", s.Type.PolicySubject)
 
 	s.SingleActive, _ = wire.Lookup[bool](arguments, "x-single-active-consumer")
 	s.TTL, s.Expires = from.duration("x-message-ttl"), from.duration("x-expires")
 	s.MaxLength, s.MaxBytes = int(from.least("x-max-length")), int(from.least("x-max-length-bytes"))
-	s.BuriesRefused = !s.Quorum && from.is("x-overflow", "reject-publish-dlx")
+	s.BuriesRefused = s.Type.DeadLettersRefused && from.is("x-overflow", "reject-publish-dlx")
 	s.Refuses = s.BuriesRefused || from.is("x-overflow", "reject-publish")
 	s.DeadLetter, s.DeadLetterKey = from.text("x-dead-letter-exchange"), from.text("x-dead-letter-routing-key")
 	if s.ConsumerTimeout = from.duration("x-consumer-timeout"); s.ConsumerTimeout == None {
 		s.ConsumerTimeout = defaultConsumerTimeout
 	}
-	if s.Quorum {
+	if s.Type == topology.Quorum {
 		l.quorumSettings(&s, &from)
 	} else if n, ok := arguments.Int("x-max-priority"); ok {
 		s.MaxPriority = int(n)
 	}
-	holdsDeadLetters := s.Quorum && from.is("x-dead-letter-strategy", "at-least-once")
-	return s, !from.unclear && !holdsDeadLetters && from.is("x-queue-type", "", "classic", "quorum")
+	holdsDeadLetters := s.Type == topology.Quorum && from.is("x-dead-letter-strategy", "at-least-once")
+	return s, !from.unclear && !holdsDeadLetters && from.is("x-queue-type", "", s.Type.Name)
 }
 
 func (l *Layout) quorumSettings(s *Settings, from *sources) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/route"
 )
@@ -19,13 +20,6 @@ const (
 	AlternateExchange  = "alternate-exchange"
 	ConsumerPriority   = "x-priority"
 	ConsumerTimeout    = "x-consumer-timeout"
-)
-
-// The values of [QueueType].
-const (
-	Classic = "classic"
-	Quorum  = "quorum"
-	Stream  = "stream"
 )
 
 // LongestTTL is ten years, in milliseconds.
@@ -77,7 +71,7 @@ func CheckQueueType(queue Resource, args wire.Table) error {
 	value, present := args.Get(QueueType)
 	name, isText := value.(string)
 	switch {
-	case !present || name == Classic || name == Quorum || name == Stream:
+	case !present || topology.QueueTypeNamed(name) != nil || name == topology.Stream.Name:
 		return nil
 	case isText:
 		return invalid(QueueType, queue, fmt.Sprintf(`"unsupported queue type '%s'"`, name))
@@ -86,17 +80,17 @@ func CheckQueueType(queue Resource, args wire.Table) error {
 }
 
 // CheckQueue validates the arguments of a new queue.
-func CheckQueue(p *profile.Profile, queue Resource, queueType string, args wire.Table) error {
+func CheckQueue(p *profile.Profile, queue Resource, queueType *topology.QueueType, args wire.Table) error {
 	return checkAll(p, queue, queueType, args, queueRules, queueKeys)
 }
 
 // CheckConsumer validates the arguments of a new consumer.
-func CheckConsumer(p *profile.Profile, queue Resource, queueType string, args wire.Table) error {
+func CheckConsumer(p *profile.Profile, queue Resource, queueType *topology.QueueType, args wire.Table) error {
 	return checkAll(p, queue, queueType, args, consumerRules, consumerKeys)
 }
 
-func checkAll(p *profile.Profile, queue Resource, queueType string, args wire.Table, rules []rule,
-	keysOf func(*profile.Profile, string) []string) error {
+func checkAll(p *profile.Profile, queue Resource, queueType *topology.QueueType, args wire.Table, rules []rule,
+	keysOf func(*profile.Profile, *topology.QueueType) []string) error {
 	if len(args) == 0 {
 		return nil
 	}
@@ -109,9 +103,9 @@ func checkAll(p *profile.Profile, queue Resource, queueType string, args wire.Ta
 		}
 	}
 	for _, field := range args {
-		takes := func(other string) bool { return slices.Contains(keysOf(p, other), field.Key) }
-		if !slices.Contains(own, field.Key) && (takes(Classic) || takes(Quorum) || takes(Stream)) {
-			return fmt.Errorf("invalid arg '%s' for %s of queue type rabbit_%s_queue", field.Key, queue, queueType)
+		takes := func(other *topology.QueueType) bool { return slices.Contains(keysOf(p, other), field.Key) }
+		if !slices.Contains(own, field.Key) && (takes(topology.Classic) || takes(topology.Quorum) || takes(topology.Stream)) {
+			return fmt.Errorf("invalid arg '%s' for %s of queue type rabbit_%s_queue", field.Key, queue, queueType.Name)
 		}
 	}
 	return nil
@@ -129,7 +123,7 @@ func ExchangeName(owner Resource, args wire.Table, key string) (name string, pre
 
 // CheckBinding validates a new binding from an exchange of the given type.
 func CheckBinding(p *profile.Profile, exchangeType, key string, args wire.Table) error {
-	if exchangeType == route.Topic && p.TopicHashesMax > 0 && route.CountHashes(key) > p.TopicHashesMax {
+	if exchangeType == topology.Topic && p.TopicHashesMax > 0 && route.CountHashes(key) > p.TopicHashesMax {
 		return fmt.Errorf("%s binding key '%s' uses %d '#' wildcards, at most %d are allowed",
 			"Topic", key, route.CountHashes(key), p.TopicHashesMax)
 	}
@@ -137,7 +131,7 @@ func CheckBinding(p *profile.Profile, exchangeType, key string, args wire.Table)
 	mode, isText := value.(string)
 	const start = "Invalid x-match field"
 	switch {
-	case exchangeType != route.Headers || !present || slices.Contains(route.MatchModes, mode):
+	case exchangeType != topology.Headers || !present || slices.Contains(route.MatchModes, mode):
 		return nil
 	case isText:
 		return fmt.Errorf("%s value %s; expected all, any, all-with-x, or any-with-x", start, term(mode))

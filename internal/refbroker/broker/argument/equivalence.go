@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 )
 
@@ -18,7 +19,7 @@ func Same[T comparable](owner Resource, name string, current, received T) error 
 }
 
 // SameQueue compares the arguments that mean something to the queue's type.
-func SameQueue(p *profile.Profile, queue Resource, queueType string, current, received wire.Table) error {
+func SameQueue(p *profile.Profile, queue Resource, queueType *topology.QueueType, current, received wire.Table) error {
 	for _, key := range queueKeys(p, queueType) {
 		if err := SameArgument(queue, key, current, received); err != nil {
 			return err
@@ -36,7 +37,7 @@ func SameArgument(owner Resource, key string, current, received wire.Table) erro
 		return nil
 	case hadOld && hasValue:
 		return inequivalent(owner, key, "'"+plainValue(old)+"'", "'"+plainValue(value)+"'")
-	case !hadOld && !hasValue, key == QueueType && (old == Classic || value == Classic):
+	case !hadOld && !hasValue, key == QueueType && (old == topology.Classic.Name || value == topology.Classic.Name):
 		return nil
 	}
 	return inequivalent(owner, key, typedValue(old, hadOld), typedValue(value, hasValue))

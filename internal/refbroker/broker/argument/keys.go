@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 )
 
@@ -31,13 +32,13 @@ var (
 	streamKeys = []string{"x-max-age", "x-stream-max-segment-size-bytes", "x-initial-cluster-size"}
 )
 
-func queueKeys(p *profile.Profile, queueType string) []string {
+func queueKeys(p *profile.Profile, queueType *topology.QueueType) []string {
 	switch {
-	case queueType == Stream:
+	case queueType == topology.Stream:
 		return streamKeys
-	case queueType == Quorum && p.Quorum.TimesOutConsumers:
+	case queueType == topology.Quorum && p.Quorum.TimesOutConsumers:
 		return quorumKeysWithTimeouts
-	case queueType == Quorum:
+	case queueType == topology.Quorum:
 		return quorumKeys
 	case p.ClassicLeaderLocator:
 		return classicKeysWithLocator
@@ -45,15 +46,15 @@ func queueKeys(p *profile.Profile, queueType string) []string {
 	return classicKeys
 }
 
-func consumerKeys(p *profile.Profile, queueType string) []string {
+func consumerKeys(p *profile.Profile, queueType *topology.QueueType) []string {
 	switch {
-	case queueType == Stream && p.MirroredQueues:
+	case queueType == topology.Stream && p.MirroredQueues:
 		return []string{"x-stream-offset"}
-	case queueType == Stream:
+	case queueType == topology.Stream:
 		return []string{"x-stream-offset", "x-stream-filter", "x-stream-match-unfiltered"}
-	case queueType == Quorum && p.Quorum.TimesOutConsumers:
+	case queueType == topology.Quorum && p.Quorum.TimesOutConsumers:
 		return []string{ConsumerPriority, ConsumerTimeout}
-	case queueType == Classic && p.MirroredQueues:
+	case queueType == topology.Classic && p.MirroredQueues:
 		return []string{ConsumerPriority, "x-cancel-on-ha-failover"}
 	}
 	return []string{ConsumerPriority}
@@ -69,19 +70,19 @@ var honouredPolicyKeys = []string{
 // HonoursPolicyKey reports whether the key of a policy has any effect here.
 func HonoursPolicyKey(key string) bool { return slices.Contains(honouredPolicyKeys, key) }
 
-var foreignPolicyKeys = map[string][]string{
-	Classic: {
+var foreignPolicyKeys = map[*topology.QueueType][]string{
+	topology.Classic: {
 		"max-age", "stream-max-segment-size-bytes", "initial-cluster-size", "delivery-limit", "dead-letter-strategy",
 		"max-in-memory-length", "max-in-memory-bytes", "target-group-size",
 	},
-	Quorum: {
+	topology.Quorum: {
 		"max-age", "stream-max-segment-size-bytes", "initial-cluster-size", "max-priority", "queue-mode", "ha-mode",
 		"ha-params", "ha-sync-mode", "ha-promote-on-shutdown", "ha-promote-on-failure", "queue-master-locator",
 	},
 }
 
 // PolicyFits reports whether a policy can apply to a type of queue. One key meant for another type rules it all out.
-func PolicyFits(queueType string, definition wire.Table) bool {
+func PolicyFits(queueType *topology.QueueType, definition wire.Table) bool {
 	return !slices.ContainsFunc(definition, func(f wire.Field) bool {
 		return slices.Contains(foreignPolicyKeys[queueType], f.Key)
 	})

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 )
 
@@ -108,7 +109,7 @@ func (s sources) policyFirst(key string) string {
 }
 
 // Resolve combines valid arguments with the definition of the policy that applies, if any.
-func Resolve(p *profile.Profile, queueType string, args, policy wire.Table) Settings {
+func Resolve(p *profile.Profile, queueType *topology.QueueType, args, policy wire.Table) Settings {
 	from := sources{args, policy}
 	s := Settings{
 		MessageTTL: Milliseconds(from.lowest("x-message-ttl")), Expires: Milliseconds(from.lowest("x-expires")),
@@ -121,7 +122,7 @@ func Resolve(p *profile.Profile, queueType string, args, policy wire.Table) Sett
 	s.SingleActive, _ = wire.Lookup[bool](args, "x-single-active-consumer")
 	s.DeadLetters.Exchange, s.DeadLetters.HasExchange = from.argumentFirst(DeadLetterExchange)
 	s.DeadLetters.Key, s.DeadLetters.HasKey = from.argumentFirst("x-dead-letter-routing-key")
-	if queueType == Quorum {
+	if queueType == topology.Quorum {
 		s.resolveQuorum(&p.Quorum, from)
 		return s
 	}

@@ -3,6 +3,7 @@
 package route
 
 import (
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/collect"
 )
@@ -22,27 +23,14 @@ type Index[B Binding] interface {
 	Match(found []B, keys []string, headers wire.Table) []B
 }
 
-// The exchange types.
-const (
-	Direct  = "direct"
-	Fanout  = "fanout"
-	Topic   = "topic"
-	Headers = "headers"
-)
-
-// Known reports whether there is an index for the exchange type.
-func Known(exchangeType string) bool {
-	return exchangeType == Direct || exchangeType == Fanout || exchangeType == Topic || exchangeType == Headers
-}
-
-// New returns an empty index for an exchange type that is [Known].
+// New returns an empty index for one of [topology.ExchangeTypes].
 func New[B Binding](exchangeType string) Index[B] {
 	switch exchangeType {
-	case Direct:
+	case topology.Direct:
 		return direct[B]{buckets[string, B]{}}
-	case Topic:
+	case topology.Topic:
 		return new(topic[B])
-	case Headers:
+	case topology.Headers:
 		return &headers[B]{byCondition: buckets[condition, B]{}, rules: map[B]rule{}}
 	}
 	return new(fanout[B])

@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 	"pgregory.net/rapid"
 
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/route"
 	"github.com/conform/conform/internal/testkit/seeded"
@@ -91,8 +92,8 @@ var _ = DescribeTable("an index agrees with a scan of its bindings, as they come
 			}
 		})
 	},
-	Entry(nil, route.Direct, func(b *binding, key string, _ wire.Table) bool { return b.key == key }),
-	Entry(nil, route.Fanout, func(*binding, string, wire.Table) bool { return true }),
-	Entry(nil, route.Topic, func(b *binding, key string, _ wire.Table) bool { return backtracks(split(b.key), split(key)) }),
-	Entry(nil, route.Headers, func(b *binding, _ string, headers wire.Table) bool { return scans(b.arguments, headers) }),
+	Entry(nil, topology.Direct, func(b *binding, key string, _ wire.Table) bool { return b.key == key }),
+	Entry(nil, topology.Fanout, func(*binding, string, wire.Table) bool { return true }),
+	Entry(nil, topology.Topic, func(b *binding, key string, _ wire.Table) bool { return backtracks(split(b.key), split(key)) }),
+	Entry(nil, topology.Headers, func(b *binding, _ string, headers wire.Table) bool { return scans(b.arguments, headers) }),
 )
