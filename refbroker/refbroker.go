@@ -17,7 +17,6 @@ import (
 	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/refbroker/definitions"
 	"github.com/conform/conform/internal/refbroker/server"
-	"github.com/conform/conform/internal/target/fault"
 )
 
 // Config describes a broker. The zero value has the vhost "/", and the user guest for clients on loopback.
@@ -130,13 +129,6 @@ func (b *Broker) Messages(vhost, queue string) (messages []Message, exists bool)
 	}
 	return messages, exists
 }
-
-// Fault is a trigger and an action, with the fields that a fault has in a scenario file:
-//
-//	Fault{Do: "reset", After: "basic.publish", Nth: 3}
-//	Fault{Do: "hold-confirms", For: 5 * time.Second}
-//	Fault{Do: "stall", Inside: "basic.deliver", Connection: "worker"}
-type Fault = fault.Spec
 
 // Arm adds faults, all or none. They apply to open connections too.
 func (b *Broker) Arm(faults ...Fault) error { return b.server.Arm(faults...) }

@@ -16,13 +16,8 @@ import (
 	"github.com/conform/conform/internal/run/result"
 	"github.com/conform/conform/internal/text"
 	"github.com/conform/conform/reports/internal/html"
-	"github.com/conform/conform/reports/internal/junit"
-	"github.com/conform/conform/reports/internal/markdown"
-	"github.com/conform/conform/reports/internal/terminal"
+	"github.com/conform/conform/reports/internal/render"
 )
-
-// Run is the content of a results file. Its fields are those of the file.
-type Run = result.Run
 
 var errNoRun = errors.New("there is no run to report")
 
@@ -40,17 +35,31 @@ func Read(paths ...string) ([]*Run, error) {
 }
 
 // Write writes index.html, summary.md and the failures' scenario files into a folder, and for a single run also
-// results.json and junit.xml. It replaces each file in one step, and removes none.
-//
-// It changes the runs: each failure is given the path of its file and the command that replays it.
-func Write(dir string, runs ...*Run) error {
+// results.json and junit.xml. It replaces each file in one step, and removes none. In what is written, each failure
+// has the path of its file and the command that replays it.
+func Write(dir string, runs ...*Run) error { return Publish(io.Discard, dir, runs...) }
+
+// Publish is [Write] and then [Print], whose text then has the commands that replay the files. It prints even if the
+// files cannot be written, so that a full disk does not hide the failures.
+func Publish(w io.Writer, dir string, runs ...*Run) error {
 	if len(runs) == 0 {
 		return errNoRun
 	}
+	runs = inert(runs)
 	scenarios := placeScenarios(dir, runs)
-	for _, run := range runs {
-		result.MakeInert(run)
+	return errors.Join(write(dir, scenarios, runs), Print(w, runs...))
+}
+
+// inert returns copies, which are safe to show and to change.
+func inert(runs []*Run) []*Run {
+	copies := make([]*Run, len(runs))
+	for i, run := range runs {
+		copies[i] = result.Inert(run)
 	}
+	return copies
+}
+
+func write(dir string, scenarios map[string]string, runs []*Run) error {
 	for _, path := range slices.Sorted(maps.Keys(scenarios)) {
 		if err := text.WriteFile(filepath.Join(dir, path), []byte(scenarios[path])); err != nil {
 			return err
@@ -78,15 +87,15 @@ func formats(runs []*Run) []format {
 	if len(runs) > 1 {
 		comparison := result.Compare(runs)
 		return []format{
-			{"summary.md", func() ([]byte, error) { return markdown.Comparison(comparison), nil }},
+			{"summary.md", func() ([]byte, error) { return render.MarkdownComparison(comparison), nil }},
 			{"index.html", func() ([]byte, error) { return html.Comparison(comparison) }},
 		}
 	}
 	run := runs[0]
 	return []format{
 		{"results.json", func() ([]byte, error) { return encode(run) }},
-		{"junit.xml", func() ([]byte, error) { return junit.Run(run) }},
-		{"summary.md", func() ([]byte, error) { return markdown.Run(run), nil }},
+		{"junit.xml", func() ([]byte, error) { return render.JUnit(run) }},
+		{"summary.md", func() ([]byte, error) { return render.Markdown(run), nil }},
 		{"index.html", func() ([]byte, error) { return html.Run(run) }},
 	}
 }
@@ -99,14 +108,11 @@ func encode(run *Run) ([]byte, error) {
 // Print writes the failures and the verdict of one run, or the comparison of several, as text. It uses colour if w is
 // a terminal and NO_COLOR is not set.
 func Print(w io.Writer, runs ...*Run) error {
-	for _, run := range runs {
-		result.MakeInert(run)
-	}
-	switch len(runs) {
+	switch runs = inert(runs); len(runs) {
 	case 0:
 		return errNoRun
 	case 1:
-		return terminal.Run(w, runs[0])
+		return render.Terminal(w, runs[0])
 	}
-	return terminal.Comparison(w, result.Compare(runs))
+	return render.TerminalComparison(w, result.Compare(runs))
 }

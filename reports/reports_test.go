@@ -53,10 +53,11 @@ func mended() *reports.Run {
 
 var _ = Describe("one run", func() {
 	It("prints each failure with what it takes to understand and repeat it", func() {
-		run := sample(1)
-		dir := write(run)
+		var out strings.Builder
+		dir := filepath.Join(GinkgoT().TempDir(), "my out")
+		Expect(reports.Publish(&out, dir, sample(1))).To(Succeed())
 		Expect(read(dir, "failures/ttl-never-delivered-late.yaml")).To(Equal("version: 1\n"))
-		Expect(strings.ReplaceAll(printed(run), filepath.ToSlash(dir), "DIR")).To(Equal(`FAIL scenario/ttl: never-delivered-late
+		Expect(strings.ReplaceAll(out.String(), filepath.ToSlash(dir), "DIR")).To(Equal(`FAIL scenario/ttl: never-delivered-late
   rule   Nothing is delivered late.
   seen   3 of 200 cases, first in case 17
   steps  1  publish: {body: m1}
@@ -88,7 +89,15 @@ FAIL 1 failed, 1 inconclusive, 1 known, 1 passed, 1 skipped; 203 cases (1 inconc
 
 	It("reads back from results.json as it was", func() {
 		run := sample(3)
+		run.Results[3].Failures[0].Scenario = ""
 		Expect(reports.Read(filepath.Join(write(run), "results.json"))).To(HaveExactElements(run))
+	})
+
+	It("is left as it was by Write and Print", func() {
+		run := hostileRun()
+		write(run)
+		printed(run)
+		Expect(run).To(Equal(hostileRun()))
 	})
 
 	It("is JUnit in which only real failures fail", func() {

@@ -9,6 +9,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"github.com/conform/conform/internal/run/result"
+	"github.com/conform/conform/internal/text"
 )
 
 // placeScenarios gives each failure that has a scenario its file and its replay command, and returns the files'
@@ -25,7 +26,7 @@ func placeScenarios(dir string, runs []*Run) map[string]string {
 				for j := range failures {
 					if f := &failures[j]; f.Scenario != "" {
 						f.File = files.add(folder+fileName(r.ID, f.Check), f.Scenario)
-						f.Replay = strings.TrimSpace("conform replay " + shellescape.Quote(argument(dir, f.File)) + " " + run.Target.Flags)
+						f.Replay = text.Line(strings.TrimSpace("conform replay " + shellescape.Quote(argument(dir, f.File)) + " " + run.Target.Flags))
 					}
 				}
 			}

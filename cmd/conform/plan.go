@@ -201,10 +201,8 @@ func finish(cmd *cobra.Command, dir string, run *result.Run) error {
 	return publish(cmd, dir, verdict, why, run)
 }
 
-// publish prints even if the files cannot be written, so that a full disk does not hide the failures.
 func publish(cmd *cobra.Command, dir string, verdict result.Verdict, why string, runs ...*result.Run) error {
-	writeErr := reports.Write(dir, runs...)
-	if err := errors.Join(writeErr, reports.Print(cmd.OutOrStdout(), runs...)); err != nil {
+	if err := reports.Publish(cmd.OutOrStdout(), dir, runs...); err != nil {
 		return err
 	}
 	_, _ = fmt.Fprintln(cmd.OutOrStdout(), "report", text.Line(filepath.Join(dir, "index.html")))

@@ -70,8 +70,8 @@ func WithNetwork(latency, jitter time.Duration, bandwidth int) Option {
 	}
 }
 
-// WithRandomFaults names the actions from which [Explore] draws faults, as the Do of a [refbroker.Fault] does. With
-// none it draws no faults. The default is all but "cancel-consumer" and "close-channel".
+// WithRandomFaults names the actions from which [Explore] draws faults, such as [refbroker.Reset]. With none it draws
+// no faults. The default is all but [refbroker.CancelConsumer] and [refbroker.CloseChannel].
 func WithRandomFaults(actions ...string) Option {
 	return func(c *config) {
 		c.drawn = nil

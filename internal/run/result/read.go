@@ -50,7 +50,7 @@ func Parse(data []byte) (*Run, error) {
 	if err := json.Unmarshal(data, run); err != nil {
 		return nil, notResults(data, err)
 	}
-	MakeInert(run)
+	run = Inert(run)
 	if err := validate(run); err != nil {
 		return nil, err
 	}

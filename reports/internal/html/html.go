@@ -14,7 +14,7 @@ import (
 	"io/fs"
 
 	"github.com/conform/conform/internal/run/result"
-	"github.com/conform/conform/reports/internal/phrase"
+	"github.com/conform/conform/reports/internal/render"
 )
 
 //go:embed page.html *.css *.js
@@ -64,18 +64,18 @@ type changeView struct {
 // Run renders one run.
 func Run(run *result.Run) ([]byte, error) {
 	view := viewOf(run, run.Target.Name())
-	return render(fmt.Sprintf("%s: %s", view.Verdict, view.Label), view.Totals, report{Runs: []runView{view}})
+	return pageOf(fmt.Sprintf("%s: %s", view.Verdict, view.Label), view.Totals, report{Runs: []runView{view}})
 }
 
 // Comparison renders several runs.
 func Comparison(c result.Comparison) ([]byte, error) {
 	view := &comparisonView{
-		Summary: phrase.Count(len(c.Runs), "run") + " compared", Areas: []areaView{},
+		Summary: render.Count(len(c.Runs), "run") + " compared", Areas: []areaView{},
 		NewlyFailing: changesOf(c.NewlyFailing), NewlyPassing: changesOf(c.NewlyPassing),
 	}
 	if len(c.Runs) == 2 {
 		verdict, why := result.JudgeComparison(c)
-		view.Verdict, view.Remark, view.Summary = phrase.Verdict(verdict), why, phrase.Changes(c)
+		view.Verdict, view.Remark, view.Summary = render.Verdict(verdict), why, render.Changes(c)
 	}
 	for _, area := range c.Areas() {
 		ids := make([]string, len(area.Rows))
@@ -88,14 +88,14 @@ func Comparison(c result.Comparison) ([]byte, error) {
 	for i, run := range c.Runs {
 		data.Runs = append(data.Runs, viewOf(run, c.Labels[i]))
 	}
-	return render(view.Summary, view.Verdict, data)
+	return pageOf(view.Summary, view.Verdict, data)
 }
 
 func viewOf(run *result.Run, label string) runView {
 	verdict, _ := result.Judge(run)
 	return runView{
-		Run: run, Seed: fmt.Sprint(run.Seed), Label: label, Verdict: phrase.Verdict(verdict), Totals: result.Total(run.Results).String(),
-		Effort: phrase.Effort(run), Remarks: phrase.Remarks(run), Areas: areasOf(run.Results),
+		Run: run, Seed: fmt.Sprint(run.Seed), Label: label, Verdict: render.Verdict(verdict), Totals: result.Total(run.Results).String(),
+		Effort: render.Effort(run), Remarks: render.Remarks(run), Areas: areasOf(run.Results),
 	}
 }
 
@@ -114,12 +114,12 @@ func areasOf(results []result.Result) []areaView {
 func changesOf(changes []result.Change) []changeView {
 	var views []changeView
 	for _, change := range changes {
-		views = append(views, changeView{change.ID, change.Failure.Check, phrase.Headline(change.Failure)})
+		views = append(views, changeView{change.ID, change.Failure.Check, render.Headline(change.Failure)})
 	}
 	return views
 }
 
-func render(title, summary string, data report) ([]byte, error) {
+func pageOf(title, summary string, data report) ([]byte, error) {
 	style, script := bundle("*.css"), append(bundle("*.js"), "\nmain();\n"...)
 	var out bytes.Buffer
 	err := page.Execute(&out, map[string]any{

@@ -1,5 +1,4 @@
-// Package markdown renders results as a summary that fits in a comment on a pull request.
-package markdown
+package render
 
 import (
 	"bytes"
@@ -8,25 +7,24 @@ import (
 	"strings"
 
 	"github.com/conform/conform/internal/run/result"
-	"github.com/conform/conform/reports/internal/phrase"
 )
 
 const (
 	// room is what details may fill. GitHub refuses a comment of over 65,536 characters.
-	room        = 50_000
-	longestText = 4_000
-	mostSteps   = 20
+	room          = 50_000
+	longestText   = 4_000
+	markdownSteps = 20
 )
 
-type page struct {
+type document struct {
 	bytes.Buffer
 	omitted int
 }
 
-func (p *page) printf(format string, args ...any) { fmt.Fprintf(p, format, args...) }
+func (p *document) printf(format string, args ...any) { fmt.Fprintf(p, format, args...) }
 
 // detail adds text if there is room for it.
-func (p *page) detail(format string, args ...any) {
+func (p *document) detail(format string, args ...any) {
 	if text := fmt.Sprintf(format, args...); p.Len()+len(text) <= room {
 		p.WriteString(text)
 	} else {
@@ -34,26 +32,26 @@ func (p *page) detail(format string, args ...any) {
 	}
 }
 
-func (p *page) finish() []byte {
+func (p *document) finish() []byte {
 	if p.omitted > 0 {
 		p.printf("\n%d more did not fit here; see `index.html`.\n", p.omitted)
 	}
 	return p.Bytes()
 }
 
-func (p *page) heading(cells ...string) {
+func (p *document) heading(cells ...string) {
 	p.printf("\n%s|%s\n", row(cells...), strings.Repeat("---|", len(cells)))
 }
 
 func row(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
 
-// Run renders one run.
-func Run(run *result.Run) []byte {
-	p := new(page)
+// Markdown renders one run as a summary that fits in a comment on a pull request.
+func Markdown(run *result.Run) []byte {
+	p := new(document)
 	verdict, _ := result.Judge(run)
-	p.printf("## %s: %s\n\n", phrase.Verdict(verdict), inline(run.Target.Name()))
-	p.printf("**%v.** %s. Profile %s, seed %d, digest `%v`.\n", result.Total(run.Results), phrase.Effort(run), inline(run.Target.Profile), run.Seed, run.Digest)
-	for _, line := range append(phrase.Remarks(run), run.Problems...) {
+	p.printf("## %s: %s\n\n", Verdict(verdict), inline(run.Target.Name()))
+	p.printf("**%v.** %s. Profile %s, seed %d, digest `%v`.\n", result.Total(run.Results), Effort(run), inline(run.Target.Profile), run.Seed, run.Digest)
+	for _, line := range append(Remarks(run), run.Problems...) {
 		p.detail("\n> %s\n", inline(line))
 	}
 	p.heading("Area", "Failed", "Inconclusive", "Known", "Passed", "Skipped")
@@ -67,7 +65,7 @@ func Run(run *result.Run) []byte {
 	for _, r := range run.Results {
 		for _, f := range r.Failures {
 			if !f.Known {
-				p.detail("\n### %s: %s\n\n%s", code(r.ID), code(f.Check), fence(phrase.Block(phrase.Details(r, f, mostSteps), "")))
+				p.detail("\n### %s: %s\n\n%s", code(r.ID), code(f.Check), fence(Block(Details(r, f, markdownSteps), "")))
 			}
 		}
 	}
@@ -81,19 +79,19 @@ func count(n int) string {
 	return fmt.Sprint(n)
 }
 
-// Comparison renders several runs.
-func Comparison(c result.Comparison) []byte {
-	p := new(page)
+// MarkdownComparison renders several runs.
+func MarkdownComparison(c result.Comparison) []byte {
+	p := new(document)
 	if len(c.Runs) == 2 {
 		verdict, why := result.JudgeComparison(c)
-		p.printf("## %s: %s\n\nFrom %s to %s.\n", phrase.Verdict(verdict), phrase.Changes(c), inline(c.Labels[0]), inline(c.Labels[1]))
+		p.printf("## %s: %s\n\nFrom %s to %s.\n", Verdict(verdict), Changes(c), inline(c.Labels[0]), inline(c.Labels[1]))
 		if why != "" {
 			p.printf("\n> %s\n", inline(why))
 		}
 		p.changes("Newly failing", c.NewlyFailing)
 		p.changes("Newly passing", c.NewlyPassing)
 	} else {
-		p.printf("## %s compared\n", phrase.Count(len(c.Runs), "run"))
+		p.printf("## %s compared\n", Count(len(c.Runs), "run"))
 	}
 	p.heading("Target", "Failed", "Inconclusive", "Known", "Passed", "Skipped")
 	var labels []string
@@ -110,17 +108,17 @@ func Comparison(c result.Comparison) []byte {
 	return p.finish()
 }
 
-func (p *page) changes(title string, changes []result.Change) {
+func (p *document) changes(title string, changes []result.Change) {
 	if len(changes) > 0 {
 		p.heading(title, "Check", "What happened")
 	}
 	for _, change := range changes {
-		p.detail("%s", row(code(change.ID), code(change.Failure.Check), inline(phrase.Headline(change.Failure))))
+		p.detail("%s", row(code(change.ID), code(change.Failure.Check), inline(Headline(change.Failure))))
 	}
 }
 
 // areas gives how many of each area's ids passed in each run, of those that it judged.
-func (p *page) areas(labels []string, c result.Comparison) {
+func (p *document) areas(labels []string, c result.Comparison) {
 	p.heading(append([]string{"Passed, of those judged"}, labels...)...)
 	for _, area := range c.Areas() {
 		cells := []string{code(area.Name)}
@@ -141,7 +139,7 @@ func (p *page) areas(labels []string, c result.Comparison) {
 	}
 }
 
-func (p *page) matrix(heading []string, rows []result.Row) {
+func (p *document) matrix(heading []string, rows []result.Row) {
 	for _, r := range rows {
 		if !r.Troubled() {
 			continue
@@ -152,7 +150,7 @@ func (p *page) matrix(heading []string, rows []result.Row) {
 		}
 		cells := []string{code(r.ID)}
 		for _, cell := range r.Cells {
-			cells = append(cells, strings.Replace(phrase.Cell(cell), "failed", "**failed**", 1))
+			cells = append(cells, strings.Replace(Cell(cell), "failed", "**failed**", 1))
 		}
 		p.detail("%s", row(cells...))
 	}

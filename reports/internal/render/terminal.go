@@ -1,5 +1,4 @@
-// Package terminal renders results as text. It is quiet about what passed, and ends with the verdict.
-package terminal
+package render
 
 import (
 	"bytes"
@@ -15,28 +14,27 @@ import (
 	"golang.org/x/term"
 
 	"github.com/conform/conform/internal/run/result"
-	"github.com/conform/conform/reports/internal/phrase"
 )
 
 const (
-	mostSteps   = 30
-	mostReasons = 8
+	terminalSteps = 30
+	mostReasons   = 8
 )
 
-// page gathers text, so that there is one write to fail.
-type page struct {
+// screen gathers text, so that there is one write to fail.
+type screen struct {
 	bytes.Buffer
 	coloured bool
 }
 
-func newPage(w io.Writer) *page {
+func newScreen(w io.Writer) *screen {
 	file, ok := w.(*os.File)
-	return &page{coloured: ok && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	return &screen{coloured: ok && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }
 
-func (p *page) printf(format string, args ...any) { fmt.Fprintf(p, format, args...) }
+func (p *screen) printf(format string, args ...any) { fmt.Fprintf(p, format, args...) }
 
-func (p *page) paint(colour color.Attribute, word string) string {
+func (p *screen) paint(colour color.Attribute, word string) string {
 	if !p.coloured {
 		return word
 	}
@@ -45,13 +43,13 @@ func (p *page) paint(colour color.Attribute, word string) string {
 	return brush.Sprint(word)
 }
 
-func (p *page) verdict(v result.Verdict) string {
+func (p *screen) verdict(v result.Verdict) string {
 	colours := [...]color.Attribute{result.Held: color.FgGreen, result.Broken: color.FgRed, result.Undecided: color.FgYellow}
-	return p.paint(colours[v], phrase.Verdict(v))
+	return p.paint(colours[v], Verdict(v))
 }
 
 // table aligns rows of cells, and ends with a blank line.
-func (p *page) table(rows [][]string) {
+func (p *screen) table(rows [][]string) {
 	if len(rows) == 0 {
 		return
 	}
@@ -63,9 +61,9 @@ func (p *page) table(rows [][]string) {
 	p.printf("\n")
 }
 
-// Run prints one run.
-func Run(w io.Writer, run *result.Run) error {
-	p := newPage(w)
+// Terminal prints one run. It is quiet about what passed, and ends with the verdict.
+func Terminal(w io.Writer, run *result.Run) error {
+	p := newScreen(w)
 	for _, r := range run.Results {
 		p.failures(r)
 	}
@@ -79,27 +77,27 @@ func Run(w io.Writer, run *result.Run) error {
 		p.table(overview(run.Results))
 	}
 	p.table(asides(run.Results))
-	for _, remark := range phrase.Remarks(run) {
+	for _, remark := range Remarks(run) {
 		p.printf("%s %s\n", p.paint(color.FgYellow, "note"), remark)
 	}
 	verdict, _ := result.Judge(run)
-	p.printf("%s %v; %s; digest %v\n", p.verdict(verdict), result.Total(run.Results), phrase.Effort(run), run.Digest)
+	p.printf("%s %v; %s; digest %v\n", p.verdict(verdict), result.Total(run.Results), Effort(run), run.Digest)
 	_, err := p.WriteTo(w)
 	return err
 }
 
-func (p *page) failures(r result.Result) {
+func (p *screen) failures(r result.Result) {
 	for _, f := range r.Failures {
 		if !f.Known {
-			p.printf("%s %s: %s\n%s\n", p.paint(color.FgRed, "FAIL"), r.ID, f.Check, phrase.Block(phrase.Details(r, f, mostSteps), "  "))
+			p.printf("%s %s: %s\n%s\n", p.paint(color.FgRed, "FAIL"), r.ID, f.Check, Block(Details(r, f, terminalSteps), "  "))
 		}
 	}
 	for _, f := range r.Warnings {
-		p.printf("%s %s: %s\n  %s\n\n", p.paint(color.FgYellow, "WARN"), r.ID, f.Check, phrase.Headline(f))
+		p.printf("%s %s: %s\n  %s\n\n", p.paint(color.FgYellow, "WARN"), r.ID, f.Check, Headline(f))
 	}
 }
 
-func (p *page) figures(r result.Result) {
+func (p *screen) figures(r result.Result) {
 	var rows [][]string
 	for _, figure := range r.Figures {
 		rows = append(rows, []string{figure.Name, figure.Value})
@@ -119,7 +117,7 @@ func overview(results []result.Result) [][]string {
 		}
 		for _, r := range area.Results {
 			if r.Family && r.Cases > 0 {
-				rows = append(rows, []string{r.ID, fmt.Sprintf("%s, %s", r.Status, phrase.Count(r.Cases, "case"))})
+				rows = append(rows, []string{r.ID, fmt.Sprintf("%s, %s", r.Status, Count(r.Cases, "case"))})
 			}
 		}
 	}
@@ -138,13 +136,13 @@ func asides(results []result.Result) [][]string {
 		}
 		switch {
 		case r.Inconclusive > 0:
-			rows = append(rows, []string{"inconclusive", fmt.Sprintf("%s, %s: %s", r.ID, phrase.Count(r.Inconclusive, "case"), r.Reason)})
+			rows = append(rows, []string{"inconclusive", fmt.Sprintf("%s, %s: %s", r.ID, Count(r.Inconclusive, "case"), r.Reason)})
 		case r.Status == result.Skipped:
 			skipped[r.Reason] = append(skipped[r.Reason], r.ID)
 		}
 	}
 	if excused > 0 {
-		rows = append(rows, []string{"known", phrase.Count(excused, "failure") + " that the known-failures file lists"})
+		rows = append(rows, []string{"known", Count(excused, "failure") + " that the known-failures file lists"})
 	}
 	reasons := slices.Sorted(maps.Keys(skipped))
 	slices.SortStableFunc(reasons, func(a, b string) int { return len(skipped[b]) - len(skipped[a]) })

@@ -1,4 +1,4 @@
-package terminal
+package render
 
 import (
 	"fmt"
@@ -7,12 +7,11 @@ import (
 	"github.com/fatih/color"
 
 	"github.com/conform/conform/internal/run/result"
-	"github.com/conform/conform/reports/internal/phrase"
 )
 
-// Comparison prints the changes between two runs, or the rows of a larger matrix that have a failure.
-func Comparison(w io.Writer, c result.Comparison) error {
-	p := newPage(w)
+// TerminalComparison prints the changes between two runs, or the rows of a larger matrix that have a failure.
+func TerminalComparison(w io.Writer, c result.Comparison) error {
+	p := newScreen(w)
 	var totals [][]string
 	for i, run := range c.Runs {
 		totals = append(totals, []string{fmt.Sprint(i + 1), c.Labels[i], result.Total(run.Results).String()})
@@ -27,12 +26,12 @@ func Comparison(w io.Writer, c result.Comparison) error {
 	return err
 }
 
-func (p *page) changes(c result.Comparison) {
+func (p *screen) changes(c result.Comparison) {
 	for _, change := range c.NewlyPassing {
 		p.printf("%s %s: %s\n", p.paint(color.FgGreen, "newly passing"), change.ID, change.Failure.Check)
 	}
 	for _, change := range c.NewlyFailing {
-		p.printf("%s %s: %s\n  %s\n", p.paint(color.FgRed, "newly failing"), change.ID, change.Failure.Check, phrase.Headline(change.Failure))
+		p.printf("%s %s: %s\n  %s\n", p.paint(color.FgRed, "newly failing"), change.ID, change.Failure.Check, Headline(change.Failure))
 	}
 	if len(c.NewlyPassing)+len(c.NewlyFailing) > 0 {
 		p.printf("\n")
@@ -41,10 +40,10 @@ func (p *page) changes(c result.Comparison) {
 	if why != "" {
 		p.printf("%s %s\n", p.paint(color.FgYellow, "note"), why)
 	}
-	p.printf("%s %s\n", p.verdict(verdict), phrase.Changes(c))
+	p.printf("%s %s\n", p.verdict(verdict), Changes(c))
 }
 
-func (p *page) matrix(c result.Comparison) {
+func (p *screen) matrix(c result.Comparison) {
 	rows := [][]string{{"id"}}
 	for i := range c.Runs {
 		rows[0] = append(rows[0], fmt.Sprint(i+1))
@@ -53,7 +52,7 @@ func (p *page) matrix(c result.Comparison) {
 		if row.Troubled() {
 			cells := []string{row.ID}
 			for _, cell := range row.Cells {
-				cells = append(cells, phrase.Cell(cell))
+				cells = append(cells, Cell(cell))
 			}
 			rows = append(rows, cells)
 		}
@@ -61,5 +60,5 @@ func (p *page) matrix(c result.Comparison) {
 	if len(rows) > 1 {
 		p.table(rows)
 	}
-	p.printf("%d of %s failed in some run\n", len(rows)-1, phrase.Count(len(c.Rows), "id"))
+	p.printf("%d of %s failed in some run\n", len(rows)-1, Count(len(c.Rows), "id"))
 }

@@ -1,5 +1,6 @@
-// Package phrase words what every format of report says, so that they all say it alike.
-package phrase
+// Package render writes results as terminal text, Markdown and JUnit XML. It also holds the wording that every format
+// shares, so that they all say a thing alike.
+package render
 
 import (
 	"cmp"

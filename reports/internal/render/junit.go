@@ -1,7 +1,4 @@
-// Package junit renders a run as JUnit XML, in the dialect that Jenkins, GitLab and GitHub's reporters all read.
-//
-// An area is a test suite and an id is a test case. What is known, skipped or inconclusive counts as skipped.
-package junit
+package render
 
 import (
 	"encoding/xml"
@@ -10,10 +7,9 @@ import (
 	"strings"
 
 	"github.com/conform/conform/internal/run/result"
-	"github.com/conform/conform/reports/internal/phrase"
 )
 
-const mostSteps = 100
+const junitSteps = 100
 
 type suites struct {
 	XMLName  xml.Name `xml:"testsuites"`
@@ -46,13 +42,13 @@ type testCase struct {
 	Name    string   `xml:"name,attr"`
 	Class   string   `xml:"classname,attr"`
 	Time    seconds  `xml:"time,attr"`
-	Skipped *verdict `xml:"skipped"`
-	Error   *verdict `xml:"error"`
-	Failure *verdict `xml:"failure"`
+	Skipped *outcome `xml:"skipped"`
+	Error   *outcome `xml:"error"`
+	Failure *outcome `xml:"failure"`
 	Output  string   `xml:"system-out,omitempty"`
 }
 
-type verdict struct {
+type outcome struct {
 	Message string `xml:"message,attr"`
 	Type    string `xml:"type,attr,omitempty"`
 	Text    string `xml:",chardata"`
@@ -65,8 +61,9 @@ func (s seconds) MarshalText() ([]byte, error) {
 	return fmt.Appendf(nil, "%.3f", math.Max(float64(s), 0)), nil
 }
 
-// Run renders a run.
-func Run(run *result.Run) ([]byte, error) {
+// JUnit renders a run in the dialect of XML that Jenkins, GitLab and GitHub's reporters all read. An area is a test
+// suite and an id is a test case. What is known, skipped or inconclusive counts as skipped.
+func JUnit(run *result.Run) ([]byte, error) {
 	all := suites{Name: strings.TrimSpace("conform " + run.Target.Name()), Time: seconds(run.WallSeconds)}
 	for _, area := range result.Areas(run.Results) {
 		var cases []testCase
@@ -114,21 +111,21 @@ func caseOf(r result.Result) testCase {
 			excused = append(excused, strings.TrimSuffix(f.Check+": "+f.Excuse, ": "))
 			continue
 		}
-		checks, headlines = append(checks, f.Check), append(headlines, phrase.Headline(f))
-		texts = append(texts, f.Check+"\n"+phrase.Block(phrase.Details(r, f, mostSteps), "  "))
+		checks, headlines = append(checks, f.Check), append(headlines, Headline(f))
+		texts = append(texts, f.Check+"\n"+Block(Details(r, f, junitSteps), "  "))
 	}
 	switch r.Status {
 	case result.Failed:
-		c.Failure = &verdict{Type: strings.Join(checks, ", "), Message: strings.Join(headlines, "; "), Text: strings.Join(texts, "\n")}
+		c.Failure = &outcome{Type: strings.Join(checks, ", "), Message: strings.Join(headlines, "; "), Text: strings.Join(texts, "\n")}
 	case result.Known:
-		c.Skipped = &verdict{Message: "known failure: " + strings.Join(excused, "; ")}
+		c.Skipped = &outcome{Message: "known failure: " + strings.Join(excused, "; ")}
 	case result.Inconclusive:
-		c.Skipped = &verdict{Message: "inconclusive: " + r.Reason}
+		c.Skipped = &outcome{Message: "inconclusive: " + r.Reason}
 	case result.Skipped:
-		c.Skipped = &verdict{Message: r.Reason}
+		c.Skipped = &outcome{Message: r.Reason}
 	}
 	for _, warning := range r.Warnings {
-		c.Output += fmt.Sprintf("warning: %s: %s\n", warning.Check, phrase.Headline(warning))
+		c.Output += fmt.Sprintf("warning: %s: %s\n", warning.Check, Headline(warning))
 	}
 	return c
 }
@@ -137,10 +134,10 @@ func caseOf(r result.Result) testCase {
 func wholeRun(run *result.Run) []testCase {
 	var cases []testCase
 	if len(run.Problems) > 0 {
-		cases = append(cases, testCase{Name: "problems", Failure: &verdict{Message: run.Problems[0], Text: strings.Join(run.Problems, "\n")}})
+		cases = append(cases, testCase{Name: "problems", Failure: &outcome{Message: run.Problems[0], Text: strings.Join(run.Problems, "\n")}})
 	}
 	if _, why := result.Judge(run); why != "" {
-		cases = append(cases, testCase{Name: "verdict", Error: &verdict{Message: why}})
+		cases = append(cases, testCase{Name: "verdict", Error: &outcome{Message: why}})
 	}
 	return cases
 }
