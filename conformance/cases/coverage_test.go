@@ -21,10 +21,10 @@ import (
 	"github.com/conform/conform/internal/run/check"
 )
 
-var update = flag.Bool("update", false, "rewrite the generated part of docs/coverage.md")
+var update = flag.Bool("update", false, "rewrite the generated part of docs/checks.md")
 
 const (
-	coveragePage   = "../../docs/coverage.md"
+	coveragePage   = "../../docs/checks.md"
 	generatedBelow = "<!-- Generated below this line: go test ./conformance/cases -update -->\n"
 )
 
@@ -42,9 +42,10 @@ var _ = Describe("the docs", func() {
 	})
 
 	It("settle each misbelief with a case that exists", func() {
-		page, err := os.ReadFile("../../docs/misbeliefs.md")
+		page, err := os.ReadFile("../../docs/reference-broker.md")
 		Expect(err).NotTo(HaveOccurred())
-		ids, cited := catalogue.IDs(cases.All()), regexp.MustCompile("`([a-z-]+/[a-z0-9/-]+)`").FindAllStringSubmatch(string(page), -1)
+		_, misbeliefs, _ := strings.Cut(string(page), "\n## Common misbeliefs")
+		ids, cited := catalogue.IDs(cases.All()), regexp.MustCompile("`([a-z-]+/[a-z0-9/-]+)`").FindAllStringSubmatch(misbeliefs, -1)
 		Expect(cited).NotTo(BeEmpty())
 		for _, match := range cited {
 			Expect(slices.Contains(ids, match[1])).To(BeTrue(), match[1])
@@ -69,7 +70,7 @@ func writeAreas(page *strings.Builder) {
 		area, _, _ := strings.Cut(c.ID, "/")
 		areas[area] = append(areas[area], c)
 	}
-	page.WriteString("\n## Areas\n\n| Area | Behaviours | Of those, at level spec | Run again on quorum queues |\n|---|--:|--:|--:|\n")
+	page.WriteString("\n### Areas\n\n| Area | Behaviours | Of those, at level spec | Run again on quorum queues |\n|---|--:|--:|--:|\n")
 	for _, area := range slices.Sorted(maps.Keys(areas)) {
 		writeArea(page, "`"+area+"`", areas[area])
 	}
@@ -95,7 +96,7 @@ func writeFeatures(page *strings.Builder) {
 			counts[name]++
 		}
 	}
-	page.WriteString("\n## Features\n\nHow many cases `--without` skips for each.\n")
+	page.WriteString("\n### Features\n\nHow many cases `--without` skips for each.\n")
 	writeCounts(page, feature.Names(), counts)
 }
 
@@ -108,7 +109,7 @@ func writeTouched(page *strings.Builder, heading string, names []string) {
 			}
 		}
 	}
-	fmt.Fprintf(page, "\n## %s\n", heading)
+	fmt.Fprintf(page, "\n### %s\n", heading)
 	writeCounts(page, names, counts)
 }
 

@@ -1,5 +1,5 @@
 # Runs conform in four shards on the broker whose URL is in the secret "conform", under the key "url".
-# docs/ci.md has the commands. To change the number of shards, change completions, parallelism and SHARDS alike.
+# docs/reports.md has the commands. To change the number of shards, change completions, parallelism and SHARDS alike.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

@@ -41,7 +41,7 @@ var _ = Describe("each property", func() {
 	}
 
 	It("has a story that breaks it, and a line in the manual", func() {
-		manual, err := os.ReadFile("../../../docs/properties.md")
+		manual, err := os.ReadFile("../../../docs/checks.md")
 		Expect(err).NotTo(HaveOccurred())
 		for _, p := range property.All() {
 			breaks := func(f fork) bool { return strings.HasPrefix(f.check+"/", p.Name+"/") }
