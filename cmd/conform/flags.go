@@ -25,6 +25,10 @@ func addKnownFlag(cmd *cobra.Command, path *string) {
 	cmd.Flags().StringVar(path, "known", "", "excuse the failures that `FILE` lists")
 }
 
+func addKnownDefectsFlag(cmd *cobra.Command, excuse *bool) {
+	cmd.Flags().BoolVar(excuse, "known-defects", false, "excuse the failures that a known defect of the broker's release explains")
+}
+
 func addURLFlag(cmd *cobra.Command, url *string) {
 	cmd.Flags().StringVar(url, "url", "", "the broker's `URL`: amqp[s]://USER:PASSWORD@HOST:PORT/VHOST (default $"+urlVariable+")")
 	_ = cmd.RegisterFlagCompletionFunc("url", cobra.NoFileCompletions)

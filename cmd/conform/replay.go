@@ -65,6 +65,7 @@ The reference experiments are built in, as experiment/NAME. Replay experiment/ t
 	flags.broker.add(cmd)
 	flags.client.add(cmd)
 	addProfileFlag(cmd, &flags.run.profile)
+	addKnownDefectsFlag(cmd, &flags.run.knownDefects)
 	cmd.Flags().BoolVar(&flags.shrink, "shrink", false, "if it fails, save the smallest scenario that fails the same check")
 	cmd.Flags().StringVar(&flags.emit, "emit", "", "run nothing, and print the scenario in a `format`: go (a program on amqp091-go) or yaml")
 	// The flag exists, which is all that can fail here.

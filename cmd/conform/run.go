@@ -55,6 +55,7 @@ exchanges that it names itself, and deletes them. A pattern is a prefix of ids, 
 	broker.add(cmd)
 	scope.add(cmd)
 	flags.add(cmd)
+	addKnownDefectsFlag(cmd, &flags.knownDefects)
 	return cmd
 }
 

@@ -21,18 +21,19 @@ const (
 
 // runFlags are the options of every subcommand that runs a catalogue. The zero value runs each check once.
 type runFlags struct {
-	profile    profileFlag
-	seed       seedFlag
-	cases      int
-	duration   time.Duration
-	index      int
-	jobs       int
-	shard      shardFlag
-	failFast   bool
-	noShrink   bool
-	known      string
-	writeKnown string
-	out        string
+	profile      profileFlag
+	seed         seedFlag
+	cases        int
+	duration     time.Duration
+	index        int
+	jobs         int
+	shard        shardFlag
+	failFast     bool
+	noShrink     bool
+	known        string
+	knownDefects bool
+	writeKnown   string
+	out          string
 }
 
 func (f *runFlags) add(cmd *cobra.Command) {

@@ -53,7 +53,7 @@ type Env struct {
 
 // Outcome is the result of one case. It passed if it has no failure and neither reason.
 type Outcome struct {
-	// Failures have distinct check names.
+	// Failures have distinct keys.
 	Failures []Failure
 	// Warnings are tolerance that is lacking but not demanded. They do not fail the case.
 	Warnings []Failure
@@ -82,8 +82,12 @@ type Figure struct{ Name, Value string }
 // Failure is one broken rule. Its texts may hold a peer's words: whoever shows them makes them inert.
 type Failure struct {
 	// Check is the rule's stable name, specific enough that listing it as known excuses nothing else.
-	Check   string
-	Message string
+	Check string
+	// Defect is the known defect of the release under test that explains it, if there is one.
+	Defect Defect
+	// FormerCheck is the name under which known-failures files may list it, if an earlier release called it otherwise.
+	FormerCheck string
+	Message     string
 	// Sent, Want and Got are one line each, and may be empty.
 	Sent, Want, Got string
 	// History is the run that failed, and Event the index of the offending event in it, or -1.
@@ -92,6 +96,15 @@ type Failure struct {
 	// Reproducer is nil for a failure that only its check can rerun.
 	Reproducer Reproducer
 }
+
+// Defect labels a failure as a known defect of one release of a broker.
+type Defect struct{ ID, Release, Summary string }
+
+// Key tells failures apart. One rule may be broken twice in a case, by a known defect and by something else.
+type Key struct{ Check, Defect, FormerCheck string }
+
+// Key is what must be equal for two failures to be the same.
+func (f Failure) Key() Key { return Key{f.Check, f.Defect.ID, f.FormerCheck} }
 
 // Reproducer is the scenario behind a failure.
 type Reproducer interface {

@@ -2,7 +2,7 @@
 //
 // A file has one entry on a line: an id, or id:check, either of which may be a glob. A # starts the reason; an entry
 // without one takes the comment lines right above it. An entry is stale if it matches no id in the catalogue, or
-// lists a fixed case that passed.
+// lists a fixed case that passed. In place of a check, defect/NAME stands for whatever that known defect explains.
 package known
 
 import (
@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/conform/conform/internal/run/check"
+	"github.com/conform/conform/internal/run/result"
 	"github.com/conform/conform/internal/text"
 )
 
@@ -38,6 +39,21 @@ type entry struct {
 	id              check.Glob
 	// check is nil for an entry that excuses every check.
 	check *check.Glob
+	// byDefect means that check is matched against the failure's known defect.
+	byDefect bool
+}
+
+// DefectPrefix starts the name of a known defect in an entry.
+const DefectPrefix = "defect/"
+
+func (e entry) covers(f result.Failure) bool {
+	switch {
+	case e.check == nil:
+		return true
+	case e.byDefect:
+		return f.Defect.ID != "" && e.check.Match(DefectPrefix+f.Defect.ID)
+	}
+	return e.check.Match(f.Check) || f.FormerCheck != "" && e.check.Match(f.FormerCheck)
 }
 
 // Read reads a file. An empty path gives a nil list.
@@ -95,7 +111,7 @@ func (l *List) add(written, reason string) error {
 	case id == "" || hasCheck && checkName == "" || strings.ContainsFunc(id, unicode.IsSpace):
 		return fmt.Errorf("%q is not an id or id:check; write one on a line, and # before a reason", written)
 	}
-	e := entry{line: len(l.lines), written: written, reason: reason}
+	e := entry{line: len(l.lines), written: written, reason: reason, byDefect: strings.HasPrefix(strings.ToLower(checkName), DefectPrefix)}
 	var err error
 	if e.id, err = check.CompileGlob(id); err != nil {
 		return err
@@ -109,9 +125,9 @@ func (l *List) add(written, reason string) error {
 }
 
 // Reason reports whether the list excuses a failure, and why.
-func (l *List) Reason(id, check string) (reason string, listed bool) {
+func (l *List) Reason(id string, failure result.Failure) (reason string, listed bool) {
 	for _, e := range l.all() {
-		if e.id.Match(id) && (e.check == nil || e.check.Match(check)) {
+		if e.id.Match(id) && e.covers(failure) {
 			return e.reason, true
 		}
 	}

@@ -32,7 +32,7 @@ func parse(content string) *known.List {
 }
 
 func reason(list *known.List, id, check string) string {
-	if why, listed := list.Reason(id, check); listed {
+	if why, listed := list.Reason(id, result.Failure{Check: check}); listed {
 		return why
 	}
 	return "unlisted"
@@ -147,7 +147,7 @@ func FuzzParse(f *testing.F) {
 			t.Fatalf("the updated file does not parse: %v", err)
 		}
 		updated.Apply(run, catalogue)
-		if _, listed := updated.Reason("scenario/ttl", "late"); !listed || len(run.Problems) > 0 || run.Results[0].Status != result.Passed {
+		if _, listed := updated.Reason("scenario/ttl", result.Failure{Check: "late"}); !listed || len(run.Problems) > 0 || run.Results[0].Status != result.Passed {
 			t.Fatalf("the updated file is stale or incomplete: %+v", run)
 		}
 		list.Apply(run, catalogue)

@@ -33,19 +33,24 @@ func (l *List) Updated(run *result.Run, catalogue []string) []byte {
 	}
 	for _, r := range run.Results {
 		for _, failure := range r.Failures {
-			if _, listed := kept.Reason(r.ID, failure.Check); !listed {
-				out.WriteString(entryFor(r.ID, failure) + "\n")
+			if _, listed := kept.Reason(r.ID, failure); !listed {
+				out.WriteString(entryFor(r, failure) + "\n")
 			}
 		}
 	}
 	return []byte(out.String())
 }
 
-func entryFor(id string, failure result.Failure) string {
+func entryFor(r result.Result, failure result.Failure) string {
 	firstLine, _, _ := strings.Cut(failure.Message, "\n")
 	if runes := []rune(firstLine); len(runes) > longestReason {
 		firstLine = string(runes[:longestReason]) + "..."
 	}
-	written := strings.ReplaceAll(check.QuoteGlob(id)+":"+check.QuoteGlob(failure.Check), "#", "?")
+	name := failure.Check
+	// In a family the check's name would also excuse what else breaks that rule.
+	if r.Family && failure.Defect.ID != "" {
+		name, firstLine = DefectPrefix+failure.Defect.ID, failure.Defect.Summary
+	}
+	written := strings.ReplaceAll(check.QuoteGlob(r.ID)+":"+check.QuoteGlob(name), "#", "?")
 	return strings.TrimSpace(written + "  # " + text.Line(cmp.Or(failure.Excuse, firstLine)))
 }

@@ -134,14 +134,18 @@ func add(sum *Result, part Result) {
 	}
 }
 
-// lowest keeps the failure of lowest index for each check, with the counts added up.
+// lowest keeps the failure that precedes the others of its check, with the counts added up.
 func lowest(a, b []Failure) []Failure {
 	all := slices.Concat(a, b)
-	slices.SortStableFunc(all, func(x, y Failure) int { return cmp.Or(byCheck(x, y), cmp.Compare(x.Case, y.Case)) })
+	slices.SortStableFunc(all, byCheck)
 	var kept []Failure
 	for _, failure := range all {
 		if last := len(kept) - 1; last >= 0 && kept[last].Check == failure.Check {
-			kept[last].Count += failure.Count
+			count := kept[last].Count + failure.Count
+			if failure.Precedes(kept[last]) {
+				kept[last] = failure
+			}
+			kept[last].Count = count
 		} else {
 			kept = append(kept, failure)
 		}

@@ -128,7 +128,7 @@ type Figure struct {
 	Value string `json:"value"`
 }
 
-// Failure is the case of lowest index that broke one check.
+// Failure is one of the cases that broke one check: the first by [Failure.Precedes].
 type Failure struct {
 	Check   string `json:"check"`
 	Message string `json:"message" text:"block"`
@@ -137,7 +137,11 @@ type Failure struct {
 	// Case is the index of this case in its family, and Count how many cases broke the check.
 	Case  int `json:"case"`
 	Count int `json:"count"`
-	// Known means that the known-failures file lists it, with Excuse as the reason.
+	// Defect is the known defect of the broker's release that explains it.
+	Defect Defect `json:"defect,omitzero"`
+	// FormerCheck is an earlier name of Check, which known-failures files still match.
+	FormerCheck string `json:"former_check,omitempty"`
+	// Known means that it is excused, with Excuse as the reason.
 	Known  bool     `json:"known,omitempty"`
 	Excuse string   `json:"known_reason,omitempty"`
 	Sent   string   `json:"sent,omitempty"`
@@ -152,6 +156,25 @@ type Failure struct {
 	// Scenario is the content of File, so that the results alone can give the whole report again.
 	Scenario string    `json:"scenario,omitempty" text:"raw"`
 	Timeline *Timeline `json:"timeline,omitempty"`
+}
+
+// Defect names a known defect, and the release that was found to have it.
+type Defect struct {
+	ID      string `json:"id"`
+	Release string `json:"release"`
+	Summary string `json:"summary"`
+}
+
+// Precedes reports whether f is to be shown rather than another case that broke the same check. So that an excuse hides
+// nothing, the unexcused come first, then those that no known defect explains, and then the lowest index.
+func (f Failure) Precedes(other Failure) bool {
+	switch explained := f.Defect.ID != ""; {
+	case f.Known != other.Known:
+		return other.Known
+	case explained != (other.Defect.ID != ""):
+		return !explained
+	}
+	return f.Case < other.Case
 }
 
 // Digest is a sum of hashes, written as 16 hexadecimal digits.

@@ -37,6 +37,8 @@ type Config struct {
 	FailFast bool
 	NoShrink bool
 	Known    *known.List
+	// KnownDefects excuses each failure that a known defect of the broker's release explains.
+	KnownDefects bool
 	// Observer may be nil.
 	Observer Observer
 }

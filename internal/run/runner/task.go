@@ -21,11 +21,13 @@ type task struct {
 	outages int
 }
 
-// finding is the case of lowest index that broke one check. It keeps a timeline and lets the history go,
+// finding is the case to show of those that broke one check. It keeps a timeline and lets the history go,
 // since a flooding broker can make each of those huge.
 type finding struct {
 	result.Failure
 	reproducer check.Reproducer
+	// lastCounted keeps a case that broke the check for two causes from counting twice.
+	lastCounted int
 }
 
 func newTask(c check.Check) *task {
@@ -47,7 +49,7 @@ func (r *run) record(a *attempt) {
 		failed = r.recordFailure(a.job, failure) || failed
 	}
 	for _, warning := range outcome.Warnings {
-		r.find(t.warnings, a.index, warning)
+		r.find(t.warnings, labelled(a.index, warning), warning)
 	}
 	r.Observer.CaseDone(failed)
 	switch {
@@ -95,33 +97,42 @@ func (r *run) timelineLimit() int {
 
 // recordFailure reports whether the failure fails the run. The caller holds the lock.
 func (r *run) recordFailure(j job, failure check.Failure) bool {
-	f := r.find(j.task.failures, j.index, failure)
-	if f.Count == 1 {
-		if f.Excuse, f.Known = r.Known.Reason(j.task.ID, f.Check); !f.Known {
-			r.Observer.News("failed " + j.task.ID + ": " + f.Check)
-		}
+	f := labelled(j.index, failure)
+	if f.Excuse, f.Known = r.Known.Reason(j.task.ID, f); !f.Known && r.KnownDefects && f.Defect.ID != "" {
+		f.Excuse, f.Known = f.Defect.Summary, true
 	}
+	if earlier := j.task.failures[f.Check]; !f.Known && (earlier == nil || earlier.Known) {
+		r.Observer.News("failed " + j.task.ID + ": " + f.Check)
+	}
+	r.find(j.task.failures, f, failure)
 	if !f.Known && r.FailFast && r.stopped == "" {
 		r.stopped = "it was to end at the first failure"
 	}
 	return !f.Known
 }
 
-func (r *run) find(findings map[string]*finding, index int, failure check.Failure) *finding {
+// labelled is as much of a failure as decides whether it is excused, and whether it is the one to show.
+func labelled(index int, failure check.Failure) result.Failure {
+	return result.Failure{Check: failure.Check, FormerCheck: failure.FormerCheck, Defect: result.Defect(failure.Defect), Case: index}
+}
+
+func (r *run) find(findings map[string]*finding, label result.Failure, failure check.Failure) {
 	f := findings[failure.Check]
 	if f == nil {
-		f = new(finding)
+		f = &finding{lastCounted: -1}
 		findings[failure.Check] = f
 	}
-	if f.Count++; f.Count == 1 || index < f.Case {
-		f.Case = index
+	if label.Count = f.Count; f.Count == 0 || label.Precedes(f.Failure) {
+		f.Failure = label
 		f.describe(failure, r.timelineLimit())
 	}
-	return f
+	if f.lastCounted != label.Case {
+		f.Count, f.lastCounted = f.Count+1, label.Case
+	}
 }
 
 func (f *finding) describe(failure check.Failure, timelineLimit int) {
-	f.Check, f.Message, f.reproducer = failure.Check, failure.Message, failure.Reproducer
+	f.Message, f.reproducer = failure.Message, failure.Reproducer
 	f.Sent, f.Want, f.Got = failure.Sent, failure.Want, failure.Got
 	f.Timeline = result.NewTimeline(failure.History, failure.Event, timelineLimit)
 	if failure.Want != "" && strings.HasPrefix(failure.Got, "nothing") {

@@ -130,7 +130,7 @@ var numbers = regexp.MustCompile(`[0-9.]+`)
 // isSame asks more of a script than the check's name, since any expectation fails once its cause is dropped.
 func (s *search) isSame(f check.Failure) bool {
 	if s.scenario.Pacing() != scenario.Script || s.scenario.NeedsDriver() {
-		return f.Check == s.failure.Check
+		return f.Key() == s.failure.Key()
 	}
 	shape := func(f check.Failure) [3]string {
 		return [3]string{f.Check, numbers.ReplaceAllString(f.Want, "0"), numbers.ReplaceAllString(f.Got, "0")}
