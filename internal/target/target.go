@@ -32,6 +32,8 @@ type Info struct {
 	Reference bool
 	// Controls are those that the sessions support.
 	Controls Controls
+	// RoundTrip is how long a real broker takes to answer a request that costs it nothing, at best.
+	RoundTrip time.Duration
 }
 
 // Traits are the ways in which a simulated target differs from a real one. Code asks for the one that it depends on.

@@ -12,6 +12,7 @@ import (
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/target"
+	"github.com/conform/conform/internal/target/survey"
 )
 
 // Check is one entry of a catalogue.
@@ -40,8 +41,10 @@ type Env struct {
 	Target target.Target
 	// Reference is the unmodified simulated broker with the same profile.
 	Reference target.Target
-	Profile   profile.Profile
-	Level     feature.Level
+	// Survey is what was found out about a real broker before the first case, and otherwise nil.
+	Survey  *survey.Survey
+	Profile profile.Profile
+	Level   feature.Level
 	// Features are those that the run may use.
 	Features feature.Set
 	// Seed is this case's own, and Index its number within the family, from 0.

@@ -8,6 +8,7 @@ import (
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/target/remote"
 	"github.com/conform/conform/internal/target/simulated"
+	"github.com/conform/conform/internal/target/survey"
 )
 
 // Connect returns an environment with every feature. Its target is the broker at the URL, which it logs in to once,
@@ -20,6 +21,9 @@ func Connect(ctx context.Context, url string, options remote.Options) (check.Env
 			return check.Env{}, err
 		}
 		env.Target, env.Profile = broker, broker.Info().Profile
+		if env.Survey, err = survey.Take(ctx, broker); err != nil {
+			return check.Env{}, err
+		}
 	}
 	if env.Profile.Name == "" {
 		env.Profile = profile.Default()

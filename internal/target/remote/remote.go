@@ -51,11 +51,12 @@ func Connect(ctx context.Context, url string, options Options) (*Target, error) 
 		return nil, err
 	}
 	t.commands, t.info.Controls = options.Commands, options.Commands.controls()
-	conn, err := t.login(ctx)
+	conn, roundTrip, err := t.timedLogin(ctx)
 	if err != nil {
 		return nil, t.endpoint.explain(conn, err)
 	}
 	t.info.Product, t.info.Version, t.info.Profile = Describe(conn.Start.ServerProperties)
+	t.info.RoundTrip = roundTrip
 	if options.Profile.Name != "" {
 		t.info.Profile = options.Profile
 	}
@@ -64,13 +65,29 @@ func Connect(ctx context.Context, url string, options Options) (*Target, error) 
 
 // login makes one connection and ends it.
 func (t *Target) login(ctx context.Context) (*client.Conn, error) {
+	conn, _, err := t.timedLogin(ctx)
+	return conn, err
+}
+
+// timedLogin also returns the shortest of the handshake's round trips.
+func (t *Target) timedLogin(ctx context.Context) (*client.Conn, time.Duration, error) {
+	var h history.History
 	s := t.newSession(ctx, "")
 	defer s.Close()
-	conn, err := client.New(s, new(history.History)).Connect("login", client.Options{}, t.endpoint.dialTimeout)
+	conn, err := client.New(s, &h).Connect("login", client.Options{}, t.endpoint.dialTimeout)
 	if err == nil {
 		_ = conn.Send(0, &wire.ConnectionClose{ReplyCode: wire.ReplySuccess})
 	}
-	return conn, err
+	return conn, shortestRoundTrip(&h), err
+}
+
+func shortestRoundTrip(h *history.History) (shortest time.Duration) {
+	for i := 1; i < len(h.Events); i++ {
+		if took := h.Events[i].At - h.Events[i-1].At; h.Events[i].Kind == history.Received && (shortest == 0 || took < shortest) {
+			shortest = took
+		}
+	}
+	return shortest
 }
 
 // Endpoint is where the broker is.
