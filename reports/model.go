@@ -21,6 +21,13 @@ type (
 	Status = result.Status
 	// Failure is the first case that broke one check.
 	Failure = result.Failure
+	// Cause is a group of failures that one defect probably explains, and Severity the harm that it does.
+	Cause    = result.Cause
+	Severity = result.Severity
+	// Observation is what a [Failure] showed, from which its [Cause] follows.
+	Observation = result.Observation
+	// Defect is a known defect of the broker's release.
+	Defect = result.Defect
 	// Figure is one measurement.
 	Figure = result.Figure
 	// Timeline is what happened in one case.

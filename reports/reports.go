@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/conform/conform/internal/judge/causes"
 	"github.com/conform/conform/internal/run/result"
 	"github.com/conform/conform/internal/text"
 	"github.com/conform/conform/reports/internal/html"
@@ -31,7 +32,11 @@ func Read(paths ...string) ([]*Run, error) {
 			return nil, err
 		}
 	}
-	return result.Merge(runs)
+	runs, err := result.Merge(runs)
+	for _, run := range runs {
+		causes.Assign(run)
+	}
+	return runs, err
 }
 
 // Write writes index.html, summary.md and the failures' scenario files into a folder, and for a single run also
@@ -50,11 +55,12 @@ func Publish(w io.Writer, dir string, runs ...*Run) error {
 	return errors.Join(write(dir, scenarios, runs), Print(w, runs...))
 }
 
-// inert returns copies, which are safe to show and to change.
+// inert returns copies with their causes, which are safe to show and to change.
 func inert(runs []*Run) []*Run {
 	copies := make([]*Run, len(runs))
 	for i, run := range runs {
 		copies[i] = result.Inert(run)
+		causes.Assign(copies[i])
 	}
 	return copies
 }

@@ -15,6 +15,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/conform/conform/internal/judge/causes"
 	"github.com/conform/conform/internal/run/result"
 	"github.com/conform/conform/reports"
 )
@@ -90,6 +91,7 @@ FAIL 1 failed, 1 inconclusive, 1 known, 1 passed, 1 skipped; 203 cases (1 inconc
 	It("reads back from results.json as it was", func() {
 		run := sample(3)
 		run.Results[3].Failures[0].Scenario = ""
+		causes.Assign(run)
 		Expect(reports.Read(filepath.Join(write(run), "results.json"))).To(HaveExactElements(run))
 	})
 

@@ -184,7 +184,7 @@ func (f *runFlags) addReruns(run *result.Run, p plan) {
 				if r.Family {
 					words = append(words, "--case", fmt.Sprint(failure.Case))
 				}
-				if failure.Check == known.ListedButPassed {
+				if failure.Check == result.ListedButPassed {
 					words = append(words, "--known", shellescape.Quote(f.known))
 				}
 				failures[i].Rerun = cmp.Or(p.rerun, strings.Join(append(words, scope...), " "))

@@ -63,7 +63,10 @@ var _ = DescribeTable("imports, direct or not, never lead", func(from, to []stri
 	Entry("from the broker to simnet", []string{"internal/refbroker/broker", "internal/refbroker/server"}, []string{"simnet"}),
 	Entry("from the broker to the checks", broker, checks),
 	Entry("from the checks to the broker", []string{"internal/scenario", "internal/judge", "conformance/cases"}, broker),
-	Entry("from the reports to what makes results", []string{"reports"}, slices.Concat(broker, checks, []string{"simnet", "internal/target"})),
+	// Of the judges, the reports use only the one that groups results by cause.
+	Entry("from the reports to what makes results", []string{"reports"}, slices.Concat(broker,
+		slices.DeleteFunc(slices.Clone(checks), func(folder string) bool { return folder == "internal/judge" }),
+		[]string{"internal/judge/family", "internal/judge/lockstep", "internal/judge/property", "simnet", "internal/target"})),
 	Entry("from the leaves to anything above them",
 		[]string{"internal/amqp/wire", "internal/amqp/history", "internal/amqp/client", "internal/target/fault"}, slices.Concat(broker, checks, []string{"reports"})),
 	Entry("from the product to the planted bugs", []string{"cmd/conform"}, []string{"internal/planted"}),

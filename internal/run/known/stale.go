@@ -9,9 +9,6 @@ import (
 	"github.com/conform/conform/internal/text"
 )
 
-// ListedButPassed is the check that a listed fixed case breaks by passing.
-const ListedButPassed = "listed-but-passed"
-
 // Apply fails a settled run for each stale entry. The catalogue is every id, selected or not.
 func (l *List) Apply(run *result.Run, catalogue []string) {
 	for _, e := range l.all() {
@@ -24,7 +21,7 @@ func (l *List) Apply(run *result.Run, catalogue []string) {
 		if at := slices.IndexFunc(l.all(), func(e entry) bool { return e.refutedBy(r) }); at >= 0 {
 			e := l.entries[at]
 			r.Failures = append(r.Failures, result.Failure{
-				Check: ListedButPassed, Count: 1,
+				Check: result.ListedButPassed, Count: 1,
 				Message: fmt.Sprintf("it passed, but %s:%d lists it as %q; remove or narrow that line", l.name, e.line, e.written),
 			})
 		}

@@ -1,7 +1,6 @@
 package result
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,6 +17,8 @@ type Comparison struct {
 	NewlyFailing, NewlyPassing []Change
 	// Unjudged are the ids that the first of two runs judged and the second did not.
 	Unjudged []string
+	// Caveats name each run that was cut short or has fewer cases than another, since it may then look better than it is.
+	Caveats []string
 }
 
 // Row is one id across the runs. A cell is nil where a run lacks the id.
@@ -28,7 +29,7 @@ type Row struct {
 
 // Troubled reports whether some run has a failure for the id, known or not.
 func (r Row) Troubled() bool {
-	return slices.ContainsFunc(r.Cells, func(cell *Result) bool { return cell != nil && len(cell.Failures) > 0 })
+	return slices.ContainsFunc(r.Cells, func(cell *Result) bool { return len(cell.Broken()) > 0 })
 }
 
 // RowArea is the rows of one area.
@@ -78,7 +79,48 @@ func Compare(runs []*Run) Comparison {
 			c.addChanges(id, cells[id][0], cells[id][1])
 		}
 	}
+	for column, run := range runs {
+		if run.Stopped != "" {
+			c.Caveats = append(c.Caveats, fmt.Sprintf("%s was cut short: %s", c.Labels[column], run.Stopped))
+		}
+		if lost := c.lostCases(column); lost != "" {
+			c.Caveats = append(c.Caveats, c.Labels[column]+" "+lost)
+		}
+	}
 	return c
+}
+
+// lostCases says what one run left unjudged that another judged.
+func (c Comparison) lostCases(column int) string {
+	var ids, families []string
+	for _, row := range c.Rows {
+		most := 0
+		for _, cell := range row.Cells {
+			most = max(most, judgedCases(cell))
+		}
+		switch own := judgedCases(row.Cells[column]); {
+		case own == 0 && most > 0:
+			ids = append(ids, row.ID)
+		// A few inconclusive cases, or the luck of a timed run, lose nothing worth a word.
+		case own < most-most/10:
+			families = append(families, fmt.Sprintf("%s (%d of %d)", row.ID, own, most))
+		}
+	}
+	var parts []string
+	if len(ids) > 0 {
+		parts = append(parts, fmt.Sprintf("did not judge %d of the ids that another run did, such as %s", len(ids), ids[0]))
+	}
+	if len(families) > 0 {
+		parts = append(parts, fmt.Sprintf("judged fewer cases than another run in %d of the families, such as %s", len(families), families[0]))
+	}
+	return strings.Join(parts, ", and ")
+}
+
+func judgedCases(r *Result) int {
+	if r == nil {
+		return 0
+	}
+	return r.Cases - r.Inconclusive
 }
 
 func (c *Comparison) addChanges(id string, before, after *Result) {
@@ -94,7 +136,7 @@ func (c *Comparison) addChanges(id string, before, after *Result) {
 		}
 	}
 	// A fixed case stops at its first failure, so one that now fails another check has not begun to pass.
-	if after.Family || after.Status == Passed {
+	if after.Family || len(after.Broken()) == 0 {
 		for _, failure := range onlyIn(before, after) {
 			c.NewlyPassing = append(c.NewlyPassing, Change{id, failure})
 		}
@@ -105,14 +147,13 @@ func judged(r *Result) bool { return r != nil && r.Status != Skipped && r.Status
 
 // onlyIn gives the failures of a whose checks b did not break.
 func onlyIn(a, b *Result) []Failure {
-	if a == nil {
-		return nil
-	}
 	broken := map[string]bool{}
-	for _, failure := range cmp.Or(b, &Result{}).Failures {
-		broken[failure.Check] = true
+	for _, failure := range b.Broken() {
+		broken[failure.Check], broken[failure.FormerCheck] = true, true
 	}
-	return slices.DeleteFunc(slices.Clone(a.Failures), func(f Failure) bool { return broken[f.Check] })
+	return slices.DeleteFunc(slices.Clone(a.Broken()), func(f Failure) bool {
+		return broken[f.Check] || f.FormerCheck != "" && broken[f.FormerCheck]
+	})
 }
 
 // JudgeComparison is [Broken] for a regression between two runs, and [Undecided], with the reason, if the second

@@ -33,7 +33,9 @@ type Run struct {
 	// Problems fail the run though they belong to no result.
 	Problems []string `json:"problems,omitempty"`
 	// Notes do not change the verdict.
-	Notes   []string `json:"notes,omitempty"`
+	Notes []string `json:"notes,omitempty"`
+	// Causes group the failures, worst first. Each failure is in exactly one.
+	Causes  []Cause  `json:"causes"`
 	Results []Result `json:"results"`
 }
 
@@ -137,6 +139,9 @@ type Failure struct {
 	// Case is the index of this case in its family, and Count how many cases broke the check.
 	Case  int `json:"case"`
 	Count int `json:"count"`
+	// Cause is the id of its cause, which follows from Observed.
+	Cause    string      `json:"cause,omitempty"`
+	Observed Observation `json:"observed,omitzero"`
 	// Defect is the known defect of the broker's release that explains it.
 	Defect Defect `json:"defect,omitzero"`
 	// FormerCheck is an earlier name of Check, which known-failures files still match.

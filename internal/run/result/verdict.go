@@ -25,17 +25,27 @@ type Totals struct {
 	Statuses            map[Status]int
 	Cases, Inconclusive int
 	Frames, Warnings    int
+	// Fixed counts the listed cases that passed. They are not among the Statuses, and Stale of them fail the run.
+	Fixed, Stale int
 }
 
 // Total counts results.
 func Total(results []Result) Totals {
 	totals := Totals{Statuses: map[Status]int{}}
 	for _, r := range results {
-		totals.Statuses[r.Status]++
+		switch {
+		case r.Fixed() == nil:
+			totals.Statuses[r.Status]++
+			totals.Warnings += len(r.Warnings)
+		case r.Status == Failed:
+			totals.Stale++
+			fallthrough
+		default:
+			totals.Fixed++
+		}
 		totals.Cases += r.Cases
 		totals.Inconclusive += r.Inconclusive
 		totals.Frames += r.Frames
-		totals.Warnings += len(r.Warnings)
 	}
 	return totals
 }
@@ -48,6 +58,9 @@ func (t Totals) String() string {
 			parts = append(parts, fmt.Sprintf("%d %s", n, status))
 		}
 	}
+	if t.Fixed > 0 {
+		parts = append(parts, fmt.Sprintf("%d fixed", t.Fixed))
+	}
 	return cmp.Or(strings.Join(parts, ", "), "no results")
 }
 
@@ -55,7 +68,7 @@ func (t Totals) String() string {
 func Judge(run *Run) (Verdict, string) {
 	totals := Total(run.Results)
 	switch {
-	case totals.Statuses[Failed] > 0 || len(run.Problems) > 0:
+	case totals.Statuses[Failed]+totals.Stale > 0 || len(run.Problems) > 0:
 		return Broken, ""
 	case run.Stopped != "":
 		return Undecided, "the run stopped early: " + run.Stopped
