@@ -3,11 +3,9 @@ package reports_test
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestReports(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "reports")
+	seeded.RunSpecs(t, "reports")
 }

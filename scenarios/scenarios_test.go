@@ -13,13 +13,13 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
 
+	"github.com/conform/conform/internal/testkit/seeded"
 	"github.com/conform/conform/refbroker/brokertest"
 	"github.com/conform/conform/scenarios"
 )
 
 func TestScenarios(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "scenarios")
+	seeded.RunSpecs(t, "scenarios")
 }
 
 // modelled are the figures that follow from the protocol and the timing, worked out in each file's comment.

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
 
 	"github.com/conform/conform/conformance/cases"
 	"github.com/conform/conform/internal/amqp/feature"
@@ -14,11 +12,11 @@ import (
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/run/runner"
 	"github.com/conform/conform/internal/target/simulated"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestCases(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "cases")
+	seeded.RunSpecs(t, "cases")
 }
 
 func referenceEnv(p profile.Profile, level feature.Level) check.Env {

@@ -15,11 +15,12 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"golang.org/x/tools/go/packages"
+
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestArchitecture(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "architecture")
+	seeded.RunSpecs(t, "architecture")
 }
 
 const module = "github.com/conform/conform/"

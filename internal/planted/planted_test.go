@@ -19,6 +19,7 @@ import (
 	"github.com/conform/conform/internal/run/result"
 	"github.com/conform/conform/internal/run/runner"
 	"github.com/conform/conform/internal/scenario/file"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 var (
@@ -27,8 +28,7 @@ var (
 )
 
 func TestPlanted(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "planted bugs")
+	seeded.RunSpecs(t, "planted bugs")
 }
 
 // defaultRun is that of a real broker, which has fewer cases than a simulated one.
@@ -74,13 +74,16 @@ func named(name string) bug {
 	return bugs[slices.IndexFunc(bugs, func(b bug) bool { return b.name == name })]
 }
 
+// longUnless keeps a sample of many alike specs in the quick tests.
+func longUnless(sampled bool) Labels { return when(sampled, Label(), Label("long")) }
+
 var _ = Describe("a default run", func() {
 	It("passes when the bug does nothing", func(ctx context.Context) {
 		Expect(catchers(ctx, bug{})).To(BeEmpty())
 	})
 
-	for _, b := range allBugs() {
-		It("catches "+b.name, func(ctx context.Context) {
+	for i, b := range allBugs() {
+		It("catches "+b.name, longUnless(i%12 == 0), func(ctx context.Context) {
 			caught := catchers(ctx, b)
 			if *report {
 				fmt.Printf("\n%s%s: %d checks\n    %s\n", b.name, when(b.conditional, " (conditional)", ""), len(caught), strings.Join(caught, "\n    "))

@@ -3,11 +3,9 @@ package scenario_test
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestScenario(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "scenario")
+	seeded.RunSpecs(t, "scenario")
 }

@@ -22,12 +22,12 @@ import (
 	"github.com/conform/conform/internal/tap"
 	"github.com/conform/conform/internal/target/remote"
 	st "github.com/conform/conform/internal/testkit"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestTap(t *testing.T) {
-	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(st.Patience)
-	RunSpecs(t, "tap")
+	seeded.RunSpecs(t, "tap")
 }
 
 // bench is a broker with a proxy in front.

@@ -3,11 +3,9 @@ package text_test
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestText(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "text")
+	seeded.RunSpecs(t, "text")
 }

@@ -13,13 +13,13 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	st "github.com/conform/conform/internal/testkit"
+	"github.com/conform/conform/internal/testkit/seeded"
 	"github.com/conform/conform/refbroker"
 	"github.com/conform/conform/refbroker/brokertest"
 )
 
 func TestStartInGinkgo(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "brokertest")
+	seeded.RunSpecs(t, "brokertest")
 }
 
 func TestStartEndsWithItsTest(t *testing.T) {

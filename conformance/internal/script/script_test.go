@@ -14,11 +14,11 @@ import (
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/target"
 	"github.com/conform/conform/internal/target/simulated"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestScript(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "script")
+	seeded.RunSpecs(t, "script")
 }
 
 func play(ctx context.Context, on target.Target, level feature.Level, story func(*script.T)) check.Outcome {

@@ -7,11 +7,11 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/conform/conform/internal/amqp/topology"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestTopology(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "topology")
+	seeded.RunSpecs(t, "topology")
 }
 
 var _ = Describe("a pattern", func() {

@@ -3,11 +3,9 @@ package wire_test
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestWire(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "wire")
+	seeded.RunSpecs(t, "wire")
 }

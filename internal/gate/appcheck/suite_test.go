@@ -3,11 +3,9 @@ package appcheck_test
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestLedger(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "gate appcheck")
+	seeded.RunSpecs(t, "gate appcheck")
 }

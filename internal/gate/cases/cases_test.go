@@ -13,11 +13,11 @@ import (
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/file"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestCases(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "gate cases")
+	seeded.RunSpecs(t, "gate cases")
 }
 
 var _ = Describe("the catalogue", func() {

@@ -3,11 +3,9 @@ package harness_test
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestExam(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "gate harness")
+	seeded.RunSpecs(t, "gate harness")
 }

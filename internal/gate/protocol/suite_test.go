@@ -3,11 +3,9 @@ package protocol_test
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestProtocol(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "gate protocol")
+	seeded.RunSpecs(t, "gate protocol")
 }

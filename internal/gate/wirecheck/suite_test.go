@@ -3,11 +3,9 @@ package wirecheck_test
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestConduct(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "gate wirecheck")
+	seeded.RunSpecs(t, "gate wirecheck")
 }

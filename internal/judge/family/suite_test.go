@@ -3,11 +3,9 @@ package family_test
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestFamily(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "family")
+	seeded.RunSpecs(t, "family")
 }

@@ -3,11 +3,9 @@ package lockstep_test
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestLockstep(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "lockstep")
+	seeded.RunSpecs(t, "lockstep")
 }

@@ -3,11 +3,9 @@ package property_test
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestProperties(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "Properties")
+	seeded.RunSpecs(t, "Properties")
 }

@@ -3,11 +3,9 @@ package broker_test
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestBroker(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "broker")
+	seeded.RunSpecs(t, "broker")
 }

@@ -16,11 +16,11 @@ import (
 	"github.com/conform/conform/internal/refbroker/control"
 	"github.com/conform/conform/internal/refbroker/server"
 	st "github.com/conform/conform/internal/testkit"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestControl(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "control")
+	seeded.RunSpecs(t, "control")
 }
 
 var _ = Describe("the control API", func() {

@@ -14,11 +14,11 @@ import (
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/definitions"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestDefinitions(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "definitions")
+	seeded.RunSpecs(t, "definitions")
 }
 
 func read(name string) definitions.Definitions {

@@ -21,12 +21,12 @@ import (
 	"github.com/conform/conform/internal/refbroker/server"
 	"github.com/conform/conform/internal/target/fault"
 	st "github.com/conform/conform/internal/testkit"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestServer(t *testing.T) {
-	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(st.Patience)
-	RunSpecs(t, "server")
+	seeded.RunSpecs(t, "server")
 }
 
 func queueOf(s *server.Server, name string) server.Queue {

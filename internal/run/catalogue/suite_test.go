@@ -3,11 +3,9 @@ package catalogue_test
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestCatalogue(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "catalogue")
+	seeded.RunSpecs(t, "catalogue")
 }

@@ -3,11 +3,9 @@ package known_test
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestKnown(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "known")
+	seeded.RunSpecs(t, "known")
 }

@@ -3,11 +3,9 @@ package result_test
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestResult(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "result")
+	seeded.RunSpecs(t, "result")
 }

@@ -3,11 +3,9 @@ package runner_test
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestRunner(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "runner")
+	seeded.RunSpecs(t, "runner")
 }

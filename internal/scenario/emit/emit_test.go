@@ -21,12 +21,12 @@ import (
 	"github.com/conform/conform/internal/scenario/emit"
 	"github.com/conform/conform/internal/scenario/file"
 	"github.com/conform/conform/internal/target/remote"
+	"github.com/conform/conform/internal/testkit/seeded"
 	"github.com/conform/conform/refbroker/brokertest"
 )
 
 func TestEmit(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "emit")
+	seeded.RunSpecs(t, "emit")
 }
 
 func parse(content string) *scenario.Scenario {

@@ -3,11 +3,9 @@ package execute_test
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestExecute(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "execute")
+	seeded.RunSpecs(t, "execute")
 }

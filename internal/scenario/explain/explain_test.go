@@ -12,11 +12,11 @@ import (
 	"github.com/conform/conform/internal/scenario/explain"
 	"github.com/conform/conform/internal/scenario/file"
 	"github.com/conform/conform/internal/target/simulated"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestExplain(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "explain")
+	seeded.RunSpecs(t, "explain")
 }
 
 // explained runs a script, given as its top-level fields and its steps.

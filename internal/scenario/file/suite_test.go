@@ -3,11 +3,9 @@ package file_test
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestFile(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "file")
+	seeded.RunSpecs(t, "file")
 }

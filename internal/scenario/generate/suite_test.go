@@ -3,11 +3,9 @@ package generate_test
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestGenerate(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "generate")
+	seeded.RunSpecs(t, "generate")
 }

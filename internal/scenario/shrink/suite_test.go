@@ -3,11 +3,9 @@ package shrink_test
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestShrink(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "shrink")
+	seeded.RunSpecs(t, "shrink")
 }

@@ -3,11 +3,9 @@ package storm_test
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestStorms(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "Storms")
+	seeded.RunSpecs(t, "Storms")
 }

@@ -10,11 +10,11 @@ import (
 
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/target/fault"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestFault(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "fault")
+	seeded.RunSpecs(t, "fault")
 }
 
 // side keeps what reaches the client or the broker.

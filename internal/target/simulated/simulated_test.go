@@ -18,11 +18,11 @@ import (
 	"github.com/conform/conform/internal/target/fault"
 	"github.com/conform/conform/internal/target/host"
 	"github.com/conform/conform/internal/target/simulated"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestSimulated(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "simulated")
+	seeded.RunSpecs(t, "simulated")
 }
 
 const (

@@ -1,4 +1,4 @@
-// Package seeded runs rapid properties on fixed seeds, so that a test run is the same every time. It also draws
+// Package seeded makes a test run the same every time: it runs specs and rapid properties on fixed seeds. It also draws
 // arbitrary commands.
 package seeded
 

@@ -3,11 +3,9 @@ package bound_test
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestBound(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "Bound")
+	seeded.RunSpecs(t, "Bound")
 }

@@ -3,11 +3,9 @@ package routing_test
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestLayout(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "Layout")
+	seeded.RunSpecs(t, "Layout")
 }

@@ -9,11 +9,11 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/conform/conform/internal/refbroker/broker/collect"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 func TestCollect(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "collect")
+	seeded.RunSpecs(t, "collect")
 }
 
 // swell adds and removes at random, so that a container grows past a thousand items and empties again, twice.

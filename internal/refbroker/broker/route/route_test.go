@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
 	"pgregory.net/rapid"
 
 	"github.com/conform/conform/internal/amqp/topology"
@@ -16,8 +15,7 @@ import (
 )
 
 func TestRoute(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "route")
+	seeded.RunSpecs(t, "route")
 }
 
 type binding struct {
