@@ -11,7 +11,7 @@ import (
 var confirms = []Property{
 	{"each-publish-gets-a-verdict", rabbit, "In confirm mode, each publish is acked or nacked.", eachPublishGetsAVerdict},
 	{
-		"no-publish-gets-two-verdicts", rabbit, "A confirm names a publish that was made and has had no verdict.",
+		"no-publish-gets-two-verdicts", rabbit, "A confirm names a publish that was made and has not been acked or nacked before.",
 		strays(requests.StrayVerdict, "a verdict on a publish that awaits one", "the broker confirmed a publish twice, or one that was not made"),
 	},
 	{"return-precedes-ack", rabbit, "A returned message is acked, and after its return.", returnPrecedesAck},

@@ -13,10 +13,10 @@ import (
 
 var redelivery = []Property{
 	{"redelivery-is-flagged", spec, "Each delivery of a copy after its first has redelivered set.", redeliveryIsFlagged},
-	{"first-delivery-is-not-flagged", rabbit, "The first has not, unless an earlier one may have been lost on the way.", firstIsNotFlagged},
+	{"first-delivery-is-not-flagged", rabbit, "A first delivery does not have redelivered set, unless an earlier one may have been lost on the way.", firstIsNotFlagged},
 	{"delivery-count-is-right", rabbit, "A quorum queue counts returns in x-delivery-count, and a classic queue does not.", deliveryCountIsRight},
 	{"delivery-limit-holds", rabbit, "A message that has used up its delivery limit is not delivered again.", deliveryLimitHolds},
-	{"delivery-limit-is-not-early", rabbit, "Nor is it dead-lettered before that.", deliveryLimitIsNotEarly},
+	{"delivery-limit-is-not-early", rabbit, "A message is not dead-lettered for its delivery limit before it has used that up.", deliveryLimitIsNotEarly},
 	{"retry-waits-its-delay", rabbit, "Where a quorum queue delays retries, a returned message is not delivered before its delay is over.", retryWaitsItsDelay},
 }
 
