@@ -134,7 +134,6 @@ func (ch *Channel) judge(request wire.Method, allowed []Answer) Answer {
 	if err != nil {
 		t.failWaiting("refusal", want, err)
 	}
-	ch.noteGeneratedName(request, event.Method)
 	at := slices.IndexFunc(allowed, func(a Answer) bool { return a.matches(event.Method, request) })
 	if at < 0 {
 		t.fail("refusal", want, event.Command.String())
@@ -166,10 +165,11 @@ func (ch *Channel) acknowledge(event history.Event, request wire.Method) {
 			ch.t.fail("failing-method", "the close to name "+request.ID().String(), event.Command.String())
 		}
 		ch.closed = true
-		acknowledgeClose(ch.conn.Conn, event.Channel)
+		_ = ch.conn.Send(event.Channel, &wire.ChannelCloseOk{})
 	case *wire.ConnectionClose:
 		ch.conn.ended = true
-		acknowledgeClose(ch.conn.Conn, 0)
+		_ = ch.conn.Send(0, &wire.ConnectionCloseOk{})
+		ch.conn.Close()
 	}
 }
 

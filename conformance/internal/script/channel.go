@@ -62,7 +62,6 @@ func (ch *Channel) act(method wire.Method, content *wire.Content) {
 
 func (ch *Channel) write(method wire.Method, content *wire.Content) {
 	ch.revive()
-	ch.t.names.note(method, ch.t.Name(""))
 	if err := ch.conn.SendCommand(wire.Command{Channel: ch.Number, Method: method, Content: content}); err != nil {
 		panic(fmt.Errorf("the case sends what cannot be encoded: %w", err))
 	}
@@ -81,16 +80,7 @@ func (ch *Channel) call(request wire.Method) wire.Method {
 
 func (ch *Channel) reply(request wire.Method) wire.Method {
 	want := replyTo(request.ID())
-	reply := ch.await(want, isReply, want).Method
-	ch.noteGeneratedName(request, reply)
-	return reply
-}
-
-func (ch *Channel) noteGeneratedName(request, reply wire.Method) {
-	declare, _ := request.(*wire.QueueDeclare)
-	if declared, ok := reply.(*wire.QueueDeclareOk); ok && declare != nil && declare.Queue == "" && !declare.Passive {
-		ch.t.names.queues = appendNew(ch.t.names.queues, declared.Queue)
-	}
+	return ch.await(want, isReply, want).Method
 }
 
 // Replies sends a request and demands exactly this reply.

@@ -10,6 +10,7 @@ import (
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/judge/attempts"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/target"
 )
@@ -31,7 +32,6 @@ type T struct {
 
 	conns     []*Conn
 	published map[string]*Publication
-	names     names
 	alarmed   bool
 
 	// sent is the last thing that the case itself asked for, and seen the last that it took.
@@ -70,7 +70,8 @@ func (t *T) play(ctx context.Context, story func(*T)) (end ending) {
 	defer func() {
 		t.elapsed = session.Now()
 		if !t.traits.PrivateBroker {
-			end.sluggish = t.cleanUp(end.timedOut || end.overran)
+			t.cleanUp()
+			end.sluggish = (end.timedOut || end.overran) && attempts.Sluggish(session)
 			end.retry = end.overran || end.timedOut && end.sluggish
 		}
 	}()
@@ -78,6 +79,19 @@ func (t *T) play(ctx context.Context, story func(*T)) (end ending) {
 		story(t)
 		t.finish()
 	})
+}
+
+func (t *T) cleanUp() attempts.Leftovers {
+	if t.alarmed {
+		_ = t.client.Session.SetAlarm(false)
+	}
+	var ended []*client.Conn
+	for _, conn := range t.conns {
+		if conn.ended {
+			ended = append(ended, conn.Conn)
+		}
+	}
+	return attempts.CleanUp(t.client, ended...)
 }
 
 func catch(steps func()) (end ending) {

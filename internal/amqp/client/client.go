@@ -26,6 +26,7 @@ type Client struct {
 	ExtraEvents int
 	ExtraBytes  int64
 
+	conns          []*Conn
 	sent, received volume
 }
 
@@ -45,8 +46,12 @@ func (c *Client) Dial(name string) (*Conn, error) {
 		return nil, err
 	}
 	conn.link, conn.ID = link, c.History.AddConn(c.Now(), name)
+	c.conns = append(c.conns, conn)
 	return conn, nil
 }
+
+// Conns lists the sockets in the order dialed, those that have ended too.
+func (c *Client) Conns() []*Conn { return c.conns }
 
 // WaitUntil reads all connections until done holds. Its error is [ErrTimeout], or else the session's.
 func (c *Client) WaitUntil(deadline time.Duration, done func() bool) error {

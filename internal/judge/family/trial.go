@@ -62,9 +62,7 @@ func (t *trial) judge(ctx context.Context) (outcome check.Outcome) {
 		if i == 1 {
 			outcome.Marks = append(outcome.Marks, MarkRetried)
 		}
-		if last.Leftover != nil {
-			outcome.Warnings = []check.Failure{{Check: "cleans-up", Message: last.Leftover.Error(), Event: -1}}
-		}
+		outcome.Warnings = append(outcome.Warnings, last.Leftovers.Warnings()...)
 		certain = append(certain, last.certain...)
 		if t.isFinal(last, i) {
 			break
@@ -97,7 +95,7 @@ func (t *trial) isFinal(a *attempt, index int) bool {
 		return false
 	}
 	// A broker that takes no more connections is dead or hung, and this case is the one to name.
-	return t.info.VirtualClock || a.Unreachable || index >= len(t.scales)-2 || t.confirmed.cover(t.env, a.doubtful)
+	return t.info.VirtualClock || a.Leftovers.Unreachable || index >= len(t.scales)-2 || t.confirmed.cover(t.env, a.doubtful)
 }
 
 func (t *trial) describe(outcome *check.Outcome, a *attempt) {

@@ -58,7 +58,6 @@ func (m *Machine) open(ch *channel) bool {
 func (m *Machine) closeChannel(ch *channel, cause wire.Method) {
 	for _, r := range ch.requests {
 		r.reply, r.done = cause, true
-		m.declared.abandoned(r.method, cause)
 	}
 	ch.state, ch.requests, ch.recovering = down, nil, 0
 	ch.consumers, ch.tags, ch.held = nil, nil, unsettled{}
@@ -134,8 +133,8 @@ func (m *Machine) sent(ch *channel, method wire.Method, content *wire.Content, s
 		ch.state, ch.confirms = opening, confirms{}
 	case *wire.ChannelClose:
 		ch.state, ch.wantsConfirms = closing, false
-	case *wire.QueueDeclare, *wire.ExchangeDeclare:
-		m.declared.asked(method, ch.actor)
+	case *wire.QueueDeclare:
+		m.declared.asked(sent, ch.actor)
 	}
 }
 

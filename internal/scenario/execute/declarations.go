@@ -2,7 +2,6 @@ package execute
 
 import (
 	"math"
-	"slices"
 
 	"github.com/conform/conform/internal/amqp/client"
 	"github.com/conform/conform/internal/amqp/topology"
@@ -36,11 +35,8 @@ type queueEntry struct {
 
 // declarations lists what a run has tried to declare, in order and under the names on the wire.
 type declarations struct {
-	queues    []*queueEntry
-	byName    map[string]*queueEntry
-	exchanges []string
-	// unsure means that a socket ended while a declare was under way, so the broker may still be at it.
-	unsure bool
+	queues []*queueEntry
+	byName map[string]*queueEntry
 	// levels is the most priorities that a queue was declared with.
 	levels int
 }
@@ -57,21 +53,14 @@ func (l *declarations) queue(onWire string) *queueEntry {
 	return q
 }
 
-func (l *declarations) asked(method wire.Method, a *actor) {
-	switch m := method.(type) {
-	case *wire.ExchangeDeclare:
-		if !m.Passive && !slices.Contains(l.exchanges, m.Exchange) {
-			l.exchanges = append(l.exchanges, m.Exchange)
-		}
-	case *wire.QueueDeclare:
-		levels, _ := m.Arguments.Int("x-max-priority")
-		l.levels = max(l.levels, int(min(levels, math.MaxUint8)))
-		if m.Passive || m.Queue == "" {
-			return
-		}
-		if q := l.queue(m.Queue); !q.confirmed {
-			q.describe(m, a)
-		}
+func (l *declarations) asked(declare *wire.QueueDeclare, a *actor) {
+	levels, _ := declare.Arguments.Int("x-max-priority")
+	l.levels = max(l.levels, int(min(levels, math.MaxUint8)))
+	if declare.Passive || declare.Queue == "" {
+		return
+	}
+	if q := l.queue(declare.Queue); !q.confirmed {
+		q.describe(declare, a)
 	}
 }
 
@@ -89,13 +78,6 @@ func (q *queueEntry) describe(declare *wire.QueueDeclare, a *actor) {
 	q.singleActive, _ = wire.Lookup[bool](declare.Arguments, "x-single-active-consumer")
 	if declare.Exclusive {
 		q.owner = a.conn
-	}
-}
-
-// abandoned is told of each request that ended without its reply.
-func (l *declarations) abandoned(method, cause wire.Method) {
-	if declare, ok := method.(*wire.QueueDeclare); ok && cause == nil && !declare.Passive {
-		l.unsure = true
 	}
 }
 

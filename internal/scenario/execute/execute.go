@@ -18,6 +18,7 @@ import (
 
 	"github.com/conform/conform/internal/amqp/client"
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/judge/attempts"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/target"
@@ -65,10 +66,8 @@ type Result struct {
 	Failure *Failure
 	// Err is why the run could not be made, or that it was cancelled.
 	Err error
-	// Leftover says which names could not be deleted.
-	Leftover error
-	// Unreachable means that the clean-up could not even connect.
-	Unreachable bool
+	// Leftovers are what the clean-up could not delete.
+	Leftovers attempts.Leftovers
 	// Faulted means that some fault fired.
 	Faulted bool
 	// Plain gives a text from the wire without the run's prefix.
@@ -224,10 +223,21 @@ func (m *Machine) Close() Result {
 	m.result.Err = cmp.Or(m.result.Err, m.err)
 	m.stopTasks()
 	if !m.info.PrivateBroker {
-		m.result.Leftover = m.cleanUp()
+		m.result.Leftovers = m.cleanUp()
 	}
 	m.Session.Close()
 	return m.result
+}
+
+func (m *Machine) cleanUp() attempts.Leftovers {
+	if m.faults != nil {
+		m.faults.Heal()
+	}
+	if m.alarmed {
+		_ = m.SetAlarm(false)
+	}
+	m.client.Session = m.Session
+	return attempts.CleanUp(m.client)
 }
 
 // Halted reports whether the run has failed or was cancelled.
@@ -242,9 +252,6 @@ func (m *Machine) Fail(failure Failure) {
 		return
 	}
 	m.halted = true
-	if m.closed {
-		return
-	}
 	last := len(m.history.Events) - 1
 	if failure.History = m.history; failure.Event <= 0 {
 		failure.Event = last

@@ -1,0 +1,110 @@
+package attempts
+
+import (
+	"errors"
+	"time"
+
+	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/target"
+)
+
+const (
+	connectPatience = 15 * time.Second
+	requestPatience = 30 * time.Second
+)
+
+// errand is a connection beside those of a case, which is no part of its history. It opens again whatever is closed.
+type errand struct {
+	client *client.Client
+	conn   *client.Conn
+	// channel is the number in use, if open is set.
+	channel uint16
+	open    bool
+	// handshake is how long the latest one took, and slowest the longest that a request did.
+	handshake, slowest time.Duration
+	// unreachable means that the broker took no connection, and hung that it left a request and its fence unanswered.
+	unreachable, hung bool
+}
+
+func newErrand(session target.Session) *errand {
+	return &errand{client: client.New(session, new(history.History))}
+}
+
+func (e *errand) connect() bool {
+	if e.conn != nil && e.conn.Err() == nil {
+		return true
+	}
+	began := e.client.Now()
+	conn, err := e.client.Connect("conform", client.Options{}, began+connectPatience)
+	e.conn, e.channel, e.open, e.unreachable, e.handshake = conn, 0, false, err != nil, e.client.Now()-began
+	if err != nil {
+		e.conn = nil
+	}
+	return err == nil
+}
+
+// call returns the reply to a request, the close that came in its place, or nil. A round trip follows the request, so
+// that a broker which ignores it answers with exchange.declare-ok, and is not waited for.
+func (e *errand) call(request wire.Method) wire.Method {
+	if !e.connect() {
+		return nil
+	}
+	began := e.client.Now()
+	if !e.open {
+		e.channel++
+		if _, err := client.Call[*wire.ChannelOpenOk](e.conn, e.channel, &wire.ChannelOpen{}, began+requestPatience); err != nil {
+			e.hung = errors.Is(err, client.ErrTimeout)
+			e.conn.Reset()
+			return nil
+		}
+		e.open = true
+	}
+	_ = e.conn.Send(e.channel, request)
+	_ = e.conn.Send(e.channel, &wire.ExchangeDeclare{Exchange: "amq.direct", Type: "direct", Passive: true})
+	var first wire.Method
+	for done := false; !done; {
+		event, err := e.conn.Next(began+requestPatience, 0, e.channel)
+		if err != nil {
+			e.hung = errors.Is(err, client.ErrTimeout)
+			e.conn.Reset()
+			break
+		}
+		if done = e.ends(event.Method); first == nil && (done || event.Channel != 0) {
+			first = event.Method
+		}
+	}
+	e.slowest = max(e.slowest, e.client.Now()-began)
+	return first
+}
+
+// ends answers a close, and reports whether the method is the last that a call gets.
+func (e *errand) ends(method wire.Method) bool {
+	switch method.(type) {
+	case *wire.ChannelClose:
+		_ = e.conn.Send(e.channel, &wire.ChannelCloseOk{})
+		e.open = false
+	case *wire.ConnectionClose:
+		_ = e.conn.Send(0, &wire.ConnectionCloseOk{})
+		e.conn.Close()
+	case *wire.ExchangeDeclareOk:
+	default:
+		return false
+	}
+	return true
+}
+
+func (e *errand) end() {
+	if e.conn != nil {
+		sayGoodbye(e.client, goodbyeWait, e.conn)
+	}
+}
+
+// Sluggish reports whether the broker takes a connection, but too slowly to be judged by the clock.
+func Sluggish(session target.Session) bool {
+	const brisk = 500 * time.Millisecond
+	e := newErrand(session)
+	defer e.end()
+	return e.connect() && e.handshake > brisk
+}
