@@ -129,7 +129,7 @@ steps:
 		options := execute.Options{Prefix: "same-prefix-"}
 		result := execute.Run(context.Background(), on, testkit.Parse(makesNames), options)
 		Expect(result.Failure).To(BeNil())
-		Expect(result.Leftovers).To(BeZero())
+		Expect(result.Leftovers.Warnings()).To(BeEmpty())
 		Expect(broker.Queues()).To(BeEmpty())
 		Expect(execute.Run(context.Background(), on, testkit.Parse(`steps:
 - declare-exchange: {exchange: x, passive: true}
@@ -143,7 +143,7 @@ steps:
 - declare-exchange: {exchange: x, type: direct}
 - declare-exchange: {exchange: y, type: direct}
 - declare-queue: {queue: q}`), execute.Options{})
-		Expect(result.Leftovers.Exchanges).To(HaveLen(1))
+		Expect(result.Leftovers.Exchanges).To(ConsistOf(HaveSuffix("x"), HaveSuffix("y")))
 		Expect(deaf.ignored).To(Equal(2))
 		Expect(broker.Queues()).To(BeEmpty())
 	})
