@@ -33,7 +33,9 @@ type Options struct {
 	URL func() string
 	// Patterns select ids by prefix or glob. None selects all.
 	Patterns []string
-	// Level is "spec" or, by default, "rabbitmq".
+	// Skip has patterns too. The specs that match one are skipped.
+	Skip []string
+	// Level is "spec", "documented" or, by default, "rabbitmq".
 	Level string
 	// Without names features that the broker lacks, such as "quorum".
 	Without []string
@@ -65,13 +67,22 @@ func Specs(options Options) bool {
 			return
 		}
 		for _, c := range s.checks {
-			decorators := []any{ginkgo.Label(append(c.Needs.Names(), string(c.Level))...)}
+			decorators := []any{ginkgo.Label(labels(c)...)}
 			if c.Exclusive {
 				decorators = append(decorators, ginkgo.Serial)
 			}
 			ginkgo.It(c.ID, append(decorators, func(ctx ginkgo.SpecContext) { s.spec(ctx, c) })...)
 		}
 	})
+}
+
+// labels calls every rule beyond the specification "rabbitmq", and those that are promised "documented" as well.
+func labels(c check.Check) []string {
+	names := append(c.Needs.Names(), string(c.Level))
+	if c.Level == feature.LevelDocumented {
+		names = append(names, string(feature.LevelRabbitMQ))
+	}
+	return names
 }
 
 type suite struct {
@@ -90,8 +101,9 @@ func newSuite(options Options) (*suite, error) {
 	s.remote.Commands = remote.Commands{
 		Crash: options.CrashCommand, Restart: options.RestartCommand, Alarm: options.AlarmCommand, ClearAlarm: options.ClearAlarmCommand,
 	}
-	var selectErr, levelErr, profileErr, knownErr error
+	var selectErr, skipErr, levelErr, profileErr, knownErr error
 	s.checks, selectErr = catalogue.Select(all, options.Patterns)
+	s.checks, skipErr = catalogue.Skip(s.checks, s.ids, options.Skip)
 	s.level, levelErr = feature.ParseLevel(cmp.Or(options.Level, string(feature.LevelRabbitMQ)))
 	without, withoutErr := feature.Parse(options.Without)
 	s.features = feature.Available(s.level, without)
@@ -99,7 +111,7 @@ func newSuite(options Options) (*suite, error) {
 		s.remote.Profile, profileErr = profile.Named(options.Profile)
 	}
 	s.known, knownErr = known.Read(options.Known)
-	return s, errors.Join(selectErr, levelErr, withoutErr, profileErr, knownErr, s.staleEntries())
+	return s, errors.Join(selectErr, skipErr, levelErr, withoutErr, profileErr, knownErr, s.staleEntries())
 }
 
 func (s *suite) staleEntries() error {

@@ -29,6 +29,11 @@ func addKnownDefectsFlag(cmd *cobra.Command, excuse *bool) {
 	cmd.Flags().BoolVar(excuse, "known-defects", false, "excuse the failures that a known defect of the broker's release explains")
 }
 
+func addSkipFlag(cmd *cobra.Command, patterns *[]string) {
+	cmd.Flags().StringSliceVar(patterns, "skip", nil, "leave out the ids that match each `PATTERN,...`")
+	_ = cmd.RegisterFlagCompletionFunc("skip", cmd.ValidArgsFunction)
+}
+
 func addURLFlag(cmd *cobra.Command, url *string) {
 	cmd.Flags().StringVar(url, "url", "", "the broker's `URL`: amqp[s]://USER:PASSWORD@HOST:PORT/VHOST (default $"+urlVariable+")")
 	_ = cmd.RegisterFlagCompletionFunc("url", cobra.NoFileCompletions)
@@ -88,8 +93,12 @@ type scopeFlags struct {
 }
 
 func (f *scopeFlags) add(cmd *cobra.Command) {
-	levels := []string{string(feature.LevelSpec), string(feature.LevelRabbitMQ)}
-	cmd.Flags().StringVar(&f.level, "level", levels[1], "judge by `LEVEL`: spec for AMQP 0-9-1 alone, or rabbitmq")
+	var levels []string
+	for _, level := range feature.Levels() {
+		levels = append(levels, string(level))
+	}
+	cmd.Flags().StringVar(&f.level, "level", string(feature.LevelRabbitMQ),
+		"judge by `LEVEL`: spec for AMQP 0-9-1 alone, documented to add what RabbitMQ's documentation promises, or rabbitmq")
 	cmd.Flags().StringSliceVar(&f.without, "without", nil, "leave out each `FEATURE,...` that the broker lacks, such as quorum,tx")
 	_ = cmd.RegisterFlagCompletionFunc("level", cobra.FixedCompletions(levels, cobra.ShellCompDirectiveNoFileComp))
 	_ = cmd.RegisterFlagCompletionFunc("without", cobra.FixedCompletions(feature.Names(), cobra.ShellCompDirectiveNoFileComp))

@@ -17,6 +17,7 @@ func init() { subcommands = append(subcommands, newListCommand) }
 
 func newListCommand() *cobra.Command {
 	var scope scopeFlags
+	var skip []string
 	cmd := &cobra.Command{
 		Use:   "list [PATTERN...]",
 		Short: "List the cases and scenario families",
@@ -35,13 +36,16 @@ for a pattern that starts with "gate".`,
 			if err != nil {
 				return err
 			}
+			if checks, err = catalogue.Skip(checks, catalogue.IDs(listable(patterns)), skip); err != nil {
+				return fmt.Errorf("--skip: %w", err)
+			}
 			level, without, err := scope.parse()
 			if err != nil {
 				return err
 			}
 			columns := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 			for _, c := range checks {
-				if (level == feature.LevelRabbitMQ || c.Level != feature.LevelRabbitMQ) && feature.Available(level, without).Has(c.Needs) {
+				if c.Skip == "" && level.Includes(c.Level) && feature.Available(level, without).Has(c.Needs) {
 					_, _ = fmt.Fprintf(columns, "%s\t%s\t%s\n", c.ID, c.Level, c.Rule)
 				}
 			}
@@ -49,6 +53,7 @@ for a pattern that starts with "gate".`,
 		},
 	}
 	scope.add(cmd)
+	addSkipFlag(cmd, &skip)
 	return cmd
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/run/catalogue"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/run/known"
 	"github.com/conform/conform/internal/run/result"
@@ -47,6 +48,9 @@ func (f *runFlags) execute(cmd *cobra.Command, p plan) error {
 	if err != nil {
 		return err
 	}
+	if p.checks, err = catalogue.Skip(p.checks, p.catalogue, f.skip); err != nil {
+		return fmt.Errorf("--skip: %w", err)
+	}
 	p.target.Profile, p.target.Flags = p.env.Profile.Name, cmp.Or(p.target.Flags, shellescape.QuoteCommand(p.flags))
 	if f.profile.given {
 		p.target.Flags = strings.TrimSpace(p.target.Flags + " --profile " + p.target.Profile)
@@ -63,6 +67,7 @@ func (f *runFlags) execute(cmd *cobra.Command, p plan) error {
 	display.Stop()
 
 	run.Command, run.Target, run.Options = cmd.Name(), p.target, options(p, config)
+	run.Options.Skip = slices.Sorted(slices.Values(f.skip))
 	run.Notes = append(p.notes, run.Notes...)
 	if p.env.Profile.Name != "" && !p.env.Profile.Observed {
 		run.Notes = append(run.Notes, "the rules peculiar to "+p.env.Profile.Name+" were read in its source, and not observed on a running broker")
@@ -139,8 +144,8 @@ func header(p plan, config runner.Config) string {
 	if p.target.Profile != "" {
 		parts = append(parts, "profile "+p.target.Profile)
 	}
-	if p.env.Level == feature.LevelSpec {
-		parts = append(parts, "level spec")
+	if !p.env.Level.Includes(feature.LevelRabbitMQ) {
+		parts = append(parts, "level "+string(p.env.Level))
 	}
 	if p.rerun == "" {
 		parts = append(parts, fmt.Sprint("seed ", config.Env.Seed))
@@ -168,7 +173,7 @@ func (f *runFlags) addReruns(run *result.Run, p plan) {
 	if run.Target.Flags != "" {
 		scope = append(scope, run.Target.Flags)
 	}
-	if p.env.Level == feature.LevelSpec {
+	if !p.env.Level.Includes(feature.LevelRabbitMQ) {
 		scope = append(scope, "--level", run.Options.Level)
 	}
 	if len(run.Options.Without) > 0 {

@@ -22,6 +22,7 @@ const (
 // runFlags are the options of every subcommand that runs a catalogue. The zero value runs each check once.
 type runFlags struct {
 	profile      profileFlag
+	skip         []string
 	seed         seedFlag
 	cases        int
 	duration     time.Duration
@@ -40,6 +41,7 @@ func (f *runFlags) add(cmd *cobra.Command) {
 	f.seed = defaultSeed
 	flags := cmd.Flags()
 	flags.SortFlags = false
+	addSkipFlag(cmd, &f.skip)
 	addProfileFlag(cmd, &f.profile)
 	flags.Var(&f.seed, "seed", "draw all cases from the seed `N`, or from a new one with \"random\"")
 	flags.IntVar(&f.cases, "cases", 0, "run `N` cases of each scenario family (the default depends on the target)")

@@ -56,9 +56,11 @@ var _ = Describe("the catalogue", func() {
 		}
 	})
 
-	It("holds at level spec", func() {
-		Expect(failuresIn(referenceEnv(profile.Default(), feature.LevelSpec))).To(BeEmpty())
-	})
+	for _, level := range []feature.Level{feature.LevelSpec, feature.LevelDocumented} {
+		It("holds at level "+string(level), func() {
+			Expect(failuresIn(referenceEnv(profile.Default(), level))).To(BeEmpty())
+		})
+	}
 
 	for _, p := range profile.All() {
 		It("holds under "+p.Name+", however the broker and the network time and order things", func() {

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"math"
 
-	. "github.com/onsi/gomega"
-
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/wire"
 )
@@ -135,7 +133,7 @@ var channelError = group{Path: "channel/error", Source: section("4.8"), Cases: [
 		ch := t.Channel()
 		ch.Send(&wire.QueuePurge{Queue: t.Name("missing")})
 		closing := ch.ClosedByBroker(wire.NotFound)
-		t.Expect("failing-method", wire.NewMethodID(closing.ClassID, closing.MethodID).String(), Equal("queue.purge"))
+		t.Equal("failing-method", wire.NewMethodID(closing.ClassID, closing.MethodID).String(), "queue.purge")
 	},
 }, {
 	Name: "spares-other-channels",
@@ -201,7 +199,7 @@ var channelError = group{Path: "channel/error", Source: section("4.8"), Cases: [
 	Rule: "An error about a long queue name of three-byte characters is still a channel error.",
 	Run:  func(t *story) { t.Channel().Answers(passiveQueue(t.LongName("€", 252)), wire.NotFound) },
 }, {
-	Name: "long-multibyte-exchange-name", Source: page("exchanges"),
+	Name: "long-multibyte-exchange-name", Source: unpromised(page("exchanges")),
 	Rule: "An error about a long exchange name of two-byte characters is still a channel error.",
 	Run:  func(t *story) { t.Channel().Answers(passiveExchange(t.LongName("é", 255)), wire.NotFound) },
 }}}
@@ -218,7 +216,7 @@ var channelOther = group{Path: "channel", Cases: []testCase{{
 	Run: func(t *story) {
 		ch, q := queueWith(t)
 		consumer := ch.Consume(q, "c1")
-		if ch.Answers(&wire.ChannelFlow{}, wire.NotImplemented, accepted) == accepted {
+		if ch.AnswersEither(&wire.ChannelFlow{}, wire.NotImplemented, accepted) == accepted {
 			ch.Put(q, "m1")
 			ch.Quiet()
 			ch.Call(&wire.ChannelFlow{Active: true})
@@ -240,7 +238,7 @@ var channelOther = group{Path: "channel", Cases: []testCase{{
 		}
 	},
 }, {
-	Name: "access-request", Risky: true, Source: page("spec-differences"),
+	Name: "access-request", Risky: true, Source: unpromised(page("spec-differences")),
 	Rule: "access.request, a leftover of AMQP 0-8, is answered and does nothing.",
 	Run:  func(t *story) { t.Channel().Call(&wire.AccessRequest{Realm: "/data", Active: true, Read: true}) },
 }}}

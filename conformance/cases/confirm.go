@@ -1,10 +1,9 @@
 package cases
 
 import (
-	"fmt"
+	"slices"
 
-	. "github.com/onsi/gomega"
-
+	"github.com/conform/conform/conformance/internal/script"
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/wire"
 )
@@ -210,9 +209,7 @@ var confirms = group{Path: "confirm", Source: page("confirms#publisher-confirms"
 			ch.Put(free, label, persistent)
 			ch.Put(full, "refused")
 		}
-		for i, verdict := range ch.Verdicts() {
-			t.Expect("verdicts", fmt.Sprint("publish ", i+2, " ", verdict), HaveSuffix(" "+keys("ack", "nack")[i%2]))
-		}
+		ch.Confirmed(slices.Repeat([]script.Verdict{ack, nack}, 50)...)
 		ch.Count(free, 50)
 		ch.Count(full, 1)
 	},

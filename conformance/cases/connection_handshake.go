@@ -2,10 +2,10 @@ package cases
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
-
-	. "github.com/onsi/gomega"
 
 	"github.com/conform/conform/conformance/internal/script"
 	"github.com/conform/conform/internal/amqp/client"
@@ -64,13 +64,18 @@ func refusesHeader(t *story, header string) []byte {
 	return conn.Header
 }
 
+// offers demands a word in a list that is separated by spaces.
+func offers(t *story, subject, list, word string) {
+	t.Demand(subject, slices.Contains(strings.Fields(list), word), subject+" that include "+word, subject+" "+wire.FormatValue(list))
+}
+
 func advertises(name, capability string, needs feature.Set) testCase {
 	return testCase{
 		Name: name, Needs: needs, Rule: "The server's properties announce the capability " + capability + ".",
 		Run: func(t *story) {
 			capabilities, _ := wire.Lookup[wire.Table](t.Connect().Start.ServerProperties, "capabilities")
 			value, _ := capabilities.Get(capability)
-			t.Expect(capability, value, Equal(true))
+			t.Demand(capability, value == true, "the capability "+capability+" set to true", "capabilities "+capabilities.String())
 		},
 	}
 }
@@ -79,16 +84,16 @@ var connectionHeader = group{Path: "connection/header", Source: section("4.2.2")
 	Name: "unsupported-version",
 	Rule: "A header of an unsupported version is answered with the 0-9-1 header, and the socket is closed.",
 	Run: func(t *story) {
-		t.Expect("protocol-header", refusesHeader(t, "AMQP\x00\x00\x09\x02"), Equal([]byte(wire.ProtocolHeader)))
+		t.Equal("protocol-header", string(refusesHeader(t, "AMQP\x00\x00\x09\x02")), wire.ProtocolHeader)
 	},
 }, {
 	Name: "other-protocol",
-	Rule: "Bytes of another protocol are answered with a protocol header, and the socket is closed.",
+	Rule: "Bytes of another protocol are answered with a protocol header, and the socket is closed. RabbitMQ 4 sends that of AMQP 1.0.",
 	Run: func(t *story) {
 		header := string(refusesHeader(t, "HELO a\r\n"))
-		t.Expect("protocol-header", header, HavePrefix("AMQP"))
+		t.Demand("protocol-header", strings.HasPrefix(header, "AMQP"), `bytes that start with "AMQP"`, "the bytes "+wire.FormatValue(header))
 		if t.Strict {
-			t.Expect("protocol-header", header, Equal(t.Profile.ForeignHeaderReply))
+			t.Equal("protocol-header", header, t.Profile.ForeignHeaderReply)
 		}
 	},
 }, {
@@ -111,23 +116,23 @@ var connectionStart = group{Path: "connection/start", Cases: []testCase{{
 	Rule: "The 0-9-1 header is answered with connection.start for version 0-9.",
 	Run: func(t *story) {
 		_, start := greeted(t)
-		t.Expect("version", []uint8{start.VersionMajor, start.VersionMinor}, Equal([]uint8{0, 9}))
+		t.Equal("version", fmt.Sprintf("%d-%d", start.VersionMajor, start.VersionMinor), "0-9")
 	},
 }, {
 	Name: "locale", Source: spec("connection.start, rule required-support"),
 	Rule: "The locales offered include en_US.",
 	Run: func(t *story) {
 		_, start := greeted(t)
-		t.Expect("locales", strings.Fields(start.Locales), ContainElement("en_US"))
+		offers(t, "locales", start.Locales, "en_US")
 	},
 }, {
-	Name: "server-properties", Source: page("connections#capabilities"),
+	Name: "server-properties", Source: unpromised(page("connections#capabilities")),
 	Rule: "The server's properties name its product, version and platform as strings.",
 	Run: func(t *story) {
 		_, start := greeted(t)
 		for _, key := range []string{"product", "version", "platform"} {
 			value, _ := wire.Lookup[string](start.ServerProperties, key)
-			t.Expect(key, value, Not(BeEmpty()))
+			t.Demand(key, value != "", "a string named "+key, "server properties "+start.ServerProperties.Without("capabilities").String())
 		}
 	},
 }, {
@@ -166,7 +171,7 @@ var connectionStart = group{Path: "connection/start", Cases: []testCase{{
 		conn.On(1).AnswersEither(&wire.ChannelOpen{}, anyConnectionError, hangup)
 	},
 }, {
-	Name: "stalled", Source: page("networking#handshake-timeout"), Waits: 10 * time.Second,
+	Name: "stalled", Source: unpromised(page("networking#handshake-timeout")), Waits: 10 * time.Second,
 	Rule: "A client that stops in the handshake is dropped after ten seconds.",
 	Run: func(t *story) {
 		watch := t.Watch()
@@ -182,11 +187,11 @@ var connectionCapabilities = group{Path: "connection/capability", Source: page("
 	advertises("exchange-bindings", "exchange_exchange_bindings", feature.ExchangeBindings),
 	advertises("nack", "basic.nack", feature.Nack),
 	advertises("cancel-notify", "consumer_cancel_notify", feature.CancelNotify),
-	advertises("blocked", "connection.blocked", feature.Blocked),
-	advertises("consumer-priorities", "consumer_priorities", feature.ConsumerPriority),
-	advertises("authentication-failure-close", "authentication_failure_close", 0),
-	advertises("per-consumer-qos", "per_consumer_qos", feature.Prefetch),
-	advertises("direct-reply-to", "direct_reply_to", feature.DirectReplyTo),
+	citing(observed, advertises("blocked", "connection.blocked", feature.Blocked)),
+	citing(observed, advertises("consumer-priorities", "consumer_priorities", feature.ConsumerPriority)),
+	citing(observed, advertises("authentication-failure-close", "authentication_failure_close", 0)),
+	citing(observed, advertises("per-consumer-qos", "per_consumer_qos", feature.Prefetch)),
+	citing(observed, advertises("direct-reply-to", "direct_reply_to", feature.DirectReplyTo)),
 }}
 
 var connectionLogin = group{Path: "connection/login", Source: page("auth-notification"), Cases: []testCase{{
@@ -194,17 +199,17 @@ var connectionLogin = group{Path: "connection/login", Source: page("auth-notific
 	Rule: "The mechanism PLAIN is offered and works.",
 	Run: func(t *story) {
 		login := passwordLogin(t, "PLAIN")
-		t.Expect("mechanisms", strings.Fields(t.ConnectWith(client.Options{Login: &login}).Start.Mechanisms), ContainElement("PLAIN"))
+		offers(t, "mechanisms", t.ConnectWith(client.Options{Login: &login}).Start.Mechanisms, "PLAIN")
 	},
 }, {
-	Name: "amqplain", Source: page("access-control#mechanisms"),
+	Name: "amqplain", Source: unpromised(page("access-control#mechanisms")),
 	Rule: "The mechanism AMQPLAIN is offered and works.",
 	Run: func(t *story) {
 		login := passwordLogin(t, "AMQPLAIN")
-		t.Expect("mechanisms", strings.Fields(t.ConnectWith(client.Options{Login: &login}).Start.Mechanisms), ContainElement("AMQPLAIN"))
+		offers(t, "mechanisms", t.ConnectWith(client.Options{Login: &login}).Start.Mechanisms, "AMQPLAIN")
 	},
 }, {
-	Name: "default-mechanisms", Source: page("access-control#mechanisms"),
+	Name: "default-mechanisms", Source: unpromised(page("access-control#mechanisms")),
 	Rule: "By default the mechanisms are PLAIN, AMQPLAIN and, from RabbitMQ 4.0 on, ANONYMOUS.",
 	Run: func(t *story) {
 		passwordLogin(t, "")
@@ -213,7 +218,8 @@ var connectionLogin = group{Path: "connection/login", Source: page("auth-notific
 			mechanisms = append(mechanisms, "ANONYMOUS")
 		}
 		_, start := greeted(t)
-		t.Expect("mechanisms", strings.Fields(start.Mechanisms), ConsistOf(mechanisms))
+		sorted := func(names []string) string { return strings.Join(slices.Sorted(slices.Values(names)), " ") }
+		t.Equal("mechanisms", sorted(strings.Fields(start.Mechanisms)), sorted(mechanisms))
 	},
 }, {
 	Name: "wrong-password",
@@ -224,7 +230,7 @@ var connectionLogin = group{Path: "connection/login", Source: page("auth-notific
 		refusesLogin(t, login)
 	},
 }, {
-	Name: "unknown-user",
+	Name: "unknown-user", Source: unpromised(page("auth-notification")),
 	Rule: "An unknown user is told 403, with AMQPLAIN too.",
 	Run: func(t *story) {
 		refusesLogin(t, target.Login{User: t.Name("nobody"), Password: t.Name("wrong"), Mechanism: passwordLogin(t, "AMQPLAIN").Mechanism})
@@ -254,7 +260,7 @@ var connectionLogin = group{Path: "connection/login", Source: page("auth-notific
 		conn.On(0).Answers(&wire.ConnectionStartOk{Mechanism: "NO-SUCH", Locale: "en_US"}, hangup)
 	},
 }, {
-	Name: "update-secret", Risky: true, Source: page("extensions"),
+	Name: "update-secret", Risky: true, Source: unpromised(page("extensions")),
 	Rule: "connection.update-secret with the current password is answered, and the connection goes on.",
 	Run: func(t *story) {
 		ch := t.Channel()
@@ -263,7 +269,7 @@ var connectionLogin = group{Path: "connection/login", Source: page("auth-notific
 }}}
 
 var connectionTune = group{Path: "connection/tune", Cases: []testCase{{
-	Name: "defaults", Source: page("configure#config-items"),
+	Name: "defaults", Source: unpromised(page("configure#config-items")),
 	Rule: "By default the broker offers 2047 channels, frames of 131072 bytes and a heartbeat of 60 seconds.",
 	Run: func(t *story) {
 		conn, _ := greeted(t)
@@ -274,11 +280,12 @@ var connectionTune = group{Path: "connection/tune", Cases: []testCase{{
 	Name: "frame-max-offer", Source: spec("connection.tune, rule minimum"),
 	Rule: "The frame_max offered is unlimited or at least 4096.",
 	Run: func(t *story) {
-		t.Expect("frame-max", t.Connect().Tune.FrameMax, Or(BeZero(), BeNumerically(">=", 4096)))
+		offer := t.Connect().Tune.FrameMax
+		t.Demand("frame-max", offer == 0 || offer >= 4096, "frame-max 0, or at least 4096", fmt.Sprint("frame-max ", offer))
 	},
 }, {
 	Name: "channel-max-above-offer", Source: spec("connection.tune-ok, rule upper-limit"), Waits: silentDrop,
-	Rule: "A channel_max above the offer ends the connection.",
+	Rule: "A channel_max above the offer ends the connection; RabbitMQ just drops the socket.",
 	Run: func(t *story) {
 		refusesTuning(t, func(answer *wire.ConnectionTuneOk) {
 			if answer.ChannelMax++; answer.ChannelMax <= 1 {
@@ -288,7 +295,7 @@ var connectionTune = group{Path: "connection/tune", Cases: []testCase{{
 	},
 }, {
 	Name: "frame-max-above-offer", Source: spec("connection.tune-ok, rule upper-limit"), Waits: silentDrop,
-	Rule: "A frame_max above the offer ends the connection.",
+	Rule: "A frame_max above the offer ends the connection; RabbitMQ just drops the socket.",
 	Run: func(t *story) {
 		refusesTuning(t, func(answer *wire.ConnectionTuneOk) {
 			if answer.FrameMax++; answer.FrameMax <= 1 {
@@ -297,16 +304,30 @@ var connectionTune = group{Path: "connection/tune", Cases: []testCase{{
 		})
 	},
 }, {
-	Name: "channel-max-unlimited", Source: page("channels#channel-max"), Waits: silentDrop,
+	Name: "channel-max-unlimited", Source: unpromised(page("channels#channel-max")), Waits: silentDrop,
 	Rule: "A channel_max of 0, which asks for no limit, is above the offer too.",
-	Run:  func(t *story) { refusesTuning(t, func(answer *wire.ConnectionTuneOk) { answer.ChannelMax = 0 }) },
+	Run: func(t *story) {
+		refusesTuning(t, func(answer *wire.ConnectionTuneOk) {
+			if answer.ChannelMax == 0 {
+				t.Skip("the broker offers any number of channels")
+			}
+			answer.ChannelMax = 0
+		})
+	},
 }, {
 	Name: "frame-max-unlimited", Source: errata(10), Waits: silentDrop,
 	Rule: "A frame_max of 0, which asks for no limit, is above the offer too.",
-	Run:  func(t *story) { refusesTuning(t, func(answer *wire.ConnectionTuneOk) { answer.FrameMax = 0 }) },
+	Run: func(t *story) {
+		refusesTuning(t, func(answer *wire.ConnectionTuneOk) {
+			if answer.FrameMax == 0 {
+				t.Skip("the broker offers frames of any size")
+			}
+			answer.FrameMax = 0
+		})
+	},
 }, {
 	Name: "frame-max-too-small", Source: observed, Waits: silentDrop,
-	Rule: "A frame_max one below the least (8192, or 4096 before RabbitMQ 4.1) ends the connection.",
+	Rule: "A frame_max one below the least (8192, or 4096 before RabbitMQ 4.1) ends the socket.",
 	Run: func(t *story) {
 		refusesTuning(t, func(answer *wire.ConnectionTuneOk) { answer.FrameMax = t.Profile.FrameMaxLeast - 1 })
 	},
@@ -319,10 +340,10 @@ var connectionTune = group{Path: "connection/tune", Cases: []testCase{{
 		q := ch.Queue("q")
 		ch.Put(q, "m1", sized(3*conn.FrameMax))
 		ch.Take(q, "m1")
-		t.Expect("frame-size", conn.LargestFrame, BeNumerically("<=", conn.FrameMax))
+		keptFrameMax(t, conn)
 	},
 }, {
-	Name: "heartbeat-above-offer", Source: page("heartbeats"), Needs: feature.Heartbeat,
+	Name: "heartbeat-above-offer", Source: unpromised(page("heartbeats")), Needs: feature.Heartbeat,
 	Rule: "The client may ask for a longer heartbeat than was offered.",
 	Run:  func(t *story) { t.ConnectWith(client.Options{Heartbeat: 600}).Channel() },
 }, {
@@ -334,7 +355,7 @@ var connectionTune = group{Path: "connection/tune", Cases: []testCase{{
 		conn.Open(2)
 		conn.Open(3).Close()
 		conn.Open(3)
-		conn.On(4).Answers(&wire.ChannelOpen{}, wire.NotAllowed)
+		conn.On(4).Answers(&wire.ChannelOpen{}, wire.NotAllowed, anyConnectionError)
 	},
 }, {
 	Name: "channel-max-counts-channels", Source: observed,

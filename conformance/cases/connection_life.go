@@ -3,8 +3,6 @@ package cases
 import (
 	"time"
 
-	. "github.com/onsi/gomega"
-
 	"github.com/conform/conform/conformance/internal/script"
 	"github.com/conform/conform/internal/amqp/client"
 	"github.com/conform/conform/internal/amqp/feature"
@@ -74,7 +72,7 @@ var connectionClose = group{Path: "connection/close", Source: spec("connection.c
 		ch := t.Channel()
 		closing := provokeClose(ch)
 		ch.Conn().Abandon()
-		t.Expect("failing-method", wire.NewMethodID(closing.ClassID, closing.MethodID).String(), Equal("channel.open"))
+		t.Equal("failing-method", wire.NewMethodID(closing.ClassID, closing.MethodID).String(), "channel.open")
 	},
 }, {
 	Name: "discards-until-close-ok", Source: spec("connection.close, rule stability"),
@@ -200,7 +198,7 @@ var heartbeats = group{Path: "heartbeat", Source: section("4.2.7"), Needs: featu
 	Run: func(t *story) {
 		conn := t.Channel().Conn()
 		t.Sleep(3000)
-		t.Expect("heartbeats", conn.Heartbeats, BeZero())
+		t.Equal("heartbeats", conn.Heartbeats, 0)
 	},
 }, {
 	Name: "unasked",

@@ -2,22 +2,31 @@ package cases
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
-
-	. "github.com/onsi/gomega"
 
 	"github.com/conform/conform/internal/amqp/client"
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/wire"
 )
 
-// shares counts how many of the messages each consumer got.
-func shares(messages []*message) map[string]int {
-	counts := map[string]int{}
-	for _, m := range messages {
-		counts[m.Consumer]++
+// sharedEvenly demands that these consumers, and no others, got equally many of the messages.
+func sharedEvenly(t *story, messages []*message, consumers ...string) {
+	want, got := map[string]int{}, map[string]int{}
+	for i, m := range messages {
+		want[consumers[i%len(consumers)]]++
+		got[m.Consumer]++
 	}
-	return counts
+	t.Demand("shares", maps.Equal(want, got), describeShares(want), describeShares(got))
+}
+
+func describeShares(counts map[string]int) string {
+	var shares []string
+	for _, consumer := range slices.Sorted(maps.Keys(counts)) {
+		shares = append(shares, fmt.Sprintf("%d delivered to %q", counts[consumer], consumer))
+	}
+	return strings.Join(shares, ", ")
 }
 
 var basicConsume = group{Path: "basic/consume", Source: spec("basic.consume"), On: both, Cases: []testCase{{
@@ -50,7 +59,7 @@ var basicConsume = group{Path: "basic/consume", Source: spec("basic.consume"), O
 	Run: func(t *story) {
 		ch, q := queueWith(t)
 		first, second := ch.Consume(q, ""), ch.Consume(q, "")
-		t.Expect("consumer-tag", keys(first.Tag, second.Tag), HaveExactElements(Not(BeEmpty()), Not(BeElementOf("", first.Tag))))
+		distinctNames(t, "consumer-tag", first.Tag, second.Tag)
 		first.Cancel()
 		ch.Put(q, "m1")
 		second.Next("m1")
@@ -117,10 +126,10 @@ var basicConsume = group{Path: "basic/consume", Source: spec("basic.consume"), O
 		leaving := ch.Consume(q, "c2")
 		ch.Consume(q, "c3")
 		ch.PutAll(q, series(1, 9)...)
-		t.Expect("shares", shares(ch.Deliveries(series(1, 9)...)), Equal(map[string]int{"c1": 3, "c2": 3, "c3": 3}))
+		sharedEvenly(t, ch.Deliveries(series(1, 9)...), "c1", "c2", "c3")
 		leaving.Cancel()
 		ch.PutAll(q, series(10, 15)...)
-		t.Expect("shares", shares(ch.Deliveries(series(10, 15)...)), Equal(map[string]int{"c1": 3, "c3": 3}))
+		sharedEvenly(t, ch.Deliveries(series(10, 15)...), "c1", "c3")
 	},
 }, {
 	Name: "no-ack", Source: spec("domain no-ack"),
@@ -155,7 +164,7 @@ var basicConsume = group{Path: "basic/consume", Source: spec("basic.consume"), O
 		ch.Subscribe(&wire.BasicConsume{Queue: q, ConsumerTag: "c1", NoWait: true}).Next("m1")
 	},
 }, {
-	Name: "no-local-ignored", On: classic, Source: page("specification"),
+	Name: "no-local-ignored", On: classic, Source: unpromised(page("specification")),
 	Rule: "The no-local flag is ignored: a connection gets its own messages.",
 	Run: func(t *story) {
 		ch, q := queueWith(t)
@@ -286,7 +295,7 @@ var basicCancel = group{Path: "basic/cancel", Source: spec("basic.cancel"), On: 
 		ch.Send(&wire.BasicCancel{ConsumerTag: "c1"})
 		ch.PutAll(q, labels[20:]...)
 		delivered := ch.DeliveriesBefore(wire.IDBasicCancelOk)
-		t.Expect("deliveries", delivered, BeNumerically("<=", len(labels)))
+		t.Between("deliveries", delivered, 0, len(labels))
 		consumer.Receives(labels[:delivered]...)
 		ch.Expect(wire.IDBasicCancelOk)
 		ch.HoldsInAnyOrder(q, suffixed(labels[delivered:], "?")...)
@@ -358,7 +367,7 @@ var basicGet = group{Path: "basic/get", Source: spec("basic.get"), On: both, Cas
 	Run: func(t *story) {
 		ch, q := queueWith(t, "m1", "m2", "m3")
 		for i, m := range []*message{ch.Get(q, "m1"), ch.Take(q, "m2"), ch.Get(q, "m3")} {
-			m.Expect("message-count", m.Remaining, Equal(2-i))
+			m.Demand("message-count", m.Remaining == 2-i, fmt.Sprintf("%s with message-count=%d", m.Label, 2-i), fmt.Sprint("message-count=", m.Remaining))
 		}
 	},
 }, {

@@ -141,7 +141,7 @@ var singleActive = group{Path: "consumer/single-active", Source: page("consumers
 	Rule: "An exclusive consumer is refused with 403.",
 	Run: func(t *story) {
 		ch := t.Channel()
-		ch.Answers(&wire.BasicConsume{Queue: ch.Queue("q", "x-single-active-consumer", true), Exclusive: true}, wire.AccessRefused)
+		ch.Answers(&wire.BasicConsume{Queue: ch.Queue("q", "x-single-active-consumer", true), Exclusive: true}, wire.AccessRefused, anyChannelError)
 	},
 }, {
 	Name: "no-get", On: quorum, Source: observed,
@@ -180,7 +180,7 @@ var singleActive = group{Path: "consumer/single-active", Source: page("consumers
 		ch.Consume(q, "c3").Works("m2")
 	},
 }, {
-	Name: "invalid",
+	Name: "invalid", Source: unpromised(page("consumers#single-active-consumer")),
 	Rule: "An x-single-active-consumer that is not a boolean is refused with 406.",
 	Run:  func(t *story) { refusesArguments(t, "x-single-active-consumer", "true", 1) },
 }}}
@@ -188,7 +188,7 @@ var singleActive = group{Path: "consumer/single-active", Source: page("consumers
 const minute = 60_000
 
 var consumerTimeout = group{Path: "consumer/timeout", Source: page("consumers#acknowledgement-timeout"), Needs: feature.ConsumerTimeout, Cases: []testCase{{
-	Name: "closes-channel", On: both,
+	Name: "closes-channel", Source: unpromised(page("consumers#acknowledgement-timeout")), On: both,
 	Rule: "Before RabbitMQ 4.3, a delivery held for 30 minutes closes its channel with 406 and is requeued.",
 	Run: func(t *story) {
 		onlyIf(t, !t.Profile.Quorum.TimesOutConsumers, "timeout that closes the channel")

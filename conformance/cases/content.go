@@ -5,8 +5,6 @@ import (
 	"math"
 	"strings"
 
-	. "github.com/onsi/gomega"
-
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/wire"
 )
@@ -82,7 +80,7 @@ var contentProperties = group{Path: "content/property", Source: section("3.1.1")
 			user := passwordLogin(t, "").User
 			ch.Put(q, "m1", properties(wire.Properties{UserID: user}))
 			ch.Put(q, "m2", properties(wire.Properties{UserID: user + "x"}))
-			ch.Fails(wire.PreconditionFailed)
+			ch.Fails(wire.PreconditionFailed, anyChannelError)
 			ch.Holds(q, "m1")
 		},
 	}, {
@@ -155,13 +153,14 @@ var contentFields = group{Path: "content/field", Source: section("4.2.5.5"), Cas
 			roundTrips(t, wire.Properties{Headers: table("array", values, "table", everyField)})
 		},
 	}, {
-		Name: "spec-int64", Source: errata(3),
+		Name: "spec-int64", Source: unpromised(errata(3)),
 		Rule: "A header of the specification's type 'L' is accepted, and keeps its value.",
 		Run: func(t *story) {
 			ch, q := queueWith(t)
 			ch.Put(q, "m1", rewritten, headers("value", wire.LongLong(-1<<40)))
-			value, _ := ch.Take(q, "m1").Headers.Int("value")
-			t.Expect("value", value, BeEquivalentTo(int64(-1<<40)))
+			m := ch.Take(q, "m1")
+			value, _ := m.Headers.Int("value")
+			m.Demand("value", value == -1<<40, fmt.Sprint("the header value=", int64(-1<<40)), "headers="+m.Headers.String())
 		},
 	}, {
 		Name: "names",

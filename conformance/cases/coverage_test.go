@@ -70,7 +70,7 @@ func writeAreas(page *strings.Builder) {
 		area, _, _ := strings.Cut(c.ID, "/")
 		areas[area] = append(areas[area], c)
 	}
-	page.WriteString("\n### Areas\n\n| Area | Behaviours | Of those, at level spec | Run again on quorum queues |\n|---|--:|--:|--:|\n")
+	page.WriteString("\n### Areas\n\n| Area | Behaviours | Of those, at level spec | At level documented | Run again on quorum queues |\n|---|--:|--:|--:|--:|\n")
 	for _, area := range slices.Sorted(maps.Keys(areas)) {
 		writeArea(page, "`"+area+"`", areas[area])
 	}
@@ -78,15 +78,17 @@ func writeAreas(page *strings.Builder) {
 }
 
 func writeArea(page *strings.Builder, name string, checks []check.Check) {
-	spec, twins := 0, 0
+	spec, documented, twins := 0, 0, 0
 	for _, c := range checks {
 		if strings.HasSuffix(c.ID, script.QuorumSuffix) {
 			twins++
 		} else if c.Level == feature.LevelSpec {
 			spec++
+		} else if c.Level == feature.LevelDocumented {
+			documented++
 		}
 	}
-	fmt.Fprintf(page, "| %s | %d | %d | %d |\n", name, len(checks)-twins, spec, twins)
+	fmt.Fprintf(page, "| %s | %d | %d | %d | %d |\n", name, len(checks)-twins, spec, spec+documented, twins)
 }
 
 func writeFeatures(page *strings.Builder) {

@@ -301,7 +301,7 @@ var deadLetters = group{Path: "dead-letter", Source: page("dlx"), Needs: feature
 		ch.Take(first, "m3")
 	},
 }, {
-	Name: "invalid",
+	Name: "invalid", Source: unpromised(page("dlx")),
 	Rule: "A dead-letter routing key without an exchange, and an exchange that is not a string, are refused with 406.",
 	Run: func(t *story) {
 		refusesArguments(t, "x-dead-letter-routing-key", "k")

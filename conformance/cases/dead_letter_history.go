@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	. "github.com/onsi/gomega"
-
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/wire"
 )
@@ -15,6 +13,10 @@ const clockSkew = 24 * time.Hour
 
 func deathSummary(m *message, which, queue, reason, exchange string) {
 	m.Header("x-"+which+"-death-queue", queue).Header("x-"+which+"-death-reason", reason).Header("x-"+which+"-death-exchange", exchange)
+}
+
+func lacksExpiration(m *message) {
+	m.Demand("expiration-present", !m.Has(wire.FlagExpiration), m.Label+" without an expiration", "expiration="+wire.FormatValue(m.Expiration))
 }
 
 var deathRecord = group{Path: "dead-letter/x-death", Source: page("dlx#effects"), Needs: feature.DeadLetter, On: both, Cases: []testCase{{
@@ -28,7 +30,8 @@ var deathRecord = group{Path: "dead-letter/x-death", Source: page("dlx#effects")
 		m := ch.Take(dead, "m1").DiedOnce(q, "rejected")
 		entries, _ := wire.Lookup[wire.Array](m.Headers, "x-death")
 		at, _ := wire.Lookup[wire.Timestamp](entries[0].(wire.Table), "time")
-		m.Expect("time", int64(at), BeNumerically("~", t.Calendar().Unix(), int64(clockSkew.Seconds())))
+		now := t.Calendar()
+		m.Demand("time", now.Sub(time.Unix(int64(at), 0)).Abs() <= clockSkew, fmt.Sprint("a time within a day of ", now.Unix()), fmt.Sprint("the time ", uint64(at)))
 	},
 }, {
 	Name: "original-expiration", Needs: feature.TTL,
@@ -40,7 +43,7 @@ var deathRecord = group{Path: "dead-letter/x-death", Source: page("dlx#effects")
 		ch.Count(dead, 1)
 		t.Sleep(100)
 		m := ch.Holds(dead, "m1")[0].DiedOnce(q, "expired")
-		m.Expect("expiration-present", m.Has(wire.FlagExpiration), Equal(false))
+		lacksExpiration(m)
 	},
 }, {
 	Name: "expiration-removed-on-reject", Needs: feature.TTL,
@@ -51,7 +54,7 @@ var deathRecord = group{Path: "dead-letter/x-death", Source: page("dlx#effects")
 		ch.Put(q, "m1", expiration(forever))
 		ch.Get(q, "m1").Discard()
 		m := ch.Take(dead, "m1").DiedOnce(q, "rejected")
-		m.Expect("expiration-present", m.Has(wire.FlagExpiration), Equal(false))
+		lacksExpiration(m)
 	},
 }, {
 	Name: "latest-first", Needs: feature.TTL,
@@ -134,7 +137,7 @@ var deathRecord = group{Path: "dead-letter/x-death", Source: page("dlx#effects")
 		}
 	},
 }, {
-	Name: "from-a-client", On: classic,
+	Name: "from-a-client", Source: unpromised(page("dlx#effects")), On: classic,
 	Rule: "An x-death that a client publishes is replaced at the next death. Before RabbitMQ 4.0 its count goes on.",
 	Run: func(t *story) {
 		ch := t.Channel()

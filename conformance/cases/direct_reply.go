@@ -1,7 +1,7 @@
 package cases
 
 import (
-	. "github.com/onsi/gomega"
+	"strings"
 
 	"github.com/conform/conform/conformance/internal/script"
 	"github.com/conform/conform/internal/amqp/feature"
@@ -17,19 +17,22 @@ func asks(requester, server *channel, q string) (replies *script.Consumer, addre
 	replies = requester.Subscribe(noAckConsumer(replyQueue, "replies"))
 	requester.Put(q, "request", wantsReply)
 	request := server.Take(q, "request")
-	request.Expect("reply-to", request.ReplyTo, HavePrefix(replyQueue+"."))
+	got := "reply-to=" + wire.FormatValue(request.ReplyTo)
+	request.Demand("reply-to", request.ReplyTo != "" && request.ReplyTo != replyQueue, "reply-to rewritten to the requester's address", got)
 	return replies, request.ReplyTo
 }
 
 var directReply = group{Path: "direct-reply-to", Source: page("direct-reply-to"), Needs: feature.DirectReplyTo, Cases: []testCase{{
 	Name: "round-trip", On: both,
-	Rule: "The request's reply-to is rewritten, and what is published under that key reaches the requester, in order.",
+	Rule: "The request's reply-to is rewritten, and what is published under that key reaches the requester, in order. RabbitMQ adds a suffix to the name.",
 	Run: func(t *story) {
 		server, q := queueWith(t)
 		replies, address := asks(t.Channel(), server, q)
 		server.Put(address, "m1", properties(everyProperty))
 		server.Put(address, "m2", sized(threeFrames))
 		replies.Receives("m1", "m2")
+		// The documentation calls the address opaque.
+		t.Demand("reply-to", !t.Strict || strings.HasPrefix(address, replyQueue+"."), "a reply-to that starts with "+replyQueue+".", "reply-to="+wire.FormatValue(address))
 	},
 }, {
 	Name: "per-channel",
@@ -47,9 +50,11 @@ var directReply = group{Path: "direct-reply-to", Source: page("direct-reply-to")
 }, {
 	Name: "needs-no-ack",
 	Rule: "A reply consumer that would acknowledge is refused with 406.",
-	Run:  func(t *story) { t.Channel().Answers(&wire.BasicConsume{Queue: replyQueue}, wire.PreconditionFailed) },
+	Run: func(t *story) {
+		t.Channel().Answers(&wire.BasicConsume{Queue: replyQueue}, wire.PreconditionFailed, anyChannelError)
+	},
 }, {
-	Name: "needs-consumer",
+	Name: "needs-consumer", Source: unpromised(page("direct-reply-to")),
 	Rule: "Asking for a direct reply on a channel without a reply consumer is a channel error 406.",
 	Run: func(t *story) {
 		ch, q := queueWith(t)
@@ -64,7 +69,7 @@ var directReply = group{Path: "direct-reply-to", Source: page("direct-reply-to")
 		ch := t.Channel()
 		ch.Subscribe(noAckConsumer(replyQueue, "c1")).Cancel()
 		ch.Subscribe(noAckConsumer(replyQueue, "c2"))
-		ch.Answers(noAckConsumer(replyQueue, "c3"), wire.PreconditionFailed)
+		ch.Answers(noAckConsumer(replyQueue, "c3"), wire.PreconditionFailed, anyChannelError)
 	},
 }, {
 	Name: "declare-tells-presence",
@@ -86,7 +91,7 @@ var directReply = group{Path: "direct-reply-to", Source: page("direct-reply-to")
 		server.QueueGoes(address)
 	},
 }, {
-	Name: "late-reply-dropped", Needs: feature.Confirms,
+	Name: "late-reply-dropped", Source: unpromised(page("direct-reply-to")), Needs: feature.Confirms,
 	Rule: "A reply to a cancelled consumer is acked and dropped, and does not reach its successor.",
 	Run: func(t *story) {
 		server, q := queueWith(t)

@@ -1,8 +1,6 @@
 package cases
 
 import (
-	. "github.com/onsi/gomega"
-
 	"github.com/conform/conform/internal/amqp/client"
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/wire"
@@ -108,10 +106,10 @@ var durability = group{Path: "durability", Source: page("queues#durability"), Ca
 		t.Restart()
 		ch.Holds(q, "m2?")
 		ch.Answers(passiveQueue(t.Name("transient")), wire.NotFound)
-		ch.Answers(passiveExchange(x), acceptedIf(t.Profile.TransientExchangesSurvive, wire.NotFound))
+		ch.Answers(passiveExchange(x), acceptedIf(t.Profile.TransientExchangesSurvive, wire.NotFound), wire.NotFound)
 	},
 }, {
-	Name: "restart/clients-are-told", Source: page("connections"), Controls: target.CanRestart,
+	Name: "restart/clients-are-told", Source: unpromised(page("connections")), Controls: target.CanRestart,
 	Rule: "A broker that stops cleanly closes its connections with 320.",
 	Run: func(t *story) {
 		conn := t.Channel().Conn()
@@ -201,7 +199,7 @@ func blocked(t *story, ch *channel, q string) []string {
 		return ch.Conn().HasUnread(wire.IDConnectionBlocked)
 	})
 	reason := ch.Conn().On(0).Expect(wire.IDConnectionBlocked).(*wire.ConnectionBlocked).Reason
-	t.Expect("reason", reason, Not(BeEmpty()))
+	t.Demand("reason", reason != "", "connection.blocked with a reason", "an empty reason")
 	return labels
 }
 

@@ -12,7 +12,7 @@ func predeclared(name, kind string, needs feature.Set) testCase {
 		Run: func(t *story) {
 			ch := t.Channel()
 			ch.Call(&wire.ExchangeDeclare{Exchange: "amq." + name, Type: kind, Passive: true})
-			if t.Strict {
+			if t.Documented {
 				ch.Call(&wire.ExchangeDeclare{Exchange: "amq." + name, Type: kind, Durable: true})
 			}
 		},
@@ -31,7 +31,7 @@ var exchangePredeclared = group{Path: "exchange/predeclared", Source: section("3
 			t.Channel().Call(&wire.ExchangeDeclare{Exchange: "amq.headers", Type: "headers", Durable: true})
 		},
 	}, {
-		Name: "trace", Source: page("firehose"), Needs: feature.TopicExchange,
+		Name: "trace", Source: unpromised(page("firehose")), Needs: feature.TopicExchange,
 		Rule: "amq.rabbitmq.trace exists, as a durable, internal topic exchange.",
 		Run: func(t *story) {
 			t.Channel().Call(&wire.ExchangeDeclare{Exchange: "amq.rabbitmq.trace", Type: "topic", Durable: true, Internal: true})
@@ -50,7 +50,7 @@ var exchangePredeclared = group{Path: "exchange/predeclared", Source: section("3
 		Rule: "A predeclared exchange cannot be declared as another type; RabbitMQ says 406.",
 		Run: func(t *story) {
 			request := &wire.ExchangeDeclare{Exchange: "amq.direct", Type: "fanout", Durable: true}
-			t.Channel().Answers(request, wire.PreconditionFailed, wire.NotAllowed, anyChannelError)
+			t.Channel().Answers(request, wire.PreconditionFailed, bySpecAlone(t, wire.NotAllowed, anyChannelError)...)
 		},
 	},
 }}
@@ -62,7 +62,7 @@ func refusesExchangeChange(t *story, change func(*wire.ExchangeDeclare)) {
 	changed := original
 	change(&changed)
 	ch.Call(&original)
-	ch.Answers(&changed, wire.PreconditionFailed, anyChannelError, wire.NotAllowed)
+	ch.Answers(&changed, wire.PreconditionFailed, bySpecAlone(t, anyChannelError, wire.NotAllowed)...)
 	ch.Call(&original)
 }
 
@@ -156,7 +156,7 @@ var exchangeDeclare = group{Path: "exchange/declare", Source: spec("exchange.dec
 	},
 }, {
 	Name: "no-wait-error", Source: spec("domain no-wait"),
-	Rule: "With no-wait an error is still reported.",
+	Rule: "With no-wait an error is still reported; RabbitMQ says 406 for another durability.",
 	Run: func(t *story) {
 		ch := t.Channel()
 		ch.Send(&wire.ExchangeDeclare{Exchange: ch.Exchange("x", "direct"), Type: "direct", Durable: true, NoWait: true})
@@ -174,7 +174,7 @@ var exchangeDeclare = group{Path: "exchange/declare", Source: spec("exchange.dec
 		ch.Holds(q, "m2")
 	},
 }, {
-	Name: "longest-name", Source: page("exchanges"),
+	Name: "longest-name", Source: unpromised(page("exchanges")),
 	Rule: "An exchange name may be 255 bytes of UTF-8.",
 	Run: func(t *story) {
 		ch, x := t.Channel(), t.LongName("ü", 255)
@@ -247,7 +247,7 @@ var exchangeDelete = group{Path: "exchange/delete", Source: spec("exchange.delet
 	Name: "missing", Source: spec("exchange.delete, rule exists"),
 	Rule: "Deleting a missing exchange succeeds in RabbitMQ; the specification says 404.",
 	Run: func(t *story) {
-		t.Channel().Answers(&wire.ExchangeDelete{Exchange: t.Name("x")}, accepted, wire.NotFound)
+		t.Channel().Answers(&wire.ExchangeDelete{Exchange: t.Name("x")}, accepted, bySpecAlone(t, wire.NotFound)...)
 	},
 }, {
 	Name: "if-unused", Source: spec("exchange.delete, rule in-use"),
@@ -274,7 +274,7 @@ var exchangeDelete = group{Path: "exchange/delete", Source: spec("exchange.delet
 	},
 }, {
 	// A name of our own, so that a broker which fails this loses nothing that others need.
-	Name: "reserved-prefix", Source: page("spec-differences"),
+	Name: "reserved-prefix", Source: unpromised(page("spec-differences")),
 	Rule: "No exchange whose name starts with amq. can be deleted: 403.",
 	Run: func(t *story) {
 		t.Channel().Answers(&wire.ExchangeDelete{Exchange: "amq." + t.Name("x")}, wire.AccessRefused)
@@ -368,7 +368,7 @@ var exchangeDefault = group{Path: "exchange/default", Source: errata(14), Cases:
 }, {
 	Name: "no-passive-declare",
 	Rule: "Even a passive declare of the default exchange is refused with 403.",
-	Run:  func(t *story) { t.Channel().Answers(passiveExchange(""), wire.AccessRefused) },
+	Run:  func(t *story) { t.Channel().Answers(passiveExchange(""), wire.AccessRefused, anyChannelError) },
 }, {
 	// With if-unused and a queue in place, a broker that fails this still keeps its default exchange.
 	Name: "no-delete", Source: spec("exchange, rule default-access"),
@@ -382,8 +382,8 @@ var exchangeDefault = group{Path: "exchange/default", Source: errata(14), Cases:
 	Rule: "A queue can be neither bound to the default exchange nor unbound from it: 403.",
 	Run: func(t *story) {
 		ch, q := queueWith(t)
-		ch.Answers(&wire.QueueBind{Queue: q, RoutingKey: t.Name("alias")}, wire.AccessRefused)
-		ch.Answers(&wire.QueueUnbind{Queue: q, RoutingKey: q}, wire.AccessRefused)
+		ch.Answers(&wire.QueueBind{Queue: q, RoutingKey: t.Name("alias")}, wire.AccessRefused, anyChannelError)
+		ch.Answers(&wire.QueueUnbind{Queue: q, RoutingKey: q}, wire.AccessRefused, anyChannelError)
 		ch.Holds(q)
 	},
 }, {
@@ -392,7 +392,7 @@ var exchangeDefault = group{Path: "exchange/default", Source: errata(14), Cases:
 	Run: func(t *story) {
 		ch := t.Channel()
 		x := ch.Exchange("x", "direct")
-		ch.Answers(&wire.ExchangeBind{Source: x, RoutingKey: x}, wire.AccessRefused)
-		ch.Answers(&wire.ExchangeBind{Destination: x, RoutingKey: x}, wire.AccessRefused)
+		ch.Answers(&wire.ExchangeBind{Source: x, RoutingKey: x}, wire.AccessRefused, anyChannelError)
+		ch.Answers(&wire.ExchangeBind{Destination: x, RoutingKey: x}, wire.AccessRefused, anyChannelError)
 	},
 }}}

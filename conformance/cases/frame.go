@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	. "github.com/onsi/gomega"
-
 	"github.com/conform/conform/conformance/internal/script"
 	"github.com/conform/conform/internal/amqp/client"
 	"github.com/conform/conform/internal/amqp/wire"
@@ -52,6 +50,11 @@ func withSmallFrames(t *story) *channel {
 	return t.ConnectWith(client.Options{FrameMax: frameMax}).Channel()
 }
 
+// keptFrameMax demands that no frame so far was larger than the connection agreed on.
+func keptFrameMax(t *story, conn *script.Conn) {
+	t.Between("frame-size", conn.LargestFrame, 0, conn.FrameMax)
+}
+
 // breaksContent sends frames of a two-piece publish in a wrong order, and expects 505 and no message.
 func breaksContent(t *story, description string, arrange func(ch *channel, method, header []byte, body [][]byte) []byte) {
 	ch, q := queueWith(t)
@@ -70,7 +73,7 @@ var frameFormat = group{Path: "frame", Source: section("4.2.3"), Cases: []testCa
 		ch.Conn().Fails(wire.FrameError, hangup)
 	},
 }, {
-	Name: "type-4", Risky: true, Source: errata(29),
+	Name: "type-4", Risky: true, Source: unpromised(errata(29)),
 	Rule: "Frame type 4, which the specification's text calls heartbeat, is unknown: 501.",
 	Run: func(t *story) {
 		conn := t.Connect()
@@ -217,7 +220,7 @@ var frameContent = group{Path: "frame/content", Source: section("4.2.6"), Cases:
 	},
 }, {
 	Name: "body-too-long", Risky: true,
-	Rule: "A body longer than its header says is a connection error by the next frame at the latest.",
+	Rule: "A body longer than its header says is a connection error by the next frame at the latest; RabbitMQ says 505.",
 	Run: func(t *story) {
 		breaksContent(t, "150 bytes of a body of 100, then a method", func(ch *channel, method, header []byte, body [][]byte) []byte {
 			excess := wire.AppendFrame(nil, wire.FrameBody, ch.Number, make([]byte, 100))
@@ -302,7 +305,7 @@ var frameContent = group{Path: "frame/content", Source: section("4.2.6"), Cases:
 			ch.Put(q, label, sized(size))
 			consumer.Works(label)
 		}
-		t.Expect("frame-size", ch.Conn().LargestFrame, BeNumerically("<=", ch.Conn().FrameMax))
+		keptFrameMax(t, ch.Conn())
 	},
 }, {
 	Name: "recut-for-receiver", Source: section("4.2.3"), On: both,
@@ -314,7 +317,7 @@ var frameContent = group{Path: "frame/content", Source: section("4.2.6"), Cases:
 		small := withSmallFrames(t)
 		small.Take(q, "m1")
 		small.Consume(q, "c1").Next("m2")
-		t.Expect("frame-size", small.Conn().LargestFrame, BeNumerically("<=", small.Conn().FrameMax))
+		keptFrameMax(t, small.Conn())
 	},
 }, {
 	Name: "deliveries-do-not-mix",

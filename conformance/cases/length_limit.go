@@ -3,8 +3,6 @@ package cases
 import (
 	"slices"
 
-	. "github.com/onsi/gomega"
-
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/wire"
 )
@@ -140,7 +138,7 @@ var lengthLimit = group{Path: "max-length", Source: page("maxlength"), Needs: fe
 		ch.Holds(q, "m6", "m7")
 	},
 }, {
-	Name: "invalid",
+	Name: "invalid", Source: unpromised(page("maxlength")),
 	Rule: "A limit that is negative or not an integer, and an unknown x-overflow, are refused with 406.",
 	Run: func(t *story) {
 		refusesArguments(t, "x-max-length", -1, "5")
@@ -172,7 +170,7 @@ var lengthLimit = group{Path: "max-length", Source: page("maxlength"), Needs: fe
 				kept = append(kept, label)
 			}
 		}
-		t.Expect("acked", len(kept), And(BeNumerically(">=", 2), BeNumerically("<", 12)))
+		t.Between("acked", len(kept), 2, 11)
 		ch.TakeAll(q, kept...)
 		fresh := t.Channel().Confirm()
 		putAcked(fresh, q, 0, "m13")
@@ -215,7 +213,7 @@ var lengthLimit = group{Path: "max-length", Source: page("maxlength"), Needs: fe
 		ch.Holds(full, "m1")
 	},
 }, {
-	Name: "reject-publish/requeue-overfills", On: classic,
+	Name: "reject-publish/requeue-overfills", Source: unpromised(page("maxlength")), On: classic,
 	Rule: "A full queue that refuses publishes still takes back a requeued message.",
 	Run: func(t *story) {
 		ch := t.Channel().Confirm()
@@ -257,6 +255,9 @@ var lengthLimit = group{Path: "max-length", Source: page("maxlength"), Needs: fe
 		ch := t.Channel().Confirm()
 		q, dead := deadLettering(ch, "x-max-length", 1, "x-overflow", "reject-publish-dlx")
 		keptThenDead, verdict := keys("m1", "m2"), nack
+		if t.Quorum && !t.Strict {
+			t.Skip("RabbitMQ's documentation says only that quorum queues do not support reject-publish-dlx")
+		}
 		if t.Quorum {
 			slices.Reverse(keptThenDead)
 			verdict = ack

@@ -208,7 +208,7 @@ var priorities = group{Path: "priority", Source: page("priority"), Needs: featur
 		ch.Holds(dead, "c/9", "b/5", "a/1")
 	},
 }, {
-	Name: "invalid",
+	Name: "invalid", Source: unpromised(page("priority")),
 	Rule: "An x-max-priority above 255, negative or not an integer is refused with 406.",
 	Run:  func(t *story) { refusesArguments(t, "x-max-priority", 256, -1, "5") },
 }}}

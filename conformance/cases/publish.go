@@ -27,11 +27,11 @@ var basicPublish = group{Path: "basic/publish", Source: spec("basic.publish"), C
 		ch.Call(&wire.ExchangeDeclare{Exchange: x, Type: "fanout", Internal: true})
 		q := ch.BoundQueue("q", x, "")
 		ch.Publish(x, "", "m1")
-		ch.Fails(wire.AccessRefused)
+		ch.Fails(wire.AccessRefused, anyChannelError)
 		ch.Holds(q)
 	},
 }, {
-	Name: "immediate", Source: page("specification"),
+	Name: "immediate", Source: unpromised(page("specification")),
 	Rule: "The immediate flag is a connection error 540, even with a consumer waiting.",
 	Run: func(t *story) {
 		ch, q := queueWith(t)
@@ -109,7 +109,7 @@ var basicPublish = group{Path: "basic/publish", Source: spec("basic.publish"), C
 		ch.Holds(q, "m1*")
 	},
 }, {
-	Name: "largest-body", Source: page("configure#config-items"),
+	Name: "largest-body", Source: unpromised(page("configure#config-items")),
 	Rule: "A body of the largest size (16 MiB, or 128 MiB before RabbitMQ 4.0) is accepted, and one byte more is 406.",
 	Run: func(t *story) {
 		ch, body := t.Channel(), make([]byte, t.Profile.BodyMax+1)

@@ -3,8 +3,6 @@ package cases
 import (
 	"math"
 
-	. "github.com/onsi/gomega"
-
 	"github.com/conform/conform/conformance/internal/script"
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/wire"
@@ -209,7 +207,7 @@ var basicQos = group{Path: "basic/qos", Source: page("consumer-prefetch"), Needs
 	Rule: "A prefetch size either lets one large message through at a time or, as in RabbitMQ, is refused with 540.",
 	Run: func(t *story) {
 		ch, q := queueWith(t)
-		if ch.Answers(&wire.BasicQos{PrefetchSize: 10}, wire.NotImplemented, accepted) == accepted {
+		if ch.AnswersEither(&wire.BasicQos{PrefetchSize: 10}, wire.NotImplemented, accepted) == accepted {
 			ch.Put(q, "m1", sized(100))
 			ch.Put(q, "m2", sized(100))
 			getsJust(ch.Consume(q, "c1"), "m1")
@@ -245,7 +243,7 @@ var basicQosGlobal = group{Path: "basic/qos/global", Source: page("consumer-pref
 		other.Consume(q, "c1").Receives("m1", "m2", "m3")
 	},
 }, {
-	Name: "changes-at-once",
+	Name: "changes-at-once", Source: unpromised(page("consumer-prefetch")),
 	Rule: "Raising, lowering and lifting a global limit affect the consumers that exist.",
 	Run: func(t *story) {
 		onlyIf(t, t.Profile.GlobalPrefetch, "global prefetch")
@@ -262,7 +260,7 @@ var basicQosGlobal = group{Path: "basic/qos/global", Source: page("consumer-pref
 		consumer.Receives("m4", "m5", "m6")
 	},
 }, {
-	Name: "counts-earlier-deliveries",
+	Name: "counts-earlier-deliveries", Source: unpromised(page("consumer-prefetch")),
 	Rule: "A global limit counts what the channel held when it was set, and not what it had settled.",
 	Run: func(t *story) {
 		onlyIf(t, t.Profile.GlobalPrefetch, "global prefetch")
@@ -287,7 +285,7 @@ var basicQosGlobal = group{Path: "basic/qos/global", Source: page("consumer-pref
 		getsJust(ch.Consume(q, "c2"), "m3")
 	},
 }, {
-	Name: "on-quorum-queue", Source: page("quorum-queues#global-qos"), On: quorum,
+	Name: "on-quorum-queue", Source: unpromised(page("quorum-queues#global-qos")), On: quorum,
 	Rule: "Consuming from a quorum queue under a global limit is a connection error 540, before RabbitMQ 4.3.",
 	Run: func(t *story) {
 		ch, q := queueWith(t)
@@ -342,7 +340,7 @@ var consumerPriority = group{Path: "consumer/priority", Source: page("consumer-p
 		ch.Consume(q, "low")
 		ch.Consume(q, "c2", "x-priority", 5)
 		ch.PutAll(q, series(1, 6)...)
-		t.Expect("shares", shares(ch.Deliveries(series(1, 6)...)), Equal(map[string]int{"c1": 3, "c2": 3}))
+		sharedEvenly(t, ch.Deliveries(series(1, 6)...), "c1", "c2")
 	},
 }, {
 	Name: "next-takes-over",
@@ -356,7 +354,7 @@ var consumerPriority = group{Path: "consumer/priority", Source: page("consumer-p
 		middle.Receives("m1", "m2", "m3")
 	},
 }, {
-	Name: "invalid",
+	Name: "invalid", Source: unpromised(page("consumer-priority")),
 	Rule: "An x-priority that is not an integer is refused with 406.",
 	Run: func(t *story) {
 		ch, q := queueWith(t)

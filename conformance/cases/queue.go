@@ -1,7 +1,7 @@
 package cases
 
 import (
-	. "github.com/onsi/gomega"
+	"strings"
 
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/wire"
@@ -12,7 +12,7 @@ func refusesQueueChange(t *story, change func(*wire.QueueDeclare), bySpec ...ans
 	ch, q := queueWith(t, "m1")
 	changed := t.Declaration("q")
 	change(changed)
-	ch.Answers(changed, wire.PreconditionFailed, append(bySpec, anyChannelError)...)
+	ch.Answers(changed, wire.PreconditionFailed, bySpecAlone(t, append(bySpec, anyChannelError)...)...)
 	ch.Holds(q, "m1")
 }
 
@@ -103,14 +103,12 @@ var queueDeclare = group{Path: "queue/declare", Source: spec("queue.declare, rul
 	Run: func(t *story) {
 		ch := t.Channel()
 		first, second := ch.Declare(&wire.QueueDeclare{Durable: true}).Queue, ch.Declare(&wire.QueueDeclare{Durable: true}).Queue
-		t.Expect("queue-name", second, And(Not(BeEmpty()), Not(Equal(first))))
-		if t.Strict {
-			t.Expect("queue-name", second, HavePrefix("amq.gen-"))
-		}
+		distinctNames(t, "queue-name", first, second)
 		ch.Declare(passiveQueue(first))
 		ch.Put(first, "m1")
 		ch.Holds(second)
 		ch.Holds(first, "m1")
+		t.Demand("queue-name", !t.Strict || strings.HasPrefix(second, "amq.gen-"), "a name that starts with amq.gen-", wire.FormatValue(second))
 	},
 }, {
 	Name: "no-wait", Source: spec("domain no-wait"), On: both,

@@ -62,7 +62,7 @@ var queueArguments = group{Path: "queue/arguments", Source: page("queues#propert
 			ch.Holds(q, "m2", "m3")
 		},
 	}, {
-		Name: "unknown-ignored", Risky: true, On: both,
+		Name: "unknown-ignored", Source: unpromised(page("queues#property-equivalence")), Risky: true, On: both,
 		Rule: "Arguments that the broker does not know are accepted, and not compared.",
 		Run: func(t *story) {
 			ch := t.Channel()
@@ -71,11 +71,11 @@ var queueArguments = group{Path: "queue/arguments", Source: page("queues#propert
 			ch.Queue("q")
 		},
 	}, {
-		Name: "unknown-queue-type", Source: page("queues#optional-arguments"), Needs: feature.Quorum,
+		Name: "unknown-queue-type", Source: unpromised(page("queues#optional-arguments")), Needs: feature.Quorum,
 		Rule: "An unknown x-queue-type is refused with 406.",
 		Run:  func(t *story) { refusesArguments(t, "x-queue-type", "no-such", 1) },
 	}, {
-		Name: "explicit-classic", Source: page("vhosts#default-queue-type"), Needs: feature.Quorum,
+		Name: "explicit-classic", Source: unpromised(page("vhosts#default-queue-type")), Needs: feature.Quorum,
 		Rule: "x-queue-type classic is equivalent to no type at all.",
 		Run: func(t *story) {
 			ch := t.Channel()
@@ -85,7 +85,7 @@ var queueArguments = group{Path: "queue/arguments", Source: page("queues#propert
 			ch.Queue("explicit")
 		},
 	}, {
-		Name: "queue-mode", Source: page("lazy-queues"),
+		Name: "queue-mode", Source: unpromised(page("lazy-queues")),
 		Rule: "Before RabbitMQ 4.3, x-queue-mode lazy is accepted and an unknown mode refused with 406.",
 		Run: func(t *story) {
 			onlyIf(t, t.Profile.LegacyQueueArguments, "settled rule for x-queue-mode")
@@ -94,7 +94,7 @@ var queueArguments = group{Path: "queue/arguments", Source: page("queues#propert
 			ch.Answers(t.Declaration("q", "x-queue-mode", "idle"), wire.PreconditionFailed)
 		},
 	}, {
-		Name: "queue-version", Source: page("classic-queues"),
+		Name: "queue-version", Source: unpromised(page("classic-queues")),
 		Rule: "x-queue-version 2 is accepted and 3 refused with 406. From RabbitMQ 4.3 on, so is 1.",
 		Run: func(t *story) {
 			ch := t.Channel()
@@ -103,7 +103,7 @@ var queueArguments = group{Path: "queue/arguments", Source: page("queues#propert
 			ch.Answers(t.Declaration("one", "x-queue-version", 1), acceptedIf(t.Profile.LegacyQueueArguments, wire.PreconditionFailed))
 		},
 	}, {
-		Name: "master-locator", Source: page("deprecated-features"),
+		Name: "master-locator", Source: unpromised(page("deprecated-features")),
 		Rule: "x-queue-master-locator is accepted before RabbitMQ 4.3, which refuses it with 541.",
 		Run: func(t *story) {
 			request := t.Declaration("q", "x-queue-master-locator", "client-local")

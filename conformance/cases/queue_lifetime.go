@@ -262,7 +262,7 @@ var queueExpiry = group{Path: "queue/expires", Source: page("ttl#queue-ttl"), Ne
 	Rule: "basic.get renews a queue's lease, even when it finds nothing.",
 	Run:  func(t *story) { outlivesExpiry(t, (*channel).Empty) },
 }, {
-	Name: "declare-renews",
+	Name: "declare-renews", Source: unpromised(page("ttl#queue-ttl")),
 	Rule: "A passive declare renews a queue's lease.",
 	Run: func(t *story) {
 		outlivesExpiry(t, func(ch *channel, q string) { ch.Declare(passiveQueue(q)) })
@@ -292,7 +292,7 @@ var queueExpiry = group{Path: "queue/expires", Source: page("ttl#queue-ttl"), Ne
 		ch.StaysEmpty(dead)
 	},
 }, {
-	Name: "invalid", On: both,
+	Name: "invalid", Source: unpromised(page("ttl#queue-ttl")), On: both,
 	Rule: "An x-expires that is zero, negative or not an integer is refused with 406.",
 	Run:  func(t *story) { refusesArguments(t, "x-expires", 0, -1, "1000") },
 }}}

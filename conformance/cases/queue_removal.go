@@ -67,7 +67,9 @@ var queueDelete = group{Path: "queue/delete", Source: spec("queue.delete"), Case
 }, {
 	Name: "missing", Source: spec("queue.delete, rule must-exist"),
 	Rule: "Deleting a missing queue succeeds in RabbitMQ; the specification says 404.",
-	Run:  func(t *story) { t.Channel().Answers(&wire.QueueDelete{Queue: t.Name("q")}, accepted, wire.NotFound) },
+	Run: func(t *story) {
+		t.Channel().Answers(&wire.QueueDelete{Queue: t.Name("q")}, accepted, bySpecAlone(t, wire.NotFound)...)
+	},
 }, {
 	Name: "name-starts-afresh", On: both,
 	Rule: "A queue declared under a deleted one's name has none of its messages or bindings.",

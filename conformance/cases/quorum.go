@@ -12,7 +12,7 @@ func refusesQuorum(name, what string, needs feature.Set, change func(*wire.Queue
 		Run: func(t *story) {
 			request := t.Declaration("q")
 			change(request)
-			t.Channel().Answers(request, wire.PreconditionFailed)
+			t.Channel().Answers(request, wire.PreconditionFailed, anyChannelError)
 		},
 	}
 }
@@ -51,7 +51,7 @@ var quorumQueues = group{Path: "quorum", Source: page("quorum-queues#feature-mat
 			if !t.Profile.TransientQueues {
 				refusal = wire.InternalError
 			}
-			t.Channel().Answers(request, refusal)
+			t.Channel().Answers(request, refusal, anyChannelError)
 		},
 	}, {
 		Name: "type-is-fixed", Source: page("queues#property-equivalence"),
@@ -110,7 +110,7 @@ var quorumQueues = group{Path: "quorum", Source: page("quorum-queues#feature-mat
 			ch.Count(q, 1)
 		},
 	}, {
-		Name: "foreign-arguments", Needs: feature.Priority,
+		Name: "foreign-arguments", Source: unpromised(page("quorum-queues#feature-matrix")), Needs: feature.Priority,
 		Rule: "An argument of the other queue type is refused with 406: x-max-priority on quorum, x-delivery-limit on classic.",
 		Run: func(t *story) {
 			refusesArguments(t, "x-max-priority", 5)
@@ -126,7 +126,7 @@ var quorumQueues = group{Path: "quorum", Source: page("quorum-queues#feature-mat
 			ch.Holds(q)
 		},
 	}, {
-		Name: "exclusive-consumer-ignored", Source: page("consumers#exclusivity"),
+		Name: "exclusive-consumer-ignored", Source: unpromised(page("consumers#exclusivity")),
 		Rule: "The exclusive flag of basic.consume is ignored.",
 		Run: func(t *story) {
 			ch, q := queueWith(t)
@@ -135,11 +135,11 @@ var quorumQueues = group{Path: "quorum", Source: page("quorum-queues#feature-mat
 			ch.Consumers(q, 2)
 		},
 	}, {
-		Name: "requeue-to-front", Source: page("quorum-queues#repeated-requeues"),
+		Name: "requeue-to-front", Source: unpromised(page("quorum-queues#repeated-requeues")),
 		Rule: "With a delivery limit, requeued messages go ahead of the rest, in the order in which they were returned.",
 		Run:  func(t *story) { requeuesTo(t, []any{"x-delivery-limit", 5}, "m2*", "m1*", "m3") },
 	}, {
-		Name: "requeue-without-limit", Source: page("quorum-queues#repeated-requeues"),
+		Name: "requeue-without-limit", Source: unpromised(page("quorum-queues#repeated-requeues")),
 		Rule: "Without a delivery limit, requeued messages go to the back; from RabbitMQ 4.3 on, to the front.",
 		Run: func(t *story) {
 			if t.Profile.Quorum.UnlimitedRequeuesToBack {
@@ -327,7 +327,7 @@ var quorumPriority = group{Path: "quorum/priority", Source: page("quorum-queues#
 		})
 	},
 }, {
-	Name: "requeued-go-first",
+	Name: "requeued-go-first", Source: unpromised(page("quorum-queues#priorities")),
 	Rule: "A requeued message goes ahead of every priority.",
 	Run: func(t *story) {
 		ch := t.Channel()

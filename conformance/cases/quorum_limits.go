@@ -1,8 +1,6 @@
 package cases
 
 import (
-	. "github.com/onsi/gomega"
-
 	"github.com/conform/conform/internal/amqp/feature"
 )
 
@@ -17,7 +15,7 @@ func fillUntilRefused(t *story, ch *channel, q string) (kept []string) {
 		}
 		kept = append(kept, label)
 	}
-	t.Expect("acked", len(kept), BeNumerically("<", most))
+	t.Between("acked", len(kept), 0, most-1)
 	return kept
 }
 
@@ -49,7 +47,7 @@ var quorumOverflow = group{
 		Run: func(t *story) {
 			ch, q := limitedQueue(t, "x-max-length", 2, "x-overflow", "reject-publish")
 			fillUntilRefused(t, ch, q)
-			t.Expect("acked", len(fillUntilRefused(t, t.Channel().Confirm(), q)), BeNumerically("<=", 2))
+			t.Between("acked", len(fillUntilRefused(t, t.Channel().Confirm(), q)), 0, 2)
 		},
 	}},
 }
@@ -103,7 +101,7 @@ var quorumDeadLetters = group{
 			diedOnce(ch.Holds(dead, "m1", "m2"), q, "maxlen")
 		},
 	}, {
-		Name: "invalid",
+		Name: "invalid", Source: unpromised(page("quorum-queues#dead-lettering")),
 		Rule: "An unknown x-dead-letter-strategy is refused with 406.",
 		Run:  func(t *story) { refusesArguments(t, "x-dead-letter-strategy", "exactly-once") },
 	}},

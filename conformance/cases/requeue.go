@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	. "github.com/onsi/gomega"
-
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/wire"
 )
@@ -83,11 +81,9 @@ var requeue = group{Path: "requeue", Source: section("4.5"), On: both, Cases: []
 			ch, q, _ := holding(t, "m1")
 			for range 3 {
 				ch.Close()
-				delivered := ch.Consume(q, "c1").Next("m1*")
-				delivered.Expect("redelivered", delivered.Redelivered, Equal(true))
+				ch.Consume(q, "c1").Next("m1*").Flagged()
 				ch.Close()
-				got := ch.Get(q, "m1*")
-				got.Expect("redelivered", got.Redelivered, Equal(true))
+				ch.Get(q, "m1*").Flagged()
 			}
 		},
 	}, {

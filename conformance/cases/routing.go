@@ -125,7 +125,7 @@ var queueUnbind = group{Path: "queue/unbind", Source: spec("queue.unbind"), Case
 		ch := t.Channel()
 		x := ch.Exchange("x", "direct")
 		q := ch.BoundQueue("q", x, "k")
-		ch.Answers(&wire.QueueUnbind{Queue: q, Exchange: x, RoutingKey: "other"}, accepted, wire.NotFound, anyConnectionError)
+		ch.Answers(&wire.QueueUnbind{Queue: q, Exchange: x, RoutingKey: "other"}, accepted, bySpecAlone(t, wire.NotFound, anyConnectionError)...)
 		ch.Publish(x, "k", "m1")
 		ch.Holds(q, "m1")
 	},
@@ -134,8 +134,8 @@ var queueUnbind = group{Path: "queue/unbind", Source: spec("queue.unbind"), Case
 	Rule: "Unbinding a missing queue, or from a missing exchange, succeeds in RabbitMQ; the specification says 404.",
 	Run: func(t *story) {
 		ch, q := queueWith(t)
-		ch.Answers(&wire.QueueUnbind{Queue: t.Name("missing"), Exchange: "amq.direct"}, accepted, wire.NotFound, anyConnectionError)
-		ch.Answers(&wire.QueueUnbind{Queue: q, Exchange: t.Name("missing")}, accepted, wire.NotFound, anyConnectionError)
+		ch.Answers(&wire.QueueUnbind{Queue: t.Name("missing"), Exchange: "amq.direct"}, accepted, bySpecAlone(t, wire.NotFound, anyConnectionError)...)
+		ch.Answers(&wire.QueueUnbind{Queue: q, Exchange: t.Name("missing")}, accepted, bySpecAlone(t, wire.NotFound, anyConnectionError)...)
 	},
 }, {
 	Name: "arguments-identify", Needs: feature.HeadersExchange,
@@ -365,6 +365,8 @@ func byHeaders(name, rule string, binding wire.Table, hits, misses tables) testC
 	}}
 }
 
+var headersGuide = source{Level: feature.LevelDocumented, Text: "https://www.rabbitmq.com/tutorials/amqp-concepts#exchange-headers"}
+
 var routingHeaders = group{Path: "routing/headers", Source: section("3.1.3.4"), Needs: feature.HeadersExchange, Cases: []testCase{
 	byHeaders("all", "x-match all needs every pair, whatever the routing key and the other headers.",
 		table("x-match", "all", "a", "1", "b", "2", "c", "3"),
@@ -390,9 +392,9 @@ var routingHeaders = group{Path: "routing/headers", Source: section("3.1.3.4"), 
 	citing(observed, byHeaders("any-of-nothing", "x-match any with no pairs matches nothing.", table("x-match", "any"), nil, tables{table("a", "1"), nil})),
 	citing(observed, byHeaders("integer-widths", "Integers match across widths, but not a float or a string.", table("n", int32(1)),
 		tables{table("n", int8(1)), table("n", int16(1)), table("n", int64(1))}, tables{table("n", 1.0), table("n", "1"), table("n", true), table("n", 1<<32+1)})),
-	citing(observed, byHeaders("all-with-x", "x-match all-with-x compares the fields that start with x- too.", table("x-match", "all-with-x", "a", "1", "x-b", "2"),
+	citing(headersGuide, byHeaders("all-with-x", "x-match all-with-x compares the fields that start with x- too.", table("x-match", "all-with-x", "a", "1", "x-b", "2"),
 		tables{table("a", "1", "x-b", "2")}, tables{table("a", "1"), table("a", "1", "x-b", "9"), table("x-b", "2")})),
-	citing(observed, byHeaders("any-with-x", "x-match any-with-x compares the fields that start with x- too.", table("x-match", "any-with-x", "a", "1", "x-b", "2"),
+	citing(headersGuide, byHeaders("any-with-x", "x-match any-with-x compares the fields that start with x- too.", table("x-match", "any-with-x", "a", "1", "x-b", "2"),
 		tables{table("x-b", "2"), table("a", "1")}, tables{table("x-b", "9"), table("x-match", "any-with-x")})),
 	{
 		Name: "invalid-match", Source: observed,

@@ -259,7 +259,7 @@ var routingAlternate = group{Path: "routing/alternate", Source: page("ae"), Need
 		ch.Holds(rest)
 	},
 }, {
-	Name: "invalid",
+	Name: "invalid", Source: unpromised(page("ae")),
 	Rule: "An alternate-exchange that is not a string is refused with 406.",
 	Run: func(t *story) {
 		t.Channel().Answers(&wire.ExchangeDeclare{Exchange: t.Name("x"), Type: "direct", Arguments: table("alternate-exchange", 1)}, wire.PreconditionFailed)
@@ -336,7 +336,7 @@ var routingSender = group{Path: "routing/cc", Source: page("sender-selected"), N
 		ch.Holds(rest, "m2")
 	},
 }, {
-	Name: "not-an-array",
+	Name: "not-an-array", Source: unpromised(page("sender-selected")),
 	Rule: "A CC or BCC that is not an array is a channel error 406.",
 	Run: func(t *story) {
 		ch, q := queueWith(t)

@@ -1,8 +1,6 @@
 package cases
 
 import (
-	. "github.com/onsi/gomega"
-
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/wire"
 )
@@ -19,9 +17,9 @@ func leaves(ch *channel, q string, labels ...string) {
 	ch.HoldsInAnyOrder(q, labels...)
 }
 
-func refusesTag(ch *channel, settlement wire.Method, bySpec ...answer) {
+func refusesTag(ch *channel, settlement wire.Method, tolerated ...answer) {
 	ch.Send(settlement)
-	ch.Fails(wire.PreconditionFailed, bySpec...)
+	ch.Fails(wire.PreconditionFailed, tolerated...)
 }
 
 var deliveryTags = group{Path: "basic/delivery-tag", Source: page("confirms#consumer-acks-delivery-tags"), On: both, Cases: []testCase{{
@@ -29,11 +27,11 @@ var deliveryTags = group{Path: "basic/delivery-tag", Source: page("confirms#cons
 	Rule: "Delivery tags are never 0, and never repeat on a channel.",
 	Run: func(t *story) {
 		_, _, held := holding(t, "m1", "m2")
-		held[0].Expect("delivery-tag", held[0].Tag, Not(BeZero()))
-		held[1].Expect("delivery-tag", held[1].Tag, Not(BeElementOf(uint64(0), held[0].Tag)))
+		held[0].Demand("delivery-tag", held[0].Tag != 0, "a delivery-tag other than 0", held[0].String())
+		held[1].Demand("delivery-tag", held[1].Tag != 0 && held[1].Tag != held[0].Tag, "a new delivery-tag other than 0", held[1].String())
 	},
 }, {
-	Name: "one-sequence",
+	Name: "one-sequence", Source: unpromised(page("confirms#consumer-acks-delivery-tags")),
 	Rule: "Tags count from 1 across gets and all consumers of a channel, no-ack ones included; get-empty uses none.",
 	Run: func(t *story) {
 		ch, q := queueWith(t, "m1", "m2", "m3")
@@ -46,7 +44,7 @@ var deliveryTags = group{Path: "basic/delivery-tag", Source: page("confirms#cons
 		ch.Subscribe(noAckConsumer(other, "c2")).Next("m4").Tagged(4)
 	},
 }, {
-	Name: "per-channel",
+	Name: "per-channel", Source: unpromised(page("confirms#consumer-acks-delivery-tags")),
 	Rule: "Each channel counts its own tags, and a reopened number starts again at 1.",
 	Run: func(t *story) {
 		ch, q := queueWith(t, "m1", "m2", "m3", "m4")
@@ -57,7 +55,7 @@ var deliveryTags = group{Path: "basic/delivery-tag", Source: page("confirms#cons
 		ch.Conn().Open(ch.Number).Take(q, "m4").Tagged(1)
 	},
 }, {
-	Name: "new-on-redelivery",
+	Name: "new-on-redelivery", Source: unpromised(page("confirms#consumer-acks-delivery-tags")),
 	Rule: "A redelivery has a new tag, and the old one is then unknown.",
 	Run: func(t *story) {
 		ch, q := queueWith(t, "m1")
@@ -68,7 +66,7 @@ var deliveryTags = group{Path: "basic/delivery-tag", Source: page("confirms#cons
 		refusesTag(ch, &wire.BasicAck{DeliveryTag: 2})
 	},
 }, {
-	Name: "no-gaps", On: classic,
+	Name: "no-gaps", Source: unpromised(page("confirms#consumer-acks-delivery-tags")), On: classic,
 	Rule: "Tags go up by one through three hundred deliveries, each of which can be acknowledged.",
 	Run: func(t *story) {
 		ch, q := queueWith(t, series(1, 300)...)
@@ -374,7 +372,7 @@ var basicRecover = group{Path: "basic/recover", Source: spec("basic.recover"), N
 		for range 2 {
 			ch.Call(&wire.BasicRecover{Requeue: true})
 			for _, m := range consumer.ReceivesInAnyOrder("m1*", "m3*") {
-				m.Expect("redelivered", m.Redelivered, Equal(true))
+				m.Flagged()
 			}
 		}
 	},
@@ -421,7 +419,7 @@ var basicRecover = group{Path: "basic/recover", Source: spec("basic.recover"), N
 		ch, q := queueWith(t, "m1")
 		consumer := ch.Consume(q, "c1")
 		consumer.Next("m1")
-		if ch.Answers(&wire.BasicRecover{}, wire.NotImplemented, accepted) == accepted {
+		if ch.AnswersEither(&wire.BasicRecover{}, wire.NotImplemented, accepted) == accepted {
 			consumer.Next("m1*")
 		}
 	},

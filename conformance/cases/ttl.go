@@ -93,7 +93,7 @@ var timeToLive = group{Path: "ttl", Source: page("ttl"), Needs: feature.TTL, On:
 		t.ByNow(func() { ch.Holds(q, "m51") })
 	},
 }, {
-	Name: "waits-behind-head", Source: page("ttl#per-message-ttl-caveats"),
+	Name: "waits-behind-head", Source: page("ttl#message-ttl-applied-retroactively"),
 	Rule: "An expired message behind a live one stays counted, but is never got.",
 	Run: func(t *story) {
 		ch, q := queueWith(t)
@@ -106,7 +106,7 @@ var timeToLive = group{Path: "ttl", Source: page("ttl"), Needs: feature.TTL, On:
 		ch.Holds(q, "m1", "m3")
 	},
 }, {
-	Name: "never-delivered-late", Source: page("ttl#per-message-ttl-caveats"),
+	Name: "never-delivered-late", Source: page("ttl#message-ttl-applied-retroactively"),
 	Rule: "A consumer is not sent a message that expired in the middle of the queue.",
 	Run: func(t *story) {
 		ch, q := queueWith(t)
@@ -119,7 +119,7 @@ var timeToLive = group{Path: "ttl", Source: page("ttl"), Needs: feature.TTL, On:
 		ch.Consume(q, "c1").Receives("m1", "m4")
 	},
 }, {
-	Name: "short-behind-long", Source: page("ttl#per-message-ttl-caveats"), Needs: feature.DeadLetter,
+	Name: "short-behind-long", Source: page("ttl#message-ttl-applied-retroactively"), Needs: feature.DeadLetter,
 	Rule: "A short TTL behind a long one is dead-lettered only when the long one is, and after it.",
 	Run: func(t *story) {
 		ch := t.Channel()
@@ -259,17 +259,21 @@ var timeToLive = group{Path: "ttl", Source: page("ttl"), Needs: feature.TTL, On:
 		ch.Holds(q, "m1", "m2")
 	},
 }, {
-	Name: "invalid-argument",
+	Name: "invalid-argument", Source: unpromised(page("ttl")),
 	Rule: "An x-message-ttl that is negative, over ten years or not an integer is refused with 406.",
 	Run:  func(t *story) { refusesArguments(t, "x-message-ttl", -1, tenYears+1, "1000", 1000.0) },
 }, {
 	Name: "invalid-expiration", On: classic,
-	Rule: "An expiration that is negative, over ten years, empty or not a whole number is a channel error 406.",
+	Rule: "An expiration that is negative or not a whole number is a channel error; RabbitMQ says 406, also if it is empty or over ten years.",
 	Run: func(t *story) {
 		ch, q := queueWith(t)
-		for _, text := range keys("-1", strconv.FormatInt(tenYears+1, 10), "soon", "", "10s", "1.5") {
+		invalid := keys("-1", "soon", "10s", "1.5")
+		if t.Strict {
+			invalid = append(invalid, strconv.FormatInt(tenYears+1, 10), "")
+		}
+		for _, text := range invalid {
 			ch.Put(q, "m1", expirationText(text))
-			ch.Fails(wire.PreconditionFailed)
+			ch.Fails(wire.PreconditionFailed, anyChannelError)
 		}
 		ch.Holds(q)
 	},

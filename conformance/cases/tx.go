@@ -1,8 +1,6 @@
 package cases
 
 import (
-	. "github.com/onsi/gomega"
-
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/wire"
 )
@@ -184,12 +182,14 @@ var transactions = group{Path: "tx", Source: spec("class tx"), Needs: feature.Tx
 	Rule: "confirm.select on a transactional channel is a channel error 406.",
 	Run: func(t *story) {
 		tx, _, _ := transacted(t)
-		tx.Answers(&wire.ConfirmSelect{}, wire.PreconditionFailed)
+		tx.Answers(&wire.ConfirmSelect{}, wire.PreconditionFailed, anyChannelError)
 	},
 }, {
 	Name: "not-after-confirm", On: classic, Source: page("confirms#publisher-confirms"), Needs: feature.Confirms,
 	Rule: "tx.select on a channel in confirm mode is a channel error 406.",
-	Run:  func(t *story) { t.Channel().Confirm().Answers(&wire.TxSelect{}, wire.PreconditionFailed) },
+	Run: func(t *story) {
+		t.Channel().Confirm().Answers(&wire.TxSelect{}, wire.PreconditionFailed, anyChannelError)
+	},
 }, {
 	Name: "unknown-tag-at-once", On: classic, Source: spec("basic.ack, rule exists"),
 	Rule: "A second ack of one tag is refused with 406 at once, without a commit.",
@@ -277,6 +277,6 @@ var transactions = group{Path: "tx", Source: spec("class tx"), Needs: feature.Tx
 			committed++
 		}
 		plain.Replies(passiveQueue(q), &wire.QueueDeclareOk{Queue: q, MessageCount: uint32(committed)})
-		t.Expect("commits", committed, And(BeNumerically(">=", 1), BeNumerically("<", 6)))
+		t.Between("commits", committed, 1, 5)
 	},
 }}}

@@ -47,12 +47,27 @@ func section(number string) script.Source { return spec("section " + number) }
 
 // page cites RabbitMQ's documentation.
 func page(name string) script.Source {
-	return script.Source{Level: feature.LevelRabbitMQ, Text: "https://www.rabbitmq.com/docs/" + name}
+	return script.Source{Level: feature.LevelDocumented, Text: "https://www.rabbitmq.com/docs/" + name}
 }
 
 // errata cites RabbitMQ's notes on where it departs from the specification.
 func errata(number int) script.Source {
-	return script.Source{Level: feature.LevelRabbitMQ, Text: fmt.Sprint("https://www.rabbitmq.com/amqp-0-9-1-errata#section_", number)}
+	return script.Source{Level: feature.LevelDocumented, Text: fmt.Sprint("https://www.rabbitmq.com/amqp-0-9-1-errata#section_", number)}
+}
+
+// unpromised is for a rule that the documentation touches on without promising it: a default setting, a part of the
+// specification that RabbitMQ lacks, or a detail that the page leaves open.
+func unpromised(from source) source {
+	from.Level = feature.LevelRabbitMQ
+	return from
+}
+
+// bySpecAlone gives answers that the specification allows and RabbitMQ's documentation rules out.
+func bySpecAlone(t *story, answers ...answer) []answer {
+	if t.Documented {
+		return nil
+	}
+	return answers
 }
 
 // observed is for what RabbitMQ does without documenting it.
@@ -133,6 +148,11 @@ var everyProperty = wire.Properties{
 	ContentType: "text/plain", ContentEncoding: "identity", Headers: wire.NewTable("trace", "t1", "attempt", int32(7)),
 	DeliveryMode: wire.Persistent, Priority: 4, CorrelationID: "c-1", ReplyTo: "replies", MessageID: "id-1",
 	Timestamp: 1_700_000_000, Type: "order.created", AppID: "shop",
+}
+
+// distinctNames demands that two names which the broker chose are not empty, and differ.
+func distinctNames(t *story, subject, first, second string) {
+	t.Demand(subject, first != "" && second != "" && first != second, "two different names, neither empty", fmt.Sprintf("%q and %q", first, second))
 }
 
 func passiveQueue(name string) *wire.QueueDeclare {

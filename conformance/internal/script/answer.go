@@ -64,11 +64,11 @@ func (a Answer) matches(got wire.Method, request wire.Method) bool {
 	return a == Accepted && request != nil && got.ID() == replyTo(request.ID())
 }
 
-// Answers sends a request and expects RabbitMQ's answer, or at level spec one of the others.
+// Answers sends a request and expects RabbitMQ's answer, or unless the run is strict one of the others.
 // It returns the one that came.
-func (ch *Channel) Answers(request wire.Method, answer Answer, bySpec ...Answer) Answer {
+func (ch *Channel) Answers(request wire.Method, answer Answer, tolerated ...Answer) Answer {
 	ch.Send(request)
-	return ch.judge(request, ch.t.allowed(answer, bySpec))
+	return ch.judge(request, ch.t.allowed(answer, tolerated))
 }
 
 // AnswersEither is [Channel.Answers] where RabbitMQ itself may give any of the answers.
@@ -77,16 +77,16 @@ func (ch *Channel) AnswersEither(request wire.Method, answers ...Answer) Answer 
 	return ch.judge(request, answers)
 }
 
-func (t *T) allowed(answer Answer, bySpec []Answer) []Answer {
+func (t *T) allowed(answer Answer, tolerated []Answer) []Answer {
 	if t.Strict {
 		return []Answer{answer}
 	}
-	return append([]Answer{answer}, bySpec...)
+	return append([]Answer{answer}, tolerated...)
 }
 
 // Fails is [Channel.Answers] for what was sent last and has no reply of its own, such as a publish or an ack.
-func (ch *Channel) Fails(answer Answer, bySpec ...Answer) {
-	allowed := ch.t.allowed(answer, bySpec)
+func (ch *Channel) Fails(answer Answer, tolerated ...Answer) {
+	allowed := ch.t.allowed(answer, tolerated)
 	if !ch.closeComes() {
 		ch.write(fenceRequest, nil)
 		isFenceReply := func(command wire.Command) bool {

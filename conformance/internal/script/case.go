@@ -10,8 +10,8 @@
 //
 // A fence is a round trip on a channel. It does not wait for queues, so effects there are polled for.
 //
-// A run is strict at level rabbitmq, where only RabbitMQ's outcome passes. At level spec, so does whatever
-// else the specification allows. The steps that all cases share use no optional feature.
+// A run is strict at level rabbitmq, where only RabbitMQ's outcome passes. At the levels below, so does whatever
+// else the specification allows, unless RabbitMQ's documentation rules it out at level documented. The steps that all cases share use no optional feature.
 package script
 
 import (
@@ -91,7 +91,10 @@ func (g Group) Checks() []check.Check {
 
 func (c Case) check(id string, quorum bool) check.Check {
 	if quorum {
-		c.Source.Level, c.Needs = feature.LevelRabbitMQ, c.Needs|feature.Quorum
+		c.Needs |= feature.Quorum
+	}
+	if quorum && c.Source.Level == feature.LevelSpec {
+		c.Source.Level = feature.LevelDocumented
 	}
 	return check.Check{
 		ID: id, Rule: c.Rule, Source: c.Source.Text, Level: c.Source.Level,

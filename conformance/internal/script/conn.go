@@ -89,9 +89,9 @@ func (c *Conn) Drop() {
 // Abandon exempts the connection from the final look for stray commands.
 func (c *Conn) Abandon() { c.ended = true }
 
-// Fails expects the connection to end with RabbitMQ's answer, or at level spec with one of the others.
-func (c *Conn) Fails(answer Answer, bySpec ...Answer) {
-	c.On(0).judge(nil, c.t.allowed(answer, bySpec))
+// Fails expects the connection to end with RabbitMQ's answer, or unless the run is strict with one of the others.
+func (c *Conn) Fails(answer Answer, tolerated ...Answer) {
+	c.On(0).judge(nil, c.t.allowed(answer, tolerated))
 }
 
 // Ends expects a connection error or a hang-up, at every level. It is for input that RabbitMQ has no answer to.

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/onsi/gomega/types"
-
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/wire"
 )
@@ -67,7 +65,7 @@ func (m *Message) is(label string) *Message {
 	m.Label = bare(label)
 	// The specification only recommends the flag on a redelivery.
 	again, either := strings.HasSuffix(label, "*"), strings.HasSuffix(label, "?")
-	if !either && m.Redelivered != again && (t.Strict || !again) {
+	if !either && m.Redelivered != again && (t.Documented || !again) {
 		m.fail("redelivered", fmt.Sprintf("%s with redelivered=%t", want, again), m.String())
 	}
 	if !m.deadLettered() && (m.Exchange != p.Exchange || m.Key != p.RoutingKey) {
@@ -134,16 +132,22 @@ func describeProperties(p *wire.Properties) string {
 	return wire.FormatProperties(p)
 }
 
-// Expect is [T.Expect] for a value from this message, which a failure then points at.
-func (m *Message) Expect(subject string, actual any, matcher types.GomegaMatcher) *Message {
-	m.ch.t.seen = m.event
-	m.ch.t.Expect(subject, actual, matcher)
+// Demand is [T.Demand] for something about this message, which a failure then points at.
+func (m *Message) Demand(subject string, holds bool, want, got string) *Message {
+	if !holds {
+		m.fail(subject, want, got)
+	}
 	return m
 }
 
-// Tagged demands this delivery tag.
+// Flagged demands the redelivered flag, at every level.
+func (m *Message) Flagged() *Message {
+	return m.Demand("redelivered", m.Redelivered, m.ch.describe(m.Label+" with redelivered=true"), m.String())
+}
+
+// Tagged demands this delivery tag in a strict run. Nothing promises that tags count from 1 without gaps.
 func (m *Message) Tagged(tag uint64) *Message {
-	if m.Tag != tag {
+	if m.ch.t.Strict && m.Tag != tag {
 		m.fail("delivery-tag", fmt.Sprintf("%s with delivery-tag=%d", m.Label, tag), m.String())
 	}
 	return m

@@ -3,6 +3,7 @@ package script
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/conform/conform/internal/amqp/wire"
 )
@@ -71,8 +72,8 @@ func (ch *Channel) Fill(queue string, labels ...string) {
 func (ch *Channel) Returned(label string) *Message {
 	isReturn := func(method wire.Method) bool { return method.ID() == wire.IDBasicReturn }
 	event := ch.awaitDescribed("basic.return", "basic.return of "+label, isReturn, wire.IDBasicReturn)
-	// The specification's list of codes lacks the one for this.
-	if code := event.Method.(*wire.BasicReturn).ReplyCode; ch.t.Strict && code != wire.NoRoute {
+	// The specification's list of codes lacks the one for this, which RabbitMQ's errata supply.
+	if code := event.Method.(*wire.BasicReturn).ReplyCode; ch.t.Documented && code != wire.NoRoute {
 		ch.t.fail("reply-code", ch.describe("basic.return reply-code=312"), event.Command.String())
 	}
 	return ch.message(event).is(label)
@@ -155,17 +156,25 @@ func (c *confirms) settle(method wire.Method, oldest int) (settled bool) {
 
 // Confirmed demands these verdicts on the publishes since the last call.
 func (ch *Channel) Confirmed(want ...Verdict) {
-	if got, want := fmt.Sprint(ch.Verdicts()), fmt.Sprint(want); got != want {
-		ch.t.fail("verdicts", "the verdicts "+want, got)
+	first, got := ch.confirms.reported+1, ch.Verdicts()
+	if len(got) != len(want) {
+		panic(fmt.Errorf("the case expects %d verdicts on %d publishes", len(want), len(got)))
 	}
+	for i := range got {
+		if got[i] != want[i] {
+			ch.t.fail("verdicts", fmt.Sprintf("%s of publish %d", want[i].phrase(), first+i), got[i].phrase())
+		}
+	}
+}
+
+func (v Verdict) phrase() string {
+	if v == Ack {
+		return "an ack"
+	}
+	return "a nack"
 }
 
 // Acked demands an ack for each publish since the last call. They are then in their queues.
 func (ch *Channel) Acked() {
-	first := ch.confirms.reported + 1
-	for i, verdict := range ch.Verdicts() {
-		if verdict != Ack {
-			ch.t.fail("verdicts", fmt.Sprintf("an ack of publish %d", first+i), "a nack")
-		}
-	}
+	ch.Confirmed(slices.Repeat([]Verdict{Ack}, len(ch.confirms.verdicts)-ch.confirms.reported)...)
 }

@@ -20,8 +20,8 @@ type T struct {
 	Profile profile.Profile
 	// Quorum says that [Channel.Queue] declares quorum queues.
 	Quorum bool
-	// Strict says that only RabbitMQ's outcome passes.
-	Strict bool
+	// Strict says that only RabbitMQ's outcome passes, and Documented that what its documentation promises is demanded.
+	Strict, Documented bool
 
 	env     check.Env
 	traits  target.Traits
@@ -55,7 +55,8 @@ type ending struct {
 
 func newT(env check.Env, quorum bool, scale int) *T {
 	return &T{
-		Profile: env.Profile, Quorum: quorum, Strict: env.Level != feature.LevelSpec,
+		Profile: env.Profile, Quorum: quorum,
+		Strict: env.Level.Includes(feature.LevelRabbitMQ), Documented: env.Level.Includes(feature.LevelDocumented),
 		env: env, traits: env.Target.Info().Traits, scale: scale, published: map[string]*Publication{},
 	}
 }

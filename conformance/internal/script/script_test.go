@@ -90,9 +90,9 @@ var _ = Describe("a failure", func() {
 		Expect(f.History.Events[f.Event].Command.String()).To(Equal(f.Got))
 	})
 
-	It("puts a Gomega matcher on one line", func() {
-		f := failure(reference, func(t *script.T) { t.Expect("frame-size", 9000, BeNumerically("<=", 8192)) })
-		Expect([]string{f.Check, f.Want, f.Got}).To(Equal([]string{"frame-size", "frame-size to be <= 8192", "frame-size 9000"}))
+	It("words a bound", func() {
+		f := failure(reference, func(t *script.T) { t.Between("frame-size", 9000, 0, 8192) })
+		Expect([]string{f.Check, f.Want, f.Got}).To(Equal([]string{"frame-size", "frame-size from 0 to 8192", "frame-size 9000"}))
 	})
 
 	DescribeTable("comes of a broker that", func(on target.Target, story func(*script.T), checkName, got string) {

@@ -3,12 +3,7 @@ package script
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
-
-	"github.com/onsi/gomega/format"
-	"github.com/onsi/gomega/types"
 
 	"github.com/conform/conform/internal/amqp/client"
 	"github.com/conform/conform/internal/amqp/history"
@@ -16,27 +11,23 @@ import (
 	"github.com/conform/conform/internal/run/check"
 )
 
-// Expect ends the case unless the value matches. The subject, such as "message-count", names the check.
-func (t *T) Expect(subject string, actual any, matcher types.GomegaMatcher) {
-	if ok, err := matcher.Match(actual); err != nil || !ok {
-		t.fail(subject, subject+" "+demand(matcher, actual), subject+" "+show(actual))
+// Demand ends the case unless a condition holds. The subject, such as "message-count", names the check.
+func (t *T) Demand(subject string, holds bool, want, got string) {
+	if !holds {
+		t.fail(subject, want, got)
 	}
 }
 
-var gomegaTypeNote = regexp.MustCompile(`<[^<>]*>: `)
-
-// demand is what a matcher wants, such as "to equal 3": its failure message without the actual value.
-func demand(matcher types.GomegaMatcher, actual any) string {
-	message := strings.TrimPrefix(matcher.FailureMessage(actual), "Expected\n"+format.Object(actual, 1))
-	return strings.Join(strings.Fields(gomegaTypeNote.ReplaceAllString(message, "")), " ")
+// Equal demands a value, which is of a type that a field table can hold. An int stands for an int64.
+func (t *T) Equal(subject string, got, want any) {
+	pair := wire.NewTable("got", got, "want", want)
+	got, want = pair[0].Value, pair[1].Value
+	t.Demand(subject, wire.EqualValues(got, want), subject+" "+wire.FormatValue(want), subject+" "+wire.FormatValue(got))
 }
 
-func show(value any) string {
-	switch value.(type) {
-	case nil, string, []byte, wire.Array:
-		return wire.FormatValue(value)
-	}
-	return fmt.Sprint(value)
+// Between demands a number from least to most.
+func (t *T) Between(subject string, got, least, most int) {
+	t.Demand(subject, got >= least && got <= most, fmt.Sprintf("%s from %d to %d", subject, least, most), fmt.Sprintf("%s %d", subject, got))
 }
 
 // fail ends the case, and blames the last command that it took.

@@ -9,24 +9,6 @@ import (
 	"github.com/conform/conform/internal/text"
 )
 
-// Level is the source of a rule.
-type Level string
-
-// The levels. Judging at LevelRabbitMQ includes LevelSpec.
-const (
-	LevelSpec     Level = "spec"
-	LevelRabbitMQ Level = "rabbitmq"
-)
-
-// ParseLevel reads a level in any letter case.
-func ParseLevel(name string) (Level, error) {
-	level := Level(strings.ToLower(strings.TrimSpace(name)))
-	if level != LevelSpec && level != LevelRabbitMQ {
-		return "", fmt.Errorf("unknown level %q; choose from %s, %s", name, LevelSpec, LevelRabbitMQ)
-	}
-	return level, nil
-}
-
 // Set is a set of features. Each constant is a set of one, and | joins them.
 type Set uint64
 

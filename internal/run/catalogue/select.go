@@ -5,6 +5,7 @@
 package catalogue
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,7 +17,36 @@ import (
 // Select returns the checks that match any pattern, or all if there is none, in order of id.
 // A pattern that matches nothing is an error.
 func Select(checks []check.Check, patterns []string) ([]check.Check, error) {
-	ids, chosen := IDs(checks), map[string]bool{}
+	chosen, err := matchAll(IDs(checks), patterns)
+	if err != nil {
+		return nil, err
+	}
+	selected := slices.DeleteFunc(slices.Clone(checks), func(c check.Check) bool { return len(patterns) > 0 && !chosen[c.ID] })
+	slices.SortFunc(selected, func(a, b check.Check) int { return strings.Compare(a.ID, b.ID) })
+	return selected, nil
+}
+
+// Skip returns the checks, with those that match any pattern marked to be skipped. They stay, so that a report shows
+// what was left out. A pattern that matches none of the catalogue's ids is an error.
+func Skip(checks []check.Check, catalogue, patterns []string) ([]check.Check, error) {
+	if slices.ContainsFunc(patterns, func(pattern string) bool { return strings.TrimSpace(pattern) == "" }) {
+		return nil, errors.New("an empty pattern would skip everything")
+	}
+	skipped, err := matchAll(catalogue, patterns)
+	if err != nil {
+		return nil, err
+	}
+	checks = slices.Clone(checks)
+	for i, c := range checks {
+		if skipped[c.ID] {
+			checks[i].Skip = "--skip leaves it out"
+		}
+	}
+	return checks, nil
+}
+
+func matchAll(ids, patterns []string) (map[string]bool, error) {
+	chosen := map[string]bool{}
 	for _, pattern := range patterns {
 		matched, err := match(ids, strings.ToLower(strings.TrimSpace(pattern)))
 		if err != nil {
@@ -29,9 +59,7 @@ func Select(checks []check.Check, patterns []string) ([]check.Check, error) {
 			chosen[id] = true
 		}
 	}
-	selected := slices.DeleteFunc(slices.Clone(checks), func(c check.Check) bool { return len(patterns) > 0 && !chosen[c.ID] })
-	slices.SortFunc(selected, func(a, b check.Check) int { return strings.Compare(a.ID, b.ID) })
-	return selected, nil
+	return chosen, nil
 }
 
 // IDs lists the checks' ids.

@@ -22,6 +22,8 @@ type Check struct {
 	// Rule is one sentence on what must hold, and Source the section of the specification or the page behind it.
 	Rule, Source string
 	Level        feature.Level
+	// Skip, if set, is why the user left the check out.
+	Skip string
 	// Needs and Controls are what the check is skipped without.
 	Needs    feature.Set
 	Controls target.Controls

@@ -42,7 +42,8 @@ func identity(run *Run) []string {
 	return []string{
 		"the target " + run.Target.Name(), "the profile " + run.Target.Profile, fmt.Sprint("the seed ", run.Seed),
 		fmt.Sprint(run.Shard.Count, " shards"), "conform " + run.Conform, fmt.Sprintf("the patterns %q", o.Patterns),
-		"the level " + o.Level, fmt.Sprintf("--without %q", o.Without), fmt.Sprint("--cases ", o.Cases), "--duration " + o.Duration,
+		"the level " + o.Level, fmt.Sprintf("--without %q", o.Without), fmt.Sprintf("--skip %q", o.Skip),
+		fmt.Sprint("--cases ", o.Cases), "--duration " + o.Duration,
 	}
 }
 

@@ -64,6 +64,7 @@ func (t Target) Name() string {
 // Options are the choices that decide which cases a run has.
 type Options struct {
 	Patterns []string `json:"patterns,omitempty"`
+	Skip     []string `json:"skip,omitempty"`
 	Level    string   `json:"level,omitempty"`
 	Without  []string `json:"without,omitempty"`
 	Cases    int      `json:"cases,omitempty"`

@@ -19,8 +19,14 @@ var controlFlags = []struct {
 
 // SkipReason is why a check does not apply in an environment, or empty if it does.
 func SkipReason(c check.Check, env check.Env) string {
-	if env.Level == feature.LevelSpec && c.Level == feature.LevelRabbitMQ {
+	switch {
+	case c.Skip != "":
+		return c.Skip
+	case env.Level.Includes(c.Level):
+	case env.Level == feature.LevelSpec:
 		return "it is RabbitMQ's behaviour, and the level is spec"
+	default:
+		return "RabbitMQ's documentation does not promise it, and the level is documented"
 	}
 	if missing := c.Needs &^ env.Features; missing != 0 {
 		return "the run is without " + missing.String()
