@@ -5,11 +5,11 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/wire"
 )
 
-// filler has a prime length, so that body frames which are swapped or repeated do not look alike.
-const filler = "abcdefghijklmnopqrstuvwxyz0123456789-"
+const filler = history.Filler
 
 // Serials returns, for each step, the serial number of the first message that it would publish.
 func (s *Scenario) Serials() []int {

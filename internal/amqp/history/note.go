@@ -60,7 +60,7 @@ type Note struct {
 	At    time.Duration
 	Kind  NoteKind
 	Queue string
-	// Message names the message by the first word of its body, or else by its message-id.
+	// Message is the [MessageName].
 	Message string
 	Other   string
 	Reason  string

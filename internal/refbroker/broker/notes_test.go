@@ -21,7 +21,7 @@ var _ = Describe("notes", func() {
 
 	DescribeTable("say why a message vanished", func(want string, arguments []any) {
 		c.declare("q", append(arguments, "x-message-ttl", 100)...)
-		c.publish("q", "m1 and padding")
+		c.publish("q", "m1 abcdefg")
 		r.wait(time.Second)
 		Expect(r.notesOf(history.Dropped)).To(HaveExactElements(And(
 			HaveField("Message", "m1"), HaveField("Death", "expired"), HaveField("Reason", want), HaveField("At", 100*time.Millisecond))))

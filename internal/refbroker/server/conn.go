@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/refbroker/broker"
 	"github.com/conform/conform/internal/target/fault"
 )
@@ -22,7 +23,7 @@ const (
 var outputBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // conn is one socket. Its exported methods are the [fault.Socket], and are called under the server's lock, which
-// guards the fields from output on.
+// guards the fields from wiretap on.
 type conn struct {
 	server *Server
 	socket net.Conn
@@ -30,6 +31,7 @@ type conn struct {
 	// readerDone is closed when the socket will be read no more.
 	readerDone chan struct{}
 
+	wiretap wiretap
 	// output waits for the writer, which has writing bytes in hand.
 	output   *[]byte
 	writing  int
@@ -58,6 +60,7 @@ func (s *Server) admit(socket net.Conn) {
 	c.link = s.faults.Accept("", c)
 	session := s.core.Accept(c.link, broker.Peer{Addr: address.String(), Loopback: isLoopback(address)})
 	c.link.Attach(session, session)
+	c.observeDial(session.ID())
 	s.conns[c] = struct{}{}
 	s.workers.Go(c.read)
 }
@@ -71,6 +74,7 @@ func (c *conn) Write(data []byte) {
 	if c.ended || c.broken {
 		return
 	}
+	c.observeBytes(c.wiretap.received, data)
 	if c.output == nil {
 		c.output = outputBuffers.Get().(*[]byte)
 	}
@@ -89,6 +93,7 @@ func (c *conn) Close() {
 	if c.ended {
 		return
 	}
+	c.observeEnd(history.Lost, "end of stream")
 	c.ended = true
 	c.releaseWaiters()
 	c.ResumeReading()
@@ -98,6 +103,7 @@ func (c *conn) Close() {
 
 // Abort lets out what a socket's buffer would have taken at once, since a fault may name the last byte to pass.
 func (c *conn) Abort() {
+	c.observeEnd(history.Lost, "connection reset")
 	c.Close()
 	c.aborted = true
 	_ = c.socket.SetDeadline(time.Now().Add(abortTimeout))
@@ -122,6 +128,7 @@ func (c *conn) ResumeReading() {
 // lose tells the broker that the client is gone.
 func (c *conn) lose() {
 	if !c.ended {
+		c.observeEnd(history.Closed, "")
 		defer c.Close()
 		c.link.Lost()
 	}

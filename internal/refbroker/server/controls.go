@@ -1,6 +1,7 @@
 package server
 
 import (
+	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/refbroker/broker"
 	"github.com/conform/conform/internal/target/fault"
 )
@@ -89,16 +90,20 @@ func (s *Server) setAlarm(disk, raised bool) {
 // Crash resets every socket, and starts the broker again with what had reached its simulated disk.
 func (s *Server) Crash() {
 	s.control(func() {
+		s.observe(history.Event{Kind: history.Crashing})
 		s.core.Crash()
 		s.core.Start()
+		s.observe(history.Event{Kind: history.Started})
 	})
 }
 
 // Restart closes every connection with code 320, and starts the broker again with all that is durable.
 func (s *Server) Restart() {
 	s.control(func() {
+		s.observe(history.Event{Kind: history.Stopping})
 		s.core.Shutdown()
 		s.core.Start()
+		s.observe(history.Event{Kind: history.Started})
 	})
 }
 
@@ -106,6 +111,7 @@ func (s *Server) Restart() {
 func (s *Server) Reset() (err error) {
 	s.do(func() {
 		s.disconnectAll()
+		s.observe(history.Event{Kind: history.Step, Text: "reset"})
 		err = s.boot()
 	})
 	return err

@@ -65,6 +65,7 @@ func (r *reader) readOnce() (int, error) {
 
 func (c *conn) receive(data []byte) {
 	if c.heard = true; !c.ended {
+		c.observeBytes(c.wiretap.sent, data)
 		c.link.Receive(data)
 	}
 }

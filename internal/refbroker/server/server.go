@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/refbroker/broker"
@@ -46,6 +47,11 @@ type Config struct {
 	ManualClock bool
 	// OnError is told of trouble that the server outlives: a failed accept, or a panic in the broker.
 	OnError func(error)
+	// Observe, if set, is given the history as it happens: each command as it crosses the socket, without heartbeats
+	// and passwords; faults; and the broker's notes. Sockets are numbered as in [Connection]. It is called under the
+	// server's lock, so it must neither block nor call the server. After [Server.Reset], which it hears of as a
+	// [history.Step], times and numbers start again.
+	Observe func(history.Event)
 }
 
 // Server is one broker. It is safe for concurrent use.
@@ -84,12 +90,14 @@ func (s *Server) boot() error {
 	s.clock.restart()
 	core := broker.New(broker.Config{
 		Profile: s.config.Profile, Seed: s.config.Seed, Latitude: s.config.Latitude, Epoch: s.clock.epoch,
+		Observe:     s.noteObserver(),
 		MemoryLimit: cmp.Or(s.config.MemoryLimit, DefaultMemoryLimit), DiskSync: s.config.DiskSync,
 	})
 	s.core = core
 	s.faults = &fault.Injector{Controls: fault.Controls{
 		Crash: core.Crash, Shutdown: core.Shutdown, Start: core.Start, SetAlarm: s.setAlarm,
 	}}
+	s.faults.Observe = s.observeFault
 	return core.Load(s.config.Topology)
 }
 

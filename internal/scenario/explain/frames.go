@@ -72,7 +72,7 @@ func (e *explainer) add(at time.Duration, message, queue, cause, what string) {
 }
 
 func nameOf(content *wire.Content) string {
-	return cmp.Or(history.NameInBody(content.Body), content.MessageID)
+	return history.MessageName(&content.Properties, content.Body)
 }
 
 func (e *explainer) take(event *history.Event) {

@@ -73,12 +73,13 @@ func (m *Message) Decode() (p wire.Properties) {
 	return p
 }
 
-// Name is a short name for people: the first word of the body, or else the message-id.
+// Name is what people call the message.
 func (m *Message) Name() string {
-	if name := history.NameInBody(m.Body); name != "" {
-		return name
+	var p wire.Properties
+	if flags := wire.PropertyFlags(m.Properties[0])<<8 | wire.PropertyFlags(m.Properties[1]); flags&(wire.FlagMessageID|wire.FlagCorrelationID) != 0 {
+		p = m.Decode()
 	}
-	return m.Decode().MessageID
+	return history.MessageName(&p, m.Body)
 }
 
 // Builder makes messages, reusing its buffer.
