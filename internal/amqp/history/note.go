@@ -25,11 +25,20 @@ const (
 	// DeadLettered is a copy of a message that died in Queue for Reason reaching the queue Other.
 	DeadLettered NoteKind = "dead-lettered"
 	// Dropped is a message lost for Reason. If it died in Queue first, Death says how. For a loop, Other is the
-	// queue that it would have entered again.
+	// queue that it would have entered again; for the default exchange, the queue that is missing.
 	Dropped NoteKind = "dropped"
+	// Returned is a mandatory publish that no queue was bound for, on its way back to its publisher.
+	Returned NoteKind = "returned"
+	// Kept is a message that died in Queue, and that Queue holds on to because it must dead-letter it at least once and
+	// cannot, for Reason. Other is the queue that is full, or that it would enter again.
+	Kept NoteKind = "kept"
+	// Disconnected is the broker giving up the connection Conn, in any way but at the client's request. It reads no
+	// more publishes or acks from it.
+	Disconnected NoteKind = "disconnected"
 	// Refused is a publish or dead letter that Queue did not take.
 	Refused NoteKind = "refused"
-	// Depth is a change in the counts of Queue, noted once the broker has dealt with its input.
+	// Depth is a change in the counts of Queue, noted once the broker has dealt with its input. Reason may say
+	// what keeps ready messages from the consumers.
 	Depth NoteKind = "depth"
 	// QueueDeleted is the end of Queue, for Reason.
 	QueueDeleted NoteKind = "queue-deleted"
@@ -50,6 +59,27 @@ const (
 	ReasonQueueDeleted         = "the queue was deleted"
 	ReasonNotPersistent        = "not persistent when the broker stopped"
 	ReasonNotSynced            = "not yet on disk when the broker crashed"
+	ReasonUncommitted          = "its transaction was not committed"
+	ReasonRequesterGone        = "the channel that awaited this direct reply has gone, or is not being read"
+)
+
+// The reasons for which there is a [QueueDeleted].
+const (
+	ReasonDeletedByClient = "a client deleted it"
+	ReasonUnused          = "unused for longer than x-expires"
+	ReasonAutoDelete      = "it is auto-delete, and its last consumer left"
+	ReasonExclusive       = "it is exclusive, and its connection ended"
+	ReasonNotDurable      = "not durable when the broker stopped"
+)
+
+// ReasonChannelEnded is why a message is [Requeued] that was never settled.
+const ReasonChannelEnded = "its channel ended"
+
+// These are the details of some ends of a channel.
+const (
+	ClientClosedChannel    = "the client closed the channel"
+	ClientClosedConnection = "the client closed the connection"
+	SocketEnded            = "the socket ended without a close"
 )
 
 // ReasonWasUnacked explains a message that [Expired] late because a consumer had it.
@@ -62,8 +92,13 @@ type Note struct {
 	Queue string
 	// Message is the [MessageName].
 	Message string
-	Other   string
-	Reason  string
+	// Label is what a generated scenario knows the message by: the first word of its body, or else its message-id.
+	Label  string
+	Other  string
+	Reason string
+	// Detail says more than Reason, such as which binding is missing, or how the channel of the connection Conn ended.
+	Detail string
+	Conn   int
 	// Death is a reason as x-death spells it.
 	Death string
 	// Due is when the message's TTL or delay ends, or 0.
@@ -88,7 +123,7 @@ func (n Note) String() string {
 		line += fmt.Sprintf(", due at %v", n.Due)
 	}
 	switch {
-	case n.Other == "":
+	case n.Other == "", n.Reason == ReasonUnroutable:
 	case n.Kind == Expired:
 		line += ", held behind " + n.Other
 	case n.Kind == Unordered:
@@ -98,6 +133,9 @@ func (n Note) String() string {
 	}
 	if n.Reason != "" {
 		line += ": " + n.Reason
+	}
+	if n.Detail != "" {
+		line += " (" + n.Detail + ")"
 	}
 	return text.Line(line)
 }

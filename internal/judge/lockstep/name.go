@@ -50,12 +50,12 @@ func (h *hazards) observe(y *yield) {
 			switch kind := h.types[note.Queue]; {
 			case !follows:
 				r.dead = map[string]bool{}
-			case r.dead[note.Message]:
-				h.twins[note.Message] = kind
+			case r.dead[note.Label]:
+				h.twins[note.Label] = kind
 			default:
-				h.crowdedOut[r.last], h.crowdedOut[note.Message] = kind, kind
+				h.crowdedOut[r.last], h.crowdedOut[note.Label] = kind, kind
 			}
-			r.last, r.dead[note.Message] = note.Message, true
+			r.last, r.dead[note.Label] = note.Label, true
 			runs[note.Queue] = r
 		}
 	}

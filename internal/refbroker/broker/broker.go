@@ -84,6 +84,8 @@ type Broker struct {
 	writers    []*Conn
 	changed    []*queue
 
+	ending ending
+
 	builder message.Builder
 	scratch scratch
 }

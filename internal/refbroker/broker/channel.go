@@ -1,8 +1,11 @@
 package broker
 
 import (
+	"cmp"
+	"fmt"
 	"time"
 
+	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/collect"
 )
@@ -43,6 +46,8 @@ type channel struct {
 	boundedQueues collect.Set[*quorumQueue]
 
 	watch channelWatch
+	// ending, if set, tells notes better than the reply text why the broker closes the channel.
+	ending string
 }
 
 func (ch *channel) send(method wire.Method) { ch.conn.send(ch.number, method) }
@@ -105,7 +110,7 @@ func (ch *channel) admits(id wire.MethodID) bool {
 	case id == wire.IDChannelClose:
 		ch.sendVerdicts()
 		ch.send(&wire.ChannelCloseOk{})
-		ch.broker.releaseChannels(ch)
+		ch.release(history.ClientClosedChannel)
 		ch.forget()
 	case ch.tx != nil && ch.tx.committing:
 		ch.fail(refuse(wire.ChannelError, "unexpected command while processing 'tx.commit'"), id)
@@ -134,6 +139,11 @@ func (ch *channel) fail(why *refusal, cause wire.MethodID) {
 func (ch *channel) close(code uint16, text string, cause wire.MethodID) {
 	ch.sendVerdicts()
 	ch.send(&wire.ChannelClose{ReplyCode: code, ReplyText: clip(text), ClassID: cause.Class(), MethodID: cause.Index()})
+	ch.release(cmp.Or(ch.ending, fmt.Sprintf("the broker closed the channel with %d %s", code, clip(text))))
+}
+
+func (ch *channel) release(why string) {
+	defer ch.broker.whileEnding(ch.conn, why)()
 	ch.broker.releaseChannels(ch)
 }
 

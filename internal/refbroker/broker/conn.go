@@ -1,8 +1,10 @@
 package broker
 
 import (
+	"fmt"
 	"time"
 
+	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/collect"
 )
@@ -80,6 +82,8 @@ type Conn struct {
 	partialBytes int
 	// blocked stops input during an alarm, and paused is what the transport was last told.
 	blocked, paused bool
+	// ending tells notes why the connection ends.
+	ending string
 }
 
 // Accept starts a connection. A broker that is down aborts it.
@@ -112,6 +116,7 @@ func (c *Conn) Receive(p []byte) {
 // Lost tells the broker that the socket has ended. The transport is not used again.
 func (c *Conn) Lost() {
 	c.broker.beginRound()
+	c.noteEnd(history.SocketEnded)
 	c.end()
 	c.broker.finish()
 }
@@ -199,6 +204,7 @@ func (c *Conn) fail(why *refusal, cause wire.MethodID) {
 }
 
 func (c *Conn) close(code uint16, text string, cause wire.MethodID) {
+	c.noteEnd(fmt.Sprintf("the broker closed the connection with %d %s", code, clip(text)))
 	c.beginClosing()
 	c.send(0, &wire.ConnectionClose{ReplyCode: code, ReplyText: clip(text), ClassID: cause.Class(), MethodID: cause.Index()})
 }
@@ -245,8 +251,9 @@ func (c *Conn) hangUp() {
 	}
 }
 
-func (c *Conn) abort() {
+func (c *Conn) abort(why string) {
 	if c.state != gone {
+		c.noteEnd(why)
 		c.end()
 		c.transport.Abort()
 	}
@@ -266,10 +273,11 @@ func (c *Conn) end() {
 
 // release gives up the channels and exclusive queues.
 func (c *Conn) release() {
+	defer c.broker.whileEnding(c, c.ending)()
 	c.broker.releaseChannels(c.channelsInOrder()...)
 	c.channels, c.recent = nil, nil
 	for _, q := range c.exclusive.Snapshot() {
-		q.delete("its connection ended")
+		q.delete(history.ReasonExclusive)
 	}
 }
 

@@ -26,14 +26,12 @@ func (q *queue) bury(entry message.Entry, reason string) {
 	}
 	x := q.vhost.exchange(to.Exchange)
 	if x == nil {
-		lost.Reason = history.ReasonMissingExchange
-		b.note(m, lost)
+		q.vhost.noteUnroutable(m, lost)
 		return
 	}
 	found := x.route(m, headers, &b.scratch.letterTargets)
 	if len(found.queues)+len(found.replies) == 0 {
-		lost.Reason = history.ReasonUnroutable
-		b.note(m, lost)
+		q.vhost.noteUnroutable(m, lost)
 	}
 	for _, target := range found.queues {
 		if m.WouldLoop(target.name) {
@@ -63,12 +61,14 @@ type keptLetter struct {
 	reason  string
 	// reached names the queues that have it already.
 	reached []string
+	noted   bool
 }
 
 func (q *quorumQueue) post(l *keptLetter) {
 	if q.attempt(l) {
 		return
 	}
+	q.noteKept(l)
 	q.noteChoice("a dead letter is kept for a later attempt")
 	if len(q.outbox.letters) == 0 {
 		q.outbox.retryAt = q.broker.messageClock.After(outboxRetryInterval)

@@ -226,7 +226,7 @@ func (ch *channel) deleteQueue(m *wire.QueueDelete) *refusal {
 		return why
 	}
 	ch.answer(m.NoWait, &wire.QueueDeleteOk{MessageCount: uint32(q.ready.Len())})
-	q.delete("a client deleted it")
+	q.delete(history.ReasonDeletedByClient)
 	return nil
 }
 

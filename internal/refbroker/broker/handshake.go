@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/wire"
 )
 
@@ -62,6 +63,7 @@ func (c *Conn) handleMethod(id wire.MethodID, payload []byte) {
 	case c.state == running && id == wire.IDConnectionUpdateSecret:
 		c.send(0, &wire.ConnectionUpdateSecretOk{})
 	case c.state == running && id == wire.IDConnectionClose:
+		c.noteEnd(history.ClientClosedConnection)
 		c.beginClosing()
 		c.send(0, &wire.ConnectionCloseOk{})
 	case c.state == closed && id == wire.IDConnectionClose:

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/conform/conform/internal/amqp/wire"
@@ -40,7 +41,7 @@ func (c *Conn) beat() {
 		}
 	}
 	if h.silentChecks >= silentChecksMax {
-		c.abort()
+		c.abort(fmt.Sprintf("the broker dropped the connection after missed heartbeats: it heard nothing for twice the interval of %v", h.interval))
 		return
 	}
 	if !h.spoke || h.ticks == 1 {

@@ -33,7 +33,7 @@ func (b *Broker) note(m *message.Message, n history.Note) {
 		return
 	}
 	if n.At = b.now(); m != nil {
-		n.Message = m.Name()
+		n.Message, n.Label = m.Name(), m.Label()
 	}
 	b.config.Observe(n)
 }
@@ -49,7 +49,11 @@ func (q *queue) noteEntry(kind history.NoteKind, entry *message.Entry, reason st
 	if kind == history.Requeued {
 		q.watch.blocker = ""
 	}
-	q.broker.note(entry.Message, n)
+	if reason == history.ReasonChannelEnded {
+		q.broker.noteWithEnding(entry.Message, n)
+	} else {
+		q.broker.note(entry.Message, n)
+	}
 }
 
 func (q *queue) noteHeadLeft(entry *message.Entry) {
@@ -80,7 +84,9 @@ func (b *Broker) noteDepths() {
 		w, depth := &q.watch, [3]int{q.ready.Len(), q.unacked, q.kind.consumerCount()}
 		if w.changed = false; !q.deleted && (!w.hasDepth || depth != w.depth) {
 			w.depth, w.hasDepth = depth, true
-			b.note(nil, history.Note{Kind: history.Depth, Queue: q.name, Ready: depth[0], Unacked: depth[1], Consumers: depth[2]})
+			b.note(nil, history.Note{
+				Kind: history.Depth, Queue: q.name, Ready: depth[0], Unacked: depth[1], Consumers: depth[2], Reason: q.obstacle(),
+			})
 		}
 	}
 	b.changed = emptied(b.changed)

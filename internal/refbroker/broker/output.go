@@ -118,7 +118,7 @@ func (c *Conn) checkStall() {
 		c.takenAt = 0
 	}
 	if c.watchBacklog(); backlog > 0 && c.broker.transportClock.Now()-c.takenAt >= stallTimeout {
-		c.abort()
+		c.abort("the broker dropped the connection, as the client had read nothing for " + stallTimeout.String())
 	}
 }
 

@@ -20,6 +20,7 @@ func (c *Conn) parse(id wire.MethodID, payload []byte, into wire.Method) wire.Me
 	}
 	switch {
 	case into == nil || id == wire.IDHeartbeat:
+		c.noteEnd("the broker hung up, as the client sent an unknown method")
 		c.hangUp()
 	case wire.ParseMethodInto(payload, into) != nil:
 		c.fail(undecodable(id, payload[4:]), id)

@@ -80,8 +80,9 @@ func (ch *channel) distribute(m *message.Message, to *targets, mandatory bool) (
 		ch.conn.sendMessage(ch.number, &wire.BasicReturn{
 			ReplyCode: wire.NoRoute, ReplyText: wire.ReplyName(wire.NoRoute), Exchange: m.Exchange, RoutingKey: m.Key,
 		}, m, m.Properties)
+		ch.conn.vhost.noteUnroutable(m, history.Note{Kind: history.Returned})
 	} else if !result.routed && len(to.replies) == 0 {
-		b.note(m, history.Note{Kind: history.Dropped, Reason: history.ReasonUnroutable})
+		ch.conn.vhost.noteUnroutable(m, history.Note{Kind: history.Dropped})
 	}
 	for _, q := range to.queues {
 		if q.writesToDisk(m) && b.config.DiskSync > 0 {
@@ -89,6 +90,9 @@ func (ch *channel) distribute(m *message.Message, to *targets, mandatory bool) (
 		}
 	}
 	for _, q := range to.queues {
+		if q.deleted {
+			b.note(m, history.Note{Kind: history.Refused, Queue: q.name, Reason: history.ReasonQueueDeleted})
+		}
 		if q.deleted || !q.offer(m, ch) {
 			result.refused = true
 		}

@@ -183,12 +183,12 @@ func (q *queue) endLease() {
 		return
 	}
 	q.noteLeaseEnd()
-	q.delete("unused for longer than x-expires")
+	q.delete(history.ReasonUnused)
 }
 
 func (q *queue) deleteIfForsaken() {
 	if q.autoDelete && q.hadConsumers && q.consumers.Len() == 0 {
-		q.delete("its last consumer left")
+		q.delete(history.ReasonAutoDelete)
 	}
 }
 
@@ -210,7 +210,7 @@ func (q *queue) delete(reason string) {
 	}
 	q.purge(history.ReasonQueueDeleted)
 	q.stopTimers()
-	q.broker.note(nil, history.Note{Kind: history.QueueDeleted, Queue: q.name, Reason: reason})
+	q.broker.noteWithEnding(nil, history.Note{Kind: history.QueueDeleted, Queue: q.name, Reason: reason})
 }
 
 func (q *queue) stopTimers() {

@@ -3,6 +3,7 @@ package broker
 import (
 	"strings"
 
+	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/message"
 )
@@ -60,6 +61,7 @@ func (v *vhost) deliverReplies(m *message.Message, addresses []string) {
 	for _, address := range addresses {
 		ch := v.replyChannels[address]
 		if ch == nil || ch.conn.flooded() {
+			v.broker.note(m, history.Note{Kind: history.Dropped, Reason: history.ReasonRequesterGone})
 			continue
 		}
 		tag := ch.lastTag + 1

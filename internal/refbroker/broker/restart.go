@@ -59,7 +59,7 @@ func (b *Broker) Crash() {
 		written = b.disk.firstSerial + b.latitude.Uint64N(b.serial-b.disk.firstSerial+1)
 	}
 	for _, c := range b.conns.Snapshot() {
-		c.abort()
+		c.abort("the broker crashed")
 	}
 	b.forgetTransient(func(q *queue, entry *message.Entry) bool {
 		if !q.isQuorum() {
@@ -81,6 +81,7 @@ func (b *Broker) Shutdown() {
 	why := refuse(wire.ConnectionForced, "broker forced connection closure with reason 'shutdown'")
 	for _, c := range b.conns.Snapshot() {
 		if c.state == running {
+			c.noteEnd("the broker stopped")
 			c.close(why.code, why.replyText(), 0)
 		}
 		c.hangUp()
@@ -96,7 +97,7 @@ func (b *Broker) forgetTransient(onDisk func(*queue, *message.Entry) bool) {
 	b.loseRelays()
 	for _, q := range b.allQueues() {
 		if !q.durable {
-			q.delete("not durable when the broker stopped")
+			q.delete(history.ReasonNotDurable)
 			continue
 		}
 		q.ready.Retain(func(entry *message.Entry) bool { return q.survives(entry.Message, onDisk(q, entry)) })

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/collect"
 )
@@ -25,7 +26,7 @@ const (
 )
 
 var returnReasons = [...]string{
-	nacked: "nacked", rejected: "rejected", recovered: "recovered", timedOut: "consumer timeout", abandoned: "its channel ended",
+	nacked: "nacked", rejected: "rejected", recovered: "recovered", timedOut: "consumer timeout", abandoned: history.ReasonChannelEnded,
 }
 
 func (o outcome) requeues() bool { return o >= nacked }

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/conform/conform/internal/amqp/wire"
@@ -59,6 +60,10 @@ func (ch *channel) checkTimeouts() {
 }
 
 func (ch *channel) failForTimeout(milliseconds int64) {
+	ch.ending = "the broker closed the channel with 406, as a delivery was unacked past the consumer timeout"
+	if milliseconds >= 0 {
+		ch.ending += fmt.Sprintf(" of %d ms, which it checks once a minute", milliseconds)
+	}
 	ch.fail(refuse(wire.PreconditionFailed, "delivery acknowledgement on channel %d timed out. Timeout value used: %d ms. "+
 		"This timeout value can be configured, see consumers doc guide to learn more", ch.number, milliseconds), 0)
 }

@@ -3,6 +3,7 @@ package broker
 import (
 	"slices"
 
+	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/message"
 )
@@ -119,6 +120,7 @@ func (ch *channel) rollBack() *refusal {
 
 func (ch *channel) undoTransaction() {
 	for _, p := range ch.tx.publishes {
+		ch.broker.noteWithEnding(p.message, history.Note{Kind: history.Dropped, Reason: history.ReasonUncommitted})
 		ch.broker.letGo(p.message)
 	}
 	var unsettled []delivery

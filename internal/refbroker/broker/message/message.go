@@ -82,6 +82,15 @@ func (m *Message) Name() string {
 	return history.MessageName(&p, m.Body)
 }
 
+// Label is the first word of the body, or else the message-id.
+func (m *Message) Label() string {
+	const longest = 24
+	if word, _, _ := bytes.Cut(m.Body[:min(len(m.Body), longest)], []byte(" ")); len(word) > 0 {
+		return string(word)
+	}
+	return m.Decode().MessageID
+}
+
 // Builder makes messages, reusing its buffer.
 type Builder struct {
 	// ContinuesDeaths takes a published x-death header as the message's true past.
