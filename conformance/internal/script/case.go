@@ -16,7 +16,6 @@ package script
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/conform/conform/internal/amqp/feature"
@@ -99,30 +98,6 @@ func (c Case) check(id string, quorum bool) check.Check {
 	return check.Check{
 		ID: id, Rule: c.Rule, Source: c.Source.Text, Level: c.Source.Level,
 		Needs: c.Needs, Controls: c.Controls, Exclusive: c.Risky || c.Controls != 0, Waits: c.Waits,
-		Run: func(ctx context.Context, env check.Env) check.Outcome { return c.run(ctx, env, quorum) },
-	}
-}
-
-// scales stretch a case's times, one after the other, while a real clock proves too slow for them.
-var scales = []int{1, 3, 9}
-
-func (c Case) run(ctx context.Context, env check.Env, quorum bool) check.Outcome {
-	for attempt := 0; ; attempt++ {
-		t := newT(env, quorum, scales[attempt])
-		end := t.play(ctx, c.Run)
-		outcome := t.outcome(end)
-		switch {
-		case ctx.Err() != nil:
-			return check.Outcome{Inconclusive: "the run was interrupted"}
-		case !end.retry:
-			return outcome
-		case attempt < len(scales)-1:
-		case end.sluggish:
-			outcome.Inconclusive = fmt.Sprintf("the broker or the machine is too slow: wanted %s, got %s", end.failure.Want, end.failure.Got)
-			outcome.Failures = nil
-			return outcome
-		default:
-			return outcome
-		}
+		Run: func(ctx context.Context, env check.Env) check.Outcome { return c.run(ctx, env, id, quorum) },
 	}
 }

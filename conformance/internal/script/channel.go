@@ -1,9 +1,11 @@
 package script
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/conform/conform/internal/amqp/client"
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/wire"
 )
@@ -113,6 +115,9 @@ func (ch *Channel) await(want wire.MethodID, interest func(wire.Method) bool, id
 
 func (ch *Channel) awaitDescribed(subject, want string, interest func(wire.Method) bool, ids ...wire.MethodID) history.Event {
 	event, err := ch.conn.next(ch.t.deadline(), ch.concerns(interest))
+	if errors.Is(err, client.ErrTimeout) && ch.t.mayOutwait() && ch.usable() && comesUnasked(ids[0]) {
+		event, err = ch.awaitOverdue(subject, want, interest, err)
+	}
 	if err != nil {
 		ch.t.failWaiting(subject, ch.describe(want), err)
 	}
@@ -120,6 +125,23 @@ func (ch *Channel) awaitDescribed(subject, want string, interest func(wire.Metho
 		ch.t.fail(subject, ch.describe(want), event.Command.String())
 	}
 	return event
+}
+
+// awaitOverdue looks once more after a round trip. If that shows that no delay is to blame, it ends the case.
+func (ch *Channel) awaitOverdue(subject, want string, interest func(wire.Method) bool, timeout error) (history.Event, error) {
+	proven := ch.t.outwait()
+	ch.write(fenceRequest, nil)
+	_, unfenced := ch.conn.NextMatching(ch.t.deadline(), func(command wire.Command) bool {
+		return command.Channel == ch.Number && command.Method.ID() == wire.IDExchangeDeclareOk
+	})
+	event, err := ch.conn.next(0, ch.concerns(interest))
+	if !errors.Is(err, client.ErrTimeout) {
+		return event, err
+	}
+	if proven && unfenced == nil {
+		panic(ch.t.failure(subject, ch.describe(want), timeout.Error(), len(ch.t.history.Events)-1))
+	}
+	return event, timeout
 }
 
 func (ch *Channel) concerns(interest func(wire.Method) bool) func(wire.Command) bool {
@@ -169,13 +191,15 @@ func isClose(method wire.Method) bool {
 }
 
 // isReply tells replies from what a broker sends of its own accord.
-func isReply(method wire.Method) bool {
-	switch method.ID() {
+func isReply(method wire.Method) bool { return !comesUnasked(method.ID()) }
+
+func comesUnasked(id wire.MethodID) bool {
+	switch id {
 	case wire.IDBasicDeliver, wire.IDBasicReturn, wire.IDBasicAck, wire.IDBasicNack, wire.IDBasicCancel,
 		wire.IDConnectionBlocked, wire.IDConnectionUnblocked:
-		return false
+		return true
 	}
-	return true
+	return false
 }
 
 // replyTo relies on each reply's id following its request's, with two exceptions.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/judge/attempts"
 )
 
 const (
@@ -16,8 +17,8 @@ const (
 	clockSlack = 2 * time.Millisecond
 )
 
-// Scaled stretches a time, in any unit, for an attempt that follows one too slow to judge.
-func (t *T) Scaled(n int) int { return n * t.scale }
+// Scaled stretches a time, in any unit, for a broker or a machine that is too slow for it as it stands.
+func (t *T) Scaled(n int) int { return n * t.try.Scale }
 
 // Calendar is the date and time by the broker's clock, if that agrees with ours.
 func (t *T) Calendar() time.Time { return t.client.Session.Epoch().Add(t.client.Now()) }
@@ -44,24 +45,48 @@ func (t *T) deadline() time.Duration {
 	if t.window != 0 {
 		return t.window
 	}
-	return t.client.Now() + patience*time.Duration(t.scale)
+	return t.client.Now() + patience*time.Duration(min(t.try.Patience, 2))
 }
 
 // poll repeats the probe until it is satisfied, and otherwise fails with what the probe last saw.
 func (t *T) poll(subject, want string, probe func() (satisfied bool, saw string)) {
 	began, deadline := t.client.Now(), t.deadline()
+	outwaited, proven := false, false
 	for {
 		satisfied, saw := probe()
-		if satisfied {
-			return
-		}
 		now := t.client.Now()
-		if now >= deadline {
+		switch {
+		case satisfied:
+			return
+		case now < deadline:
+			t.sleep(min(max(time.Millisecond, (now-began)/4), deadline-now))
+		case !outwaited && t.mayOutwait():
+			outwaited, proven = true, t.outwait()
+		default:
 			end := t.failure(subject, want, fmt.Sprintf("%s, still after %v", saw, (now-began).Round(time.Millisecond)), t.indexOf(t.seen))
-			end.timedOut = true
+			end.timedOut = !proven
 			panic(end)
 		}
-		t.sleep(min(max(time.Millisecond, (now-began)/4), deadline-now))
+	}
+}
+
+func (t *T) mayOutwait() bool { return !t.traits.VirtualClock && t.window == 0 && !t.alarmed }
+
+// outwait gives what is overdue a last chance, and reports whether no delay can explain it if it is still missing after
+// another round trip. That is so if the broker and its disk were brisk just before a pause.
+func (t *T) outwait() (proven bool) {
+	const brisk, pause = 2 * time.Second, time.Second
+	began := t.client.Now()
+	answered := attempts.TouchDisk(t.client.Session, t.Declaration("").Arguments)
+	proven = answered && t.client.Now()-began < brisk
+	t.sleep(pause)
+	return proven
+}
+
+// isAbout notes a time that the case holds the broker to.
+func (t *T) isAbout(ms int) {
+	if timer := millis(ms) / time.Duration(t.try.Scale); t.timer == 0 || timer < t.timer {
+		t.timer = timer
 	}
 }
 
@@ -75,8 +100,9 @@ type Watch struct {
 func (t *T) Watch() Watch { return Watch{t, t.client.Now()} }
 
 // NotBefore demands that what the case took last came at least so many milliseconds after the start.
-// No slowness explains an early event, so this is never retried.
+// No slowness explains an early event, though it can hide one.
 func (w Watch) NotBefore(ms int) {
+	w.t.isAbout(ms)
 	if after := w.t.seen.At - w.start; after < millis(ms)-clockSlack {
 		w.t.window = 0
 		w.t.fail("too-early", fmt.Sprintf("nothing before %v", millis(ms)), fmt.Sprintf("%v, after %v", w.t.seen, after))
@@ -87,6 +113,7 @@ func (w Watch) NotBefore(ms int) {
 // past that time is tried again at a larger scale.
 func (w Watch) Within(ms int, steps func()) {
 	t := w.t
+	t.isAbout(ms)
 	t.window = w.start + millis(ms)
 	steps()
 	if t.seen.At > t.window {
@@ -101,6 +128,7 @@ func (w Watch) SleepUntil(ms int) { w.t.sleep(max(0, w.start+millis(ms)-w.t.clie
 // ByNow runs steps that hold only if the broker's timers have kept up. On a real clock, a failure is tried again
 // at a larger scale.
 func (t *T) ByNow(steps func()) {
+	t.isAbout(t.Scaled(1))
 	t.overdue = true
 	steps()
 	t.overdue = false

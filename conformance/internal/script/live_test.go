@@ -49,30 +49,32 @@ var _ = Describe("on a real clock", func() {
 		}
 	}
 
-	It("tries what came too late again at a larger scale", func(ctx SpecContext) {
-		Expect(play(ctx, seeminglyLive{Target: reference}, feature.LevelRabbitMQ, takes(200)).Failures).To(BeEmpty())
-		Expect(scales).To(Equal([]int{1, 3}))
+	It("tries what came too late again at a larger scale, and warns of it", func(ctx SpecContext) {
+		outcome := play(ctx, seeminglyLive{Target: reference}, feature.LevelRabbitMQ, takes(200))
+		Expect(outcome.Failures).To(BeEmpty())
+		Expect(outcome.Warnings).To(ConsistOf(And(HaveField("Once", true), HaveField("History.Events", Not(BeEmpty())))))
+		Expect(scales).To(Equal([]int{1, 3, 3}))
 	})
 
 	It("fails what is late at every scale on a brisk broker", func(ctx SpecContext) {
-		Expect(play(ctx, seeminglyLive{Target: reference}, feature.LevelRabbitMQ, takes(1000)).Failures).To(HaveLen(1))
-		Expect(scales).To(Equal([]int{1, 3, 9}))
+		Expect(play(ctx, seeminglyLive{Target: reference}, feature.LevelRabbitMQ, takes(1100)).Failures).To(HaveLen(1))
+		Expect(scales).To(Equal([]int{1, 3, 10}))
 	})
 
 	It("calls that inconclusive if even a handshake is slow", func(ctx SpecContext) {
-		outcome := play(ctx, seeminglyLive{reference, target.Network{Latency: 300 * time.Millisecond}}, feature.LevelRabbitMQ, takes(1000))
+		outcome := play(ctx, seeminglyLive{reference, target.Network{Latency: 300 * time.Millisecond}}, feature.LevelRabbitMQ, takes(4000))
 		Expect(outcome.Failures).To(BeEmpty())
 		Expect(outcome.Inconclusive).To(ContainSubstring("too slow"))
 	})
 
-	It("never retries what came too early", func(ctx SpecContext) {
+	It("gives what came too early no more time", func(ctx SpecContext) {
 		outcome := play(ctx, seeminglyLive{Target: reference}, feature.LevelRabbitMQ, func(t *script.T) {
 			watch := t.Watch()
 			takes(0)(t)
 			watch.NotBefore(50)
 		})
 		Expect(outcome.Failures).To(HaveLen(1))
-		Expect(scales).To(Equal([]int{1}))
+		Expect(scales).To(Equal([]int{1, 1}))
 	})
 
 	DescribeTable("every name is deleted", func(end func(t *script.T, ch *script.Channel, cancel func())) {

@@ -1,7 +1,6 @@
 package script
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -25,10 +24,9 @@ type T struct {
 
 	env     check.Env
 	traits  target.Traits
-	scale   int
+	try     attempts.Try
 	history history.History
 	client  *client.Client
-	elapsed time.Duration
 
 	conns     []*Conn
 	published map[string]*Publication
@@ -41,6 +39,8 @@ type T struct {
 	window time.Duration
 	// overdue says that the steps in progress rely on timers that a slow broker may not have fired.
 	overdue bool
+	// timer is the shortest time, at scale 1, that the case has held the broker to, or 0.
+	timer time.Duration
 }
 
 // ending is how an attempt ended. Steps end one early by panicking with it.
@@ -49,50 +49,14 @@ type ending struct {
 	skipped string
 	// timedOut and overran say that slowness could explain the failure.
 	timedOut, overran bool
-	// sluggish says that the broker was then slow to take a connection, and retry that it is worth another attempt.
-	sluggish, retry bool
 }
 
-func newT(env check.Env, quorum bool, scale int) *T {
+func newT(env check.Env, quorum bool, try attempts.Try) *T {
 	return &T{
 		Profile: env.Profile, Quorum: quorum,
 		Strict: env.Level.Includes(feature.LevelRabbitMQ), Documented: env.Level.Includes(feature.LevelDocumented),
-		env: env, traits: env.Target.Info().Traits, scale: scale, published: map[string]*Publication{},
+		env: env, traits: env.Target.Info().Traits, try: try, published: map[string]*Publication{},
 	}
-}
-
-func (t *T) play(ctx context.Context, story func(*T)) (end ending) {
-	session, err := t.env.Target.Open(ctx, target.Setup{Seed: t.env.Seed, Notes: &t.history})
-	if err != nil {
-		return ending{failure: &check.Failure{Check: "connect", Message: err.Error(), Event: -1}}
-	}
-	defer session.Close()
-	t.client = client.New(session, &t.history)
-	defer func() {
-		t.elapsed = session.Now()
-		if !t.traits.PrivateBroker {
-			t.cleanUp()
-			end.sluggish = (end.timedOut || end.overran) && attempts.Sluggish(session)
-			end.retry = end.overran || end.timedOut && end.sluggish
-		}
-	}()
-	return catch(func() {
-		story(t)
-		t.finish()
-	})
-}
-
-func (t *T) cleanUp() attempts.Leftovers {
-	if t.alarmed {
-		_ = t.client.Session.SetAlarm(false)
-	}
-	var ended []*client.Conn
-	for _, conn := range t.conns {
-		if conn.ended {
-			ended = append(ended, conn.Conn)
-		}
-	}
-	return attempts.CleanUp(t.client, ended...)
 }
 
 func catch(steps func()) (end ending) {
@@ -121,17 +85,6 @@ func (t *T) finish() {
 			conn.nothingUnread(func(uint16) bool { return true })
 		}
 	}
-}
-
-func (t *T) outcome(end ending) check.Outcome {
-	outcome := check.Outcome{Skipped: end.skipped, Hash: t.history.Hash(), Frames: t.history.Frames, Elapsed: t.elapsed}
-	if end.failure != nil {
-		outcome.Failures = []check.Failure{*end.failure}
-	}
-	if t.env.KeepHistory {
-		outcome.History = &t.history
-	}
-	return outcome
 }
 
 // Skip ends the case as one that does not apply.

@@ -52,6 +52,9 @@ const (
 	Inside
 )
 
+// Proven is the Text of a [Quiet] moment on a real clock that was waited for so long that no delay can have faked it.
+const Proven = "for seconds, while every channel and queue answered"
+
 var kindNames = [...]string{
 	Dialed: "dialed", Sent: "sent", Received: "received", SentRaw: "sent-raw", Garbage: "garbage", Closed: "closed",
 	Lost: "lost", Step: "step", Quiet: "quiet", Fault: "fault", Crashing: "crashing", Stopping: "stopping",

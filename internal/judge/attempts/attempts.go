@@ -1,2 +1,152 @@
 // Package attempts decides how often a case runs on a real clock and what its attempts add up to, and cleans up after each.
+//
+// A finding is certain if no delay could explain it, and doubtful otherwise. None is ever dropped:
+//
+//   - A certain finding is a failure, whatever later attempts show. If they do not show it, it says so.
+//   - A doubtful one is a failure if the case goes on failing with ten times the patience.
+//   - If not, it is a warning that keeps its attempt's history. The same warning in several cases is a failure.
+//   - An attempt that was too slow for the case's timers decides nothing, not even a pass.
+//
+// On a virtual clock nothing is late by accident, so one attempt decides.
 package attempts
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/conform/conform/internal/run/check"
+)
+
+// The marks that count how cases went.
+const (
+	// MarkRetried is a case that ran more than once, and MarkTooSlow one with an attempt too slow for its timers.
+	MarkRetried = "retried"
+	MarkTooSlow = "too-slow"
+)
+
+// ladder is the patience of each attempt. The last is only for a case that was too slow to judge before.
+var ladder = [...]int{1, 3, 10, 30}
+
+// decisive is the first rung of the ladder at which a doubtful finding is a failure.
+const decisive = 2
+
+// Finding is a broken rule as one attempt saw it.
+type Finding struct {
+	check.Failure
+	// Certain means that no delay could explain it.
+	Certain bool
+	// EchoOf is a more precise finding of the same attempt about the same events. If that is reported, this is not.
+	EchoOf check.Key
+}
+
+// Attempt is one run of a case.
+type Attempt struct {
+	// Outcome is without the failures, which are in Findings.
+	check.Outcome
+	Findings []Finding
+	// TooSlow says how the machine or the broker fell too far behind for the case's timers, if it did.
+	TooSlow string
+	// Timed means that the case is about timers.
+	Timed bool
+	// Patient means that it waited so long that its doubtful findings need no more than one sighting before it.
+	Patient bool
+	// Last means that another attempt is pointless, as on a broker that is gone.
+	Last bool
+
+	rung         int
+	began, ended time.Time
+}
+
+// Try is the terms of one attempt.
+type Try struct {
+	// Scale multiplies the case's own times, and Patience those for which it waits for the broker.
+	Scale, Patience int
+}
+
+// Case is what the policy needs to know of a case.
+type Case struct {
+	// Kind is shared by the cases that learn from each other, such as those of one family. It may be empty.
+	Kind string
+	// Index orders the cases of a kind.
+	Index int
+	// VirtualClock makes every finding count, and Single one attempt decide.
+	VirtualClock, Single bool
+	// LeastScale is where the case's times start, if that is above 1.
+	LeastScale int
+}
+
+// Judge makes as many attempts as it takes, and returns what they add up to.
+func (c Case) Judge(ctx context.Context, attempt func(Try) Attempt) check.Outcome {
+	s := series{Case: c}
+	if !c.Single {
+		s.memory = memoryOf(ctx)
+	}
+	first := max(c.LeastScale, s.memory.scale(c.Kind))
+	scale := first
+	for rung, more := 0, true; more; rung, more = s.next(ctx) {
+		began := time.Now()
+		scale = max(scale, ladder[rung])
+		a := attempt(Try{Scale: scale, Patience: ladder[rung]})
+		if a.TooSlow != "" {
+			scale *= 3
+		}
+		a.rung, a.began, a.ended = rung, began, time.Now()
+		s.made = append(s.made, a)
+	}
+	if ctx.Err() == nil && s.made[0].Timed {
+		s.memory.pace(c.Kind, first, s.made[0].TooSlow != "")
+	}
+	return s.outcome()
+}
+
+// Settled reports whether an earlier case of the kind has failed in this way every time. A further one adds nothing to
+// the report, so it is not worth the time that proof takes.
+func (c Case) Settled(ctx context.Context, failure check.Failure) bool {
+	return memoryOf(ctx).isSettled(c, failure.Key())
+}
+
+// series is the attempts at one case.
+type series struct {
+	Case
+	memory *memory
+	made   []Attempt
+	// upheld means that the doubtful findings of the last attempt are failures.
+	upheld bool
+}
+
+func (a *Attempt) doubts() bool {
+	return slices.ContainsFunc(a.Findings, func(f Finding) bool { return !f.Certain })
+}
+
+// convincing reports whether the attempt has doubtful findings, and was fast enough for them to count.
+func (a Attempt) convincing() bool { return a.TooSlow == "" && a.doubts() }
+
+// next gives the rung of the next attempt, or false if no other could change the verdict.
+func (s *series) next(ctx context.Context) (rung int, more bool) {
+	last, earlier := &s.made[len(s.made)-1], s.made[:len(s.made)-1]
+	higher, doubted := last.rung+1 < len(ladder), slices.ContainsFunc(earlier, Attempt.convincing)
+	switch {
+	case ctx.Err() != nil:
+		return 0, false
+	case last.Last || s.Single || last.TooSlow == "" && (s.VirtualClock || len(last.Findings) > 0 && s.allSettled(last)):
+		s.upheld = last.TooSlow == ""
+		return 0, false
+	case last.TooSlow != "":
+		return last.rung + 1, higher
+	case last.doubts():
+		s.upheld = doubted && (last.rung >= decisive || last.Patient)
+		return last.rung + 1, higher && !s.upheld
+	case len(earlier) == 0:
+		// A second attempt tells whether a certain finding repeats.
+		return last.rung, len(last.Findings) > 0
+	}
+	// What strikes now and then gets a second chance to come again.
+	return last.rung, earlier[len(earlier)-1].convincing()
+}
+
+func (s *series) allSettled(a *Attempt) bool {
+	return !slices.ContainsFunc(a.Findings, func(f Finding) bool {
+		return !s.memory.isSettled(s.Case, f.Key()) && !s.memory.isSettled(s.Case, f.EchoOf)
+	})
+}

@@ -101,10 +101,23 @@ func (e *errand) end() {
 	}
 }
 
-// Sluggish reports whether the broker takes a connection, but too slowly to be judged by the clock.
-func Sluggish(session target.Session) bool {
-	const brisk = 500 * time.Millisecond
+// Handshake reports whether the broker takes a connection, and how long it takes over that.
+func Handshake(session target.Session) (took time.Duration, alive bool) {
 	e := newErrand(session)
 	defer e.end()
-	return e.connect() && e.handshake > brisk
+	alive = e.connect()
+	return e.handshake, alive
+}
+
+// TouchDisk returns once the broker has made and removed a durable queue with these arguments, and so has got through
+// what it had to write before. It reports false if the broker never answered.
+func TouchDisk(session target.Session, arguments wire.Table) bool {
+	e, name := newErrand(session), session.Prefix()+"conform-fence"
+	defer e.end()
+	answered := e.call(&wire.QueueDeclare{Queue: name, Durable: true, Arguments: arguments}) != nil
+	if e.hung = false; !answered {
+		session.BeginCleanup()
+	}
+	e.delete(name, &wire.QueueDelete{Queue: name})
+	return answered
 }

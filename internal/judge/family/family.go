@@ -3,8 +3,8 @@
 // Three judges look at a run. The executor judges a script's expectations, the comparison a lockstep scenario on any
 // broker but the reference, and the properties every lockstep scenario and storm.
 //
-// On a real clock some findings are doubtful, since a slow machine could cause them. The scenario then runs again
-// with its times scaled up, and only what is still there at the largest scale is a failure.
+// On a real clock some findings are doubtful, since a delay could cause them. The run then goes on until it has ruled
+// out a delay, if it can. What stays doubtful is left to further attempts, as package attempts decides.
 package family
 
 import (
@@ -83,9 +83,8 @@ func (f Family) check() check.Check {
 	if f.Reboots {
 		c.Controls, c.Exclusive = target.CanCrash, true
 	}
-	confirmed := new(confirmations)
 	c.Run = func(ctx context.Context, env check.Env) check.Outcome {
-		return newTrial(env, f.Case(env), confirmed).run(ctx)
+		return newTrial(env, f.Case(env), f.ID).run(ctx)
 	}
 	return c
 }
@@ -101,5 +100,5 @@ func (f Family) Case(env check.Env) *scenario.Scenario {
 
 // Run runs a valid scenario on the environment's target and judges it. Each failure carries the scenario.
 func Run(ctx context.Context, env check.Env, s *scenario.Scenario) check.Outcome {
-	return newTrial(env, s, nil).run(ctx)
+	return newTrial(env, s, "").run(ctx)
 }

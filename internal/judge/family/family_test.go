@@ -15,6 +15,7 @@ import (
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/judge/attempts"
 	"github.com/conform/conform/internal/judge/family"
 	"github.com/conform/conform/internal/judge/property"
 	"github.com/conform/conform/internal/run/check"
@@ -176,17 +177,18 @@ steps: [declare-queue: {queue: q, args: {x-message-ttl: 180}}, publish: {key: q}
 	}
 	late := func(wire.Command) []wire.Command { return nil }
 
-	It("passes a case whose missing effect comes with more time", func() {
-		outcome, attempts := runWith(2, late)
+	It("warns of a case whose missing effect comes with more time", func() {
+		outcome, sessions := runWith(2, late)
 		Expect(outcome.Failures).To(BeEmpty())
-		Expect(outcome.Marks).To(ContainElement(family.MarkRetried))
-		Expect(attempts).To(BeEquivalentTo(3))
+		Expect(outcome.Warnings).To(ConsistOf(HaveField("Check", "nack/classic/missing-deliver")))
+		Expect(outcome.Marks).To(ContainElement(attempts.MarkRetried))
+		Expect(sessions).To(BeEquivalentTo(4))
 	})
 
 	It("fails one whose effect is still missing at the largest scale", func() {
-		outcome, attempts := runWith(99, late)
+		outcome, sessions := runWith(99, late)
 		Expect(outcome.Failures).To(ConsistOf(HaveField("Check", "nack/classic/missing-deliver")))
-		Expect(attempts).To(BeEquivalentTo(3))
+		Expect(sessions).To(BeEquivalentTo(3))
 	})
 
 	It("fails a violation of safety that is seen only once", func() {

@@ -1,27 +1,58 @@
 package family
 
 import (
+	"context"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/judge/attempts"
 	"github.com/conform/conform/internal/judge/property"
 	"github.com/conform/conform/internal/run/check"
+	"github.com/conform/conform/internal/scenario"
 )
 
-// timerSlack is how late a real broker's timer may fire in a first attempt.
+// timerSlack is how late a brisk broker's timer may fire in a first attempt.
 const timerSlack = 50 * time.Millisecond
+
+func (t *trial) judgeEvents(events []history.Event, epoch time.Time, patience int, lag time.Duration) property.Verdict {
+	return property.Judge(property.Run{
+		Events: events, Profile: t.env.Profile, Level: t.env.Level,
+		Virtual: t.info.VirtualClock, Slack: time.Duration(patience) *timerSlack + lag, Epoch: epoch,
+	})
+}
 
 // applyProperties judges an attempt's history.
 func (t *trial) applyProperties(a *attempt, patience int) {
-	verdict := property.Judge(property.Run{
-		Events: a.History.Events, Profile: t.env.Profile, Level: t.env.Level,
-		Virtual: t.info.VirtualClock, Slack: time.Duration(patience) * timerSlack, Epoch: a.Epoch,
-	})
-	a.marks = append(a.marks, verdict.Reached...)
-	for _, v := range verdict.Violations {
-		failure := check.Failure{
-			Check: v.Check, Message: a.Plain(v.Message), Want: a.Plain(v.Want), Got: a.Plain(v.Got), History: a.History, Event: v.Event,
-		}
-		a.add(finding{Failure: failure, echo: v.Event >= a.differsFrom || slices.Contains(a.blemished, v.Event)}, v.Timing)
+	verdict := t.judgeEvents(a.run.History.Events, a.run.Epoch, patience, a.run.Lag)
+	isScript := t.scenario.Pacing() == scenario.Script
+	if !isScript {
+		a.Marks = append(a.Marks, verdict.Reached...)
 	}
+	for _, v := range verdict.Violations {
+		if !isScript || !v.Timing {
+			failure := failureOf(v, a.run.History, a.run.Plain)
+			a.Findings = append(a.Findings, attempts.Finding{Failure: failure, Certain: !v.Timing, EchoOf: a.echoOf(v.Event)})
+		}
+	}
+}
+
+func failureOf(v property.Violation, h *history.History, plain func(string) string) check.Failure {
+	return check.Failure{Check: v.Check, Message: plain(v.Message), Want: plain(v.Want), Got: plain(v.Got), History: h, Event: v.Event}
+}
+
+// prover asks a run to prove whatever the family has not failed for already.
+type prover struct {
+	ctx      context.Context
+	trial    *trial
+	patience int
+}
+
+func (p prover) Wants(failure check.Failure) bool { return !p.trial.policy.Settled(p.ctx, failure) }
+
+func (p prover) Doubts(events []history.Event, lag time.Duration) bool {
+	return slices.ContainsFunc(p.trial.judgeEvents(events, time.Time{}, p.patience, lag).Violations, func(v property.Violation) bool {
+		return v.Timing && p.Wants(failureOf(v, nil, strings.Clone))
+	})
 }

@@ -2,7 +2,6 @@ package family
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -21,9 +20,9 @@ const (
 )
 
 func (t *trial) reproducer(failure check.Failure) check.Reproducer {
-	rerun, budget := t.rerun(scales), virtualShrinkRuns
+	rerun, budget := t.rerun(false), virtualShrinkRuns
 	if !t.info.VirtualClock {
-		rerun, budget = t.rerun(scales[:1]), realShrinkRuns
+		rerun, budget = t.rerun(true), realShrinkRuns
 	}
 	if t.scenario.Pacing() == scenario.Script {
 		rerun = t.keepingThePoint(failure, rerun)
@@ -44,7 +43,7 @@ func (t *trial) keepingThePoint(original check.Failure, rerun shrink.Rerun) shri
 	var once sync.Once
 	var referencePasses bool
 	return func(ctx context.Context, s *scenario.Scenario) []check.Failure {
-		passes := func(s *scenario.Scenario) bool { return len(onReference.rerun(scales)(ctx, s)) == 0 }
+		passes := func(s *scenario.Scenario) bool { return len(onReference.rerun(false)(ctx, s)) == 0 }
 		once.Do(func() { referencePasses = passes(t.scenario) })
 		if referencePasses && !passes(s) || !referencePasses && gotNothing {
 			return nil
@@ -53,12 +52,12 @@ func (t *trial) keepingThePoint(original check.Failure, rerun shrink.Rerun) shri
 	}
 }
 
-func (t *trial) rerun(scales []int) shrink.Rerun {
+func (t *trial) rerun(single bool) shrink.Rerun {
 	return func(ctx context.Context, s *scenario.Scenario) []check.Failure {
 		env := t.env
 		env.KeepHistory = false
-		again := newTrial(env, s, nil)
-		again.scales = scales
+		again := newTrial(env, s, "")
+		again.policy.Single = single
 		return again.judge(ctx).Failures
 	}
 }
@@ -71,22 +70,34 @@ type verified struct {
 }
 
 func (v *verified) Shrink(ctx context.Context) check.Failure {
-	bounded, cancel := context.WithTimeout(ctx, realShrinkTime)
-	defer cancel()
-	shrunk := v.Reproducer.Shrink(bounded)
-	if v.failsAgain(ctx, shrunk.Reproducer) {
-		return shrunk
+	// What did not repeat cannot be shrunk, and the history that showed it is all the evidence there is.
+	if !v.failure.Once {
+		bounded, cancel := context.WithTimeout(ctx, realShrinkTime)
+		defer cancel()
+		smaller := v.Reproducer.Shrink(bounded).Reproducer
+		if again, fails := v.failsAgain(ctx, smaller); fails {
+			again.Reproducer = smaller
+			return again
+		}
 	}
 	original := v.failure
 	original.Reproducer = v
 	return original
 }
 
-func (v *verified) failsAgain(ctx context.Context, reproducer check.Reproducer) bool {
+func (v *verified) failsAgain(ctx context.Context, reproducer check.Reproducer) (check.Failure, bool) {
 	data, err := reproducer.File()
 	if err != nil {
-		return false
+		return check.Failure{}, false
 	}
 	s, err := file.Parse("shrunk scenario", data)
-	return err == nil && slices.ContainsFunc(v.trial.rerun(scales)(ctx, s), func(f check.Failure) bool { return f.Check == v.failure.Check })
+	if err != nil {
+		return check.Failure{}, false
+	}
+	for _, f := range v.trial.rerun(false)(ctx, s) {
+		if f.Key() == v.failure.Key() && !f.Once {
+			return f, true
+		}
+	}
+	return check.Failure{}, false
 }

@@ -86,16 +86,16 @@ func (c *clock) check(tested time.Duration) {
 	}
 }
 
-// limit shortens a patience so that it runs out before the next deadline.
-func (c *clock) limit(tested, patience time.Duration) time.Duration {
-	const margin, leastShare = 5 * time.Millisecond, 10
+// limit shortens a patience so that it runs out before the next deadline. Less than enough proves nothing.
+func (c *clock) limit(tested, patience, enough time.Duration) time.Duration {
+	const margin = 5 * time.Millisecond
 	limited := patience
 	for _, d := range c.deadlines {
 		if left := d.earliest() - margin - tested; left > 0 {
 			limited = min(limited, left)
 		}
 	}
-	c.hurried = limited < patience/leastShare
+	c.hurried = limited < enough
 	return limited
 }
 

@@ -79,6 +79,7 @@ func Compare(ctx context.Context, brokers Brokers, s *scenario.Scenario, options
 	if c.drain(); c.result.Fork != "" {
 		tested.Finish()
 	}
+	tested.Pursue()
 	c.result.Result = tested.Close()
 	if outcome := reference.Close(); c.result.Err == nil && outcome.Failure != nil {
 		c.result.Err = fmt.Errorf("on the reference broker: %s", outcome.Failure.Message)
@@ -256,12 +257,17 @@ func (c *comparison) awaitCount(y *yield, i int, m *matcher) *difference {
 
 // patience is how long to wait for an effect. It ends before the next deadline, whose effects would blur the picture.
 func (c *comparison) patience(y *yield) time.Duration {
-	const unit, recovery = 300 * time.Millisecond, 15 * time.Second
+	const unit, thorough, recovery = 300 * time.Millisecond, 3 * time.Second, 15 * time.Second
 	patience := time.Duration(c.options.Patience) * unit
 	if y.beat.Step.Restart != nil && !c.virtual {
 		return recovery
 	}
-	return c.clock.limit(c.tested.Now(), patience)
+	enough := max(patience/10, c.tested.Lag())
+	if c.options.Prover != nil {
+		// Waiting out a slow broker costs less than another attempt, and leaves nothing to warn of.
+		patience = max(patience, thorough)
+	}
+	return c.clock.limit(c.tested.Now(), patience+c.tested.Lag(), enough)
 }
 
 // pause gives the effects that no frame or count shows the time to happen. A first attempt mostly does without.

@@ -5,8 +5,8 @@
 // subpackages do the reasoning, each on top of the last: requests pairs requests with answers, routing follows
 // the topology, and accounts follows each message. None of them shares logic with the reference broker.
 //
-// On a virtual clock every verdict is exact. On a real clock, what rests on a quiet moment or on a timer having
-// fired may come from a slow machine, and is marked as [Violation.Timing].
+// On a virtual clock every verdict is exact. On a real clock, what rests on a timer having fired, or on a quiet moment
+// that is not [history.Proven], may come from a slow machine, and is marked as [Violation.Timing].
 package property
 
 import (

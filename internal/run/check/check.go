@@ -60,7 +60,8 @@ type Env struct {
 type Outcome struct {
 	// Failures have distinct keys.
 	Failures []Failure
-	// Warnings are tolerance that is lacking but not demanded. They do not fail the case.
+	// Warnings are findings that a delay could explain and that did not repeat, and tolerance that is lacking but not
+	// demanded. They do not fail the case.
 	Warnings []Failure
 	// Skipped is why the case does not apply.
 	Skipped string
@@ -98,6 +99,8 @@ type Failure struct {
 	// History is the run that failed, and Event the index of the offending event in it, or -1.
 	History *history.History
 	Event   int
+	// Once means that other attempts at the case did not show it. The message says so too.
+	Once bool
 	// Reproducer is nil for a failure that only its check can rerun.
 	Reproducer Reproducer
 }

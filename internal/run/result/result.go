@@ -147,6 +147,8 @@ type Failure struct {
 	Defect Defect `json:"defect,omitzero"`
 	// FormerCheck is an earlier name of Check, which known-failures files still match.
 	FormerCheck string `json:"former_check,omitempty"`
+	// Once means that other attempts at the case did not show it.
+	Once bool `json:"did_not_repeat,omitempty"`
 	// Known means that it is excused, with Excuse as the reason.
 	Known  bool     `json:"known,omitempty"`
 	Excuse string   `json:"known_reason,omitempty"`

@@ -16,6 +16,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/conform/conform/internal/judge/attempts"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/run/known"
 	"github.com/conform/conform/internal/run/outage"
@@ -95,6 +96,9 @@ func Run(ctx context.Context, config Config, checks []check.Check) *result.Run {
 			r.FailFast, r.Jobs = true, min(r.Jobs, 2)
 			r.note("the run ends at its first failure, since the broker cannot open a channel: " + err.Error())
 		}
+	}
+	if !r.simulated() {
+		ctx = attempts.Remember(ctx)
 	}
 	defer context.AfterFunc(ctx, func() { r.news("cleaning up; press Ctrl-C again to quit at once") })()
 	shared, exclusive := r.schedule(checks)

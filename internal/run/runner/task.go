@@ -132,7 +132,7 @@ func (r *run) find(findings map[string]*finding, label result.Failure, failure c
 }
 
 func (f *finding) describe(failure check.Failure, timelineLimit int) {
-	f.Message, f.reproducer = failure.Message, failure.Reproducer
+	f.Message, f.Once, f.reproducer = failure.Message, failure.Once, failure.Reproducer
 	f.Sent, f.Want, f.Got = failure.Sent, failure.Want, failure.Got
 	f.Timeline = result.NewTimeline(failure.History, failure.Event, timelineLimit)
 	if failure.Want != "" && strings.HasPrefix(failure.Got, "nothing") {

@@ -106,7 +106,7 @@ func (m *Machine) handshake(a *actor) error {
 		return err
 	}
 	a.conn, conn.Owner = conn, a
-	if err = conn.Handshake(a.options, m.replyDeadline()); err == nil {
+	if err = conn.Handshake(a.options, m.replyDeadline()+m.grace("connection-opens")); err == nil {
 		err = conn.Err()
 	}
 	if err != nil {
@@ -120,6 +120,7 @@ func (m *Machine) handshake(a *actor) error {
 }
 
 func (m *Machine) failToConnect(a *actor, err error) {
+	m.unresponsive = true
 	m.Fail(Failure{Timing: true, Failure: check.Failure{
 		Check: "connection-opens", Message: a.name + " could not connect", Want: "connection.open-ok", Got: err.Error(),
 	}})
@@ -147,7 +148,7 @@ func (m *Machine) disconnect(a *actor, abrupt bool) {
 		m.drop(a)
 	} else {
 		m.beginClose(a)
-		m.awaitClose(a, m.replyDeadline())
+		m.awaitClose(a)
 	}
 	for _, ch := range a.channels {
 		ch.wantsConfirms = false
@@ -161,25 +162,38 @@ func (m *Machine) beginClose(a *actor) {
 	}
 }
 
-func (m *Machine) awaitClose(a *actor, deadline time.Duration) {
-	if !m.until(deadline, func() bool { return a.state != closing }) {
-		m.unanswered(a, wire.Command{Method: &wire.ConnectionClose{ReplyCode: wire.ReplySuccess}})
-	}
+func (m *Machine) awaitClose(a *actor) {
+	m.awaitAnswer(a, wire.Command{Method: &wire.ConnectionClose{ReplyCode: wire.ReplySuccess}}, func() bool { return a.state != closing })
 }
 
-// unanswered deals with a request that got no reply. In a disturbed run, the actor gives up its connection, as
-// a real client would.
-func (m *Machine) unanswered(a *actor, request wire.Command) {
+// awaitAnswer waits until a request is answered. In a disturbed run, an actor that waits in vain gives up its
+// connection, as a real client would.
+func (m *Machine) awaitAnswer(a *actor, request wire.Command, answered func() bool) {
+	if m.until(m.replyDeadline(), answered) || m.halted {
+		return
+	}
+	name := "answers/" + request.Method.ID().String()
 	switch {
-	case m.halted:
-	case m.disturbed && (!m.healed || m.result.Faulted):
+	case m.mayGoUnanswered():
 		m.drop(a)
-	default:
+	case !m.Until(m.grace(name), answered) && !m.halted:
+		// A broker that owes only a confirm can still be asked where the messages are.
+		m.unresponsive = request.Content == nil
 		m.Fail(Failure{Timing: true, Failure: check.Failure{
-			Check: "answers/" + request.Method.ID().String(), Message: "the broker did not answer " + a.name,
+			Check: name, Message: "the broker did not answer " + a.name,
 			Sent: m.names.Restore(request).String(), Want: "a reply", Got: "nothing",
 		}})
 	}
+}
+
+func (m *Machine) mayGoUnanswered() bool { return m.disturbed && (!m.healed || m.result.Faulted) }
+
+// grace is how long an overdue answer is still waited for. That costs less than another attempt, and leaves no doubt.
+func (m *Machine) grace(name string) time.Duration {
+	if m.mayGoUnanswered() || !m.wants(check.Failure{Check: name}) {
+		return 0
+	}
+	return 15 * time.Second
 }
 
 // drop ends the actor's socket, if it still has one, and forgets all that lived on the connection.

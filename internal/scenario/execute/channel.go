@@ -1,6 +1,8 @@
 package execute
 
 import (
+	"time"
+
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
 )
@@ -32,8 +34,9 @@ type request struct {
 	// step is nil for a request of the run's own.
 	step *scenario.Step
 	// reply is the answer, the close that came in its place, or nil if the socket ended.
-	reply wire.Method
-	done  bool
+	reply  wire.Method
+	done   bool
+	sentAt time.Duration
 }
 
 // open makes sure that the channel is open, and reports whether it is.
@@ -73,9 +76,7 @@ func (m *Machine) await(ch *channel, r *request) wire.Method {
 	if r == nil {
 		return nil
 	}
-	if !m.until(m.replyDeadline(), func() bool { return r.done }) {
-		m.unanswered(ch.actor, wire.Command{Channel: ch.number, Method: r.method})
-	}
+	m.awaitAnswer(ch.actor, wire.Command{Channel: ch.number, Method: r.method}, func() bool { return r.done })
 	return r.reply
 }
 
@@ -90,7 +91,7 @@ func (m *Machine) send(ch *channel, method wire.Method, content *wire.Content, s
 		m.unfenced = ch
 		return nil
 	}
-	r := &request{method: method, step: step}
+	r := &request{method: method, step: step, sentAt: m.Now()}
 	ch.requests = append(ch.requests, r)
 	if step != nil && ch.inbox != nil {
 		ch.inbox.dropStaleReplies()

@@ -87,8 +87,7 @@ func (m *Machine) awaitConfirms(ch *channel, limit int) {
 	c := &ch.confirms
 	for c.active && c.outstanding >= limit && !m.halted {
 		before := c.outstanding
-		if !m.until(m.replyDeadline(), func() bool { return !c.active || c.outstanding < before }) {
-			m.unanswered(ch.actor, wire.Command{Channel: ch.number, Method: &wire.BasicPublish{}, Content: c.publishes[c.oldest].content})
-		}
+		oldest := wire.Command{Channel: ch.number, Method: &wire.BasicPublish{}, Content: c.publishes[c.oldest].content}
+		m.awaitAnswer(ch.actor, oldest, func() bool { return !c.active || c.outstanding < before })
 	}
 }

@@ -43,6 +43,8 @@ type Options struct {
 	Watch bool
 	// History, if set, is an empty one to record into.
 	History *history.History
+	// Prover, if set, lets the run take the time to rule out a delay.
+	Prover Prover
 }
 
 // Failure is something that a run itself found wrong.
@@ -59,6 +61,8 @@ type Result struct {
 	History *history.History
 	// Elapsed is the time on the session's clock, without the clean-up.
 	Elapsed time.Duration
+	// Lag is the final [Machine.Lag].
+	Lag time.Duration
 	// Epoch is the broker's calendar time at the start.
 	Epoch   time.Time
 	Figures []check.Figure
@@ -94,6 +98,7 @@ func Run(ctx context.Context, on target.Target, s *scenario.Scenario, options Op
 	default:
 		m.play()
 	}
+	m.Pursue()
 	return m.Close()
 }
 
@@ -123,6 +128,11 @@ type Machine struct {
 	bodyBytes int64
 	// began is when the first step could start.
 	began time.Duration
+	// slowest is the longest that a reply took, and unprompted counts the deliveries, returns, confirms and cancels.
+	slowest    time.Duration
+	unprompted int
+	// unresponsive means that the broker left a request or a handshake unanswered.
+	unresponsive bool
 	// spare is a channel number that no step uses.
 	spare uint16
 	// disturbed means that faults, crashes or alarms may keep requests from being answered.
@@ -220,7 +230,7 @@ func (m *Machine) Close() Result {
 	}
 	m.closed = true
 	m.result.History, m.result.Elapsed, m.result.Epoch, m.result.Plain = m.history, m.Now(), m.Epoch(), m.names.Plain
-	m.result.Err = cmp.Or(m.result.Err, m.err)
+	m.result.Lag, m.result.Err = m.Lag(), cmp.Or(m.result.Err, m.err)
 	m.stopTasks()
 	if !m.info.PrivateBroker {
 		m.result.Leftovers = m.cleanUp()
@@ -251,7 +261,9 @@ func (m *Machine) Fail(failure Failure) {
 	if m.halted {
 		return
 	}
-	m.halted = true
+	if m.halted = true; m.result.Failure != nil {
+		return
+	}
 	last := len(m.history.Events) - 1
 	if failure.History = m.history; failure.Event <= 0 {
 		failure.Event = last

@@ -37,20 +37,35 @@ func (m *Machine) Finish() {
 	m.history.BeginStep(m.Now(), 0, "heal")
 	m.heal()
 	m.rest()
+	shared := m.countAll()
+	// Once a consumer without acks has left, nobody can tell what it took with it. So doubts are settled before that too.
+	if m.outwait() {
+		shared = m.countAll()
+	}
+	if m.halted {
+		return
+	}
+	m.history.BeginStep(m.Now(), 0, "drain")
+	m.disconnectAll()
+	if m.drain(shared); m.outwait() {
+		m.history.BeginStep(m.Now(), 0, "drain again")
+		m.drain(shared)
+	}
+}
+
+// countAll counts every queue, empties those that will end with their owners, and returns the others.
+func (m *Machine) countAll() (shared []*queueEntry) {
 	m.history.BeginStep(m.Now(), 0, "count")
-	var shared []*queueEntry
 	for _, q := range m.declared.queues {
 		if count, answered := m.count(q.onWire); !answered && m.halted {
-			return
+			return nil
 		} else if q.holder() != nil && count.Ready > 0 {
 			m.empty(q)
 		} else if q.holder() == nil && count.Code == 0 {
 			shared = append(shared, q)
 		}
 	}
-	m.history.BeginStep(m.Now(), 0, "drain")
-	m.disconnectAll()
-	m.drain(shared)
+	return shared
 }
 
 func (m *Machine) heal() {
@@ -79,7 +94,7 @@ func (m *Machine) disconnectAll() {
 		}
 	}
 	for _, a := range m.roster {
-		m.awaitClose(a, m.replyDeadline())
+		m.awaitClose(a)
 	}
 }
 

@@ -107,7 +107,7 @@ func (m *Machine) rest() {
 	if m.halted || m.obstructed() {
 		return
 	}
-	deadline, atRest := m.Now()+time.Duration(m.options.Patience)*longest+m.slowness(), false
+	deadline, atRest := m.Now()+time.Duration(m.options.Patience)*longest+m.slowness()+m.Lag(), false
 	if rester, ok := m.Session.(target.Rester); ok {
 		var err error
 		if atRest, err = rester.Rest(deadline); err != nil {
@@ -123,13 +123,21 @@ func (m *Machine) rest() {
 	}
 }
 
+// Lag is how long an effect may take on a real broker, to judge by its slowest reply in this run.
+func (m *Machine) Lag() time.Duration {
+	if m.info.VirtualClock {
+		return 0
+	}
+	return 3 * m.slowest
+}
+
 // staysSilent is the nearest that a real clock gets to rest: a round trip on every channel, and then nothing for a while.
 func (m *Machine) staysSilent() bool {
-	const idle = 15 * time.Millisecond
+	const idle, longestLag = 15 * time.Millisecond, time.Second
 	start := m.Now()
 	m.Ping()
 	frames := m.history.Frames
 	// A broker that is slow to answer is slow at everything else too.
-	m.sleep(time.Duration(m.options.Patience*m.options.Patience)*idle + 2*(m.Now()-start))
+	m.sleep(time.Duration(m.options.Patience*m.options.Patience)*idle + 2*(m.Now()-start) + min(m.slowest, longestLag))
 	return m.history.Frames == frames
 }

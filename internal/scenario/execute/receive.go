@@ -138,9 +138,12 @@ func (m *Machine) receiveOnChannel(ch *channel, seen Seen) {
 		m.see(ch, seen)
 	case *wire.ChannelClose:
 		m.closedByBroker(ch, seen)
+		return
 	default:
 		m.replied(ch, seen)
+		return
 	}
+	m.unprompted++
 }
 
 func (m *Machine) closedByBroker(ch *channel, seen Seen) {
@@ -179,6 +182,9 @@ func (m *Machine) replied(ch *channel, seen Seen) {
 	r := ch.requests[0]
 	ch.requests = append(ch.requests[:0], ch.requests[1:]...)
 	r.reply, r.done = seen.Method, true
+	if !m.mayGoUnanswered() {
+		m.slowest = max(m.slowest, seen.at-r.sentAt)
+	}
 	m.applyReply(ch, r, &seen)
 	if r.step != nil {
 		seen.kept = r.step.Overlap

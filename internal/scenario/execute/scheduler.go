@@ -142,7 +142,7 @@ func (s *scheduler) stopTasks() {
 		s.current = t
 		t.stop()
 	}
-	s.tasks, s.current, s.timers = nil, nil, nil
+	s.tasks, s.current = nil, nil
 }
 
 // at calls f, which must not wait, at the given time.

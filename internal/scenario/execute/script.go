@@ -74,14 +74,22 @@ func (m *Machine) Describe(seen Seen) string {
 	return m.Restore(seen).String()
 }
 
-// Horizon is the sum of the distinct TTLs in a scenario, and so about the longest that they can hold a message.
+// Horizon is the sum of a scenario's timers, and so about the longest that they can hold a message.
 func Horizon(s *scenario.Scenario) (sum time.Duration) {
+	for _, timer := range Timers(s) {
+		sum = min(sum+timer, scenario.MaxTime)
+	}
+	return sum
+}
+
+// Timers lists the distinct TTLs, leases and delays in a scenario.
+func Timers(s *scenario.Scenario) (timers []time.Duration) {
 	const longest = int64(scenario.MaxTime / time.Millisecond)
 	counted := map[int64]bool{}
 	add := func(milliseconds int64) {
 		if milliseconds > 0 && milliseconds <= longest && !counted[milliseconds] {
 			counted[milliseconds] = true
-			sum = min(sum+time.Duration(milliseconds)*time.Millisecond, scenario.MaxTime)
+			timers = append(timers, time.Duration(milliseconds)*time.Millisecond)
 		}
 	}
 	addArguments := func(arguments wire.Table) {
@@ -104,7 +112,7 @@ func Horizon(s *scenario.Scenario) (sum time.Duration) {
 			add(n)
 		}
 	}
-	return sum
+	return timers
 }
 
 func timesOf(step *scenario.Step) (arguments wire.Table, expiration string) {

@@ -47,7 +47,7 @@ type Log struct {
 
 // Options say what a reading may assume.
 type Options struct {
-	// TrustQuiet takes the history's quiet moments at their word.
+	// TrustQuiet takes the history's quiet moments at their word. Those marked as proven always are.
 	TrustQuiet bool
 	// SpecOnly assumes nothing that RabbitMQ adds to the specification.
 	SpecOnly bool
@@ -178,7 +178,7 @@ func (d *Log) reset(events []history.Event, options Options) {
 func (d *Log) read(event *history.Event) {
 	switch event.Kind {
 	case history.Quiet:
-		d.quiet()
+		d.quiet(d.options.TrustQuiet || event.Text == history.Proven)
 	case history.AlarmRaised:
 		d.alarm = true
 	case history.AlarmCleared:
@@ -202,9 +202,9 @@ func (d *Log) giveUp(event int) { d.Unclear = min(d.Unclear, event) }
 
 func (d *Log) stray(kind StrayKind) { d.Strays = append(d.Strays, Stray{kind, d.now.Event}) }
 
-func (d *Log) quiet() {
+func (d *Log) quiet(trusted bool) {
 	d.open = slices.DeleteFunc(d.open, func(channel *Channel) bool { return channel.ended })
-	if !d.options.TrustQuiet || d.alarm || slices.ContainsFunc(d.open, func(channel *Channel) bool { return channel.Conn.blocked }) {
+	if !trusted || d.alarm || slices.ContainsFunc(d.open, func(channel *Channel) bool { return channel.Conn.blocked }) {
 		return
 	}
 	for _, channel := range d.open {
