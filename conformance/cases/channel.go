@@ -20,7 +20,7 @@ var channelOpen = group{Path: "channel/open", Source: spec("constant channel-err
 }, {
 	Name: "required",
 	Rule: "A method on a channel that was never opened is a connection error 504.",
-	Run:  func(t *story) { t.Connect().On(1).Answers(passiveExchange("amq.direct"), wire.ChannelError) },
+	Run:  func(t *story) { t.Connect().On(1).Answers(t.Harmless(), wire.ChannelError) },
 }, {
 	Name: "high-numbers", Source: spec("connection.tune, field channel-max"),
 	Rule: "Channels 1, 257 and channel_max are distinct, and each carries messages.",
@@ -58,7 +58,7 @@ var channelClose = group{Path: "channel/close", Source: spec("channel.close"), C
 	Run: func(t *story) {
 		ch := t.Channel()
 		ch.Close()
-		ch.Conn().On(ch.Number).Answers(passiveExchange("amq.direct"), wire.ChannelError)
+		ch.Conn().On(ch.Number).Answers(t.Harmless(), wire.ChannelError)
 	},
 }, {
 	Name: "number-reusable",
@@ -183,11 +183,11 @@ var channelError = group{Path: "channel/error", Source: section("4.8"), Cases: [
 		conn.Open(1).Queue("q")
 	},
 }, {
-	Name: "unicode-name", Source: page("queues#names"),
+	Name: "unicode-name", Source: page("queues#names"), Needs: feature.OddNames,
 	Rule: "An error about a name beyond Latin-1 is a channel error like any other.",
 	Run:  func(t *story) { t.Channel().Answers(passiveQueue(t.Name("队列")), wire.NotFound) },
 }, {
-	Name: "long-name", Source: observed,
+	Name: "long-name", Source: observed, Needs: feature.OddNames,
 	Rule: "An error about a name of 255 bytes is still a channel error, with its text cut to fit.",
 	Run: func(t *story) {
 		ch, name := t.Channel(), t.LongName("n", 255)
@@ -195,11 +195,11 @@ var channelError = group{Path: "channel/error", Source: section("4.8"), Cases: [
 		ch.Answers(passiveExchange(name), wire.NotFound)
 	},
 }, {
-	Name: "long-multibyte-queue-name", Source: page("queues#names"),
+	Name: "long-multibyte-queue-name", Source: page("queues#names"), Needs: feature.OddNames,
 	Rule: "An error about a long queue name of three-byte characters is still a channel error.",
 	Run:  func(t *story) { t.Channel().Answers(passiveQueue(t.LongName("€", 252)), wire.NotFound) },
 }, {
-	Name: "long-multibyte-exchange-name", Source: unpromised(page("exchanges")),
+	Name: "long-multibyte-exchange-name", Source: unpromised(page("exchanges")), Needs: feature.OddNames,
 	Rule: "An error about a long exchange name of two-byte characters is still a channel error.",
 	Run:  func(t *story) { t.Channel().Answers(passiveExchange(t.LongName("é", 255)), wire.NotFound) },
 }}}

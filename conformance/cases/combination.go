@@ -42,7 +42,7 @@ func workQueue(t *story, ch *channel, q string) {
 // unaffectedBy runs the work queue with a feature switched on that never comes into play.
 func unaffectedBy(name string, needs feature.Set, on queueTypes, arguments ...any) testCase {
 	return testCase{
-		Name: name, Needs: needs, On: on,
+		Name: name, Needs: needs, About: needs.First(), On: on,
 		Rule: "Confirms, returns, prefetch and redelivery work as ever in a queue with " + table(arguments...).String() + ".",
 		Run: func(t *story) {
 			ch := t.Channel()
@@ -63,7 +63,7 @@ var combinations = group{
 		unaffectedBy("single-active-consumer", feature.SingleActiveConsumer, both, "x-single-active-consumer", true),
 		unaffectedBy("delivery-limit", 0, quorum, "x-delivery-limit", 3),
 		{
-			Name: "temporary-queue", Source: page("queues#temporary-queues"), Needs: feature.ExclusiveQueue | feature.AutoDelete,
+			Name: "temporary-queue", About: feature.ExclusiveQueue, Source: page("queues#temporary-queues"), Needs: feature.ExclusiveQueue | feature.AutoDelete,
 			Rule: "Confirms, returns, prefetch and redelivery work as ever in a server-named, exclusive, auto-delete queue.",
 			Run: func(t *story) {
 				ch := t.Channel()

@@ -17,7 +17,10 @@ import (
 // silentDrop is how long RabbitMQ keeps a client waiting before it drops a bad handshake.
 const silentDrop = 3 * time.Second
 
-var noCapabilities = wire.NewTable("product", "conform")
+var (
+	noCapabilities = wire.NewTable("product", "conform")
+	asksForClose   = wire.NewTable("capabilities", wire.NewTable("authentication_failure_close", true))
+)
 
 // greeted goes as far as connection.start.
 func greeted(t *story) (*script.Conn, *wire.ConnectionStart) {
@@ -53,7 +56,6 @@ func passwordLogin(t *story, mechanism string) target.Login {
 
 func refusesLogin(t *story, login target.Login) {
 	conn, _ := greeted(t)
-	asksForClose := wire.NewTable("capabilities", wire.NewTable("authentication_failure_close", true))
 	conn.On(0).Answers(client.StartOk(login, asksForClose), wire.AccessRefused+script.OnConnection)
 }
 
@@ -189,7 +191,7 @@ var connectionCapabilities = group{Path: "connection/capability", Source: page("
 	advertises("cancel-notify", "consumer_cancel_notify", feature.CancelNotify),
 	citing(observed, advertises("blocked", "connection.blocked", feature.Blocked)),
 	citing(observed, advertises("consumer-priorities", "consumer_priorities", feature.ConsumerPriority)),
-	citing(observed, advertises("authentication-failure-close", "authentication_failure_close", 0)),
+	citing(observed, advertises("authentication-failure-close", "authentication_failure_close", feature.AuthFailureClose)),
 	citing(observed, advertises("per-consumer-qos", "per_consumer_qos", feature.Prefetch)),
 	citing(observed, advertises("direct-reply-to", "direct_reply_to", feature.DirectReplyTo)),
 }}
@@ -222,7 +224,7 @@ var connectionLogin = group{Path: "connection/login", Source: page("auth-notific
 		t.Equal("mechanisms", sorted(strings.Fields(start.Mechanisms)), sorted(mechanisms))
 	},
 }, {
-	Name: "wrong-password",
+	Name: "wrong-password", Needs: feature.AuthFailureClose,
 	Rule: "A client that announced authentication_failure_close is told 403 for a wrong password.",
 	Run: func(t *story) {
 		login := passwordLogin(t, "PLAIN")
@@ -230,7 +232,7 @@ var connectionLogin = group{Path: "connection/login", Source: page("auth-notific
 		refusesLogin(t, login)
 	},
 }, {
-	Name: "unknown-user", Source: unpromised(page("auth-notification")),
+	Name: "unknown-user", Needs: feature.AuthFailureClose, Source: unpromised(page("auth-notification")),
 	Rule: "An unknown user is told 403, with AMQPLAIN too.",
 	Run: func(t *story) {
 		refusesLogin(t, target.Login{User: t.Name("nobody"), Password: t.Name("wrong"), Mechanism: passwordLogin(t, "AMQPLAIN").Mechanism})

@@ -106,7 +106,7 @@ var contentProperties = group{Path: "content/property", Source: section("3.1.1")
 // fieldType tries a field type at each of these values.
 func fieldType(name string, tag byte, values ...any) testCase {
 	return testCase{
-		Name: name, Rule: fmt.Sprintf("A header of field type '%c' keeps its type and value, at the extremes too.", tag),
+		Name: name, About: feature.FieldTypes, Rule: fmt.Sprintf("A header of field type '%c' keeps its type and value, at the extremes too.", tag),
 		Run: func(t *story) {
 			var sets []wire.Properties
 			for _, value := range values {
@@ -128,7 +128,7 @@ var contentFields = group{Path: "content/field", Source: section("4.2.5.5"), Cas
 	fieldType("boolean", 't', true, false),
 	fieldType("int8", 'b', int8(math.MinInt8), int8(-1), int8(math.MaxInt8)),
 	fieldType("uint8", 'B', uint8(math.MaxUint8), uint8(0)),
-	citing(errata(3), fieldType("int16", 's', int16(math.MinInt16), int16(-1), int16(math.MaxInt16))),
+	needing(feature.FieldTypes, citing(errata(3), fieldType("int16", 's', int16(math.MinInt16), int16(-1), int16(math.MaxInt16)))),
 	fieldType("uint16", 'u', uint16(math.MaxUint16), uint16(0)),
 	fieldType("int32", 'I', int32(math.MinInt32), int32(-1), int32(math.MaxInt32)),
 	fieldType("uint32", 'i', uint32(math.MaxUint32), uint32(0)),
@@ -137,13 +137,13 @@ var contentFields = group{Path: "content/field", Source: section("4.2.5.5"), Cas
 	fieldType("double", 'd', 0.1, 1.0, -math.MaxFloat64, math.SmallestNonzeroFloat64),
 	fieldType("decimal", 'D', wire.Decimal{Scale: 2, Value: 1500}, wire.Decimal{Scale: 255, Value: math.MaxInt32}, wire.Decimal{Value: -1}),
 	fieldType("string", 'S', "größe", "", "\x00\xFF\xCE", strings.Repeat("long", 300)),
-	citing(errata(3), fieldType("bytes", 'x', []byte{0, 0xCE, 255}, []byte{}, []byte("text"))),
+	needing(feature.FieldTypes, citing(errata(3), fieldType("bytes", 'x', []byte{0, 0xCE, 255}, []byte{}, []byte("text")))),
 	fieldType("timestamp", 'T', wire.Timestamp(1_700_000_000), wire.Timestamp(0), wire.Timestamp(1<<33)),
 	fieldType("void", 'V', nil),
 	fieldType("array", 'A', wire.Array{"b", int32(1), true, nil, "a", "a"}, wire.Array{}, wire.Array{wire.Array{wire.Array{"deep"}}, table("k", "v")}),
 	fieldType("table", 'F', table("z", "1", "a", int32(2)), wire.Table{}, table("a", table("b", table("c", table("d", table("e", "deep")))))),
 	{
-		Name: "nested", Source: errata(3),
+		Name: "nested", Source: errata(3), Needs: feature.FieldTypes,
 		Rule: "Every field type also keeps its type and value inside an array and inside a table.",
 		Run: func(t *story) {
 			var values wire.Array
@@ -191,7 +191,7 @@ var contentFields = group{Path: "content/field", Source: section("4.2.5.5"), Cas
 			roundTrips(t, wire.Properties{Headers: table("large", strings.Repeat("0123456789", 10_000))})
 		},
 	}, {
-		Name: "through-dead-letter", Source: page("dlx#effects"), Needs: feature.DeadLetter, On: both,
+		Name: "through-dead-letter", Source: page("dlx#effects"), Needs: feature.DeadLetter | feature.FieldTypes, On: both,
 		Rule: "Every field type survives when the broker rewrites the headers of a dead letter.",
 		Run: func(t *story) {
 			ch := t.Channel()

@@ -29,7 +29,11 @@ var deathRecord = group{Path: "dead-letter/x-death", Source: page("dlx#effects")
 		ch.Get(q, "m1").Discard()
 		m := ch.Take(dead, "m1").DiedOnce(q, "rejected")
 		entries, _ := wire.Lookup[wire.Array](m.Headers, "x-death")
-		at, _ := wire.Lookup[wire.Timestamp](entries[0].(wire.Table), "time")
+		var at wire.Timestamp
+		for _, entry := range entries {
+			latest, _ := entry.(wire.Table)
+			at, _ = wire.Lookup[wire.Timestamp](latest, "time")
+		}
 		now := t.Calendar()
 		m.Demand("time", now.Sub(time.Unix(int64(at), 0)).Abs() <= clockSkew, fmt.Sprint("a time within a day of ", now.Unix()), fmt.Sprint("the time ", uint64(at)))
 	},

@@ -20,7 +20,7 @@ func predeclared(name, kind string, needs feature.Set) testCase {
 }
 
 var exchangePredeclared = group{Path: "exchange/predeclared", Source: section("3.1.3"), Cases: []testCase{
-	predeclared("direct", "direct", 0),
+	predeclared("direct", "direct", feature.AmqDirect),
 	predeclared("fanout", "fanout", 0),
 	predeclared("topic", "topic", feature.TopicExchange),
 	predeclared("match", "headers", feature.HeadersExchange),
@@ -37,7 +37,7 @@ var exchangePredeclared = group{Path: "exchange/predeclared", Source: section("3
 			t.Channel().Call(&wire.ExchangeDeclare{Exchange: "amq.rabbitmq.trace", Type: "topic", Durable: true, Internal: true})
 		},
 	}, {
-		Name: "usable",
+		Name: "usable", Needs: feature.AmqDirect,
 		Rule: "Queues can be bound to amq.direct and messages routed through it.",
 		Run: func(t *story) {
 			ch := t.Channel()
@@ -46,7 +46,7 @@ var exchangePredeclared = group{Path: "exchange/predeclared", Source: section("3
 			ch.Holds(q, "m1")
 		},
 	}, {
-		Name: "other-type", Source: spec("exchange.declare, rule equivalent"),
+		Name: "other-type", Source: spec("exchange.declare, rule equivalent"), Needs: feature.AmqDirect,
 		Rule: "A predeclared exchange cannot be declared as another type; RabbitMQ says 406.",
 		Run: func(t *story) {
 			request := &wire.ExchangeDeclare{Exchange: "amq.direct", Type: "fanout", Durable: true}
@@ -134,7 +134,7 @@ var exchangeDeclare = group{Path: "exchange/declare", Source: spec("exchange.dec
 		ch.Answers(passiveExchange(t.Name("x")), wire.NotFound)
 	},
 }, {
-	Name: "passive-ignores-fields", Source: spec("exchange.declare, field passive"),
+	Name: "passive-ignores-fields", Source: spec("exchange.declare, field passive"), Needs: feature.PassiveByName,
 	Rule: "A passive declare looks at the name alone.",
 	Run: func(t *story) {
 		ch := t.Channel()
@@ -174,7 +174,7 @@ var exchangeDeclare = group{Path: "exchange/declare", Source: spec("exchange.dec
 		ch.Holds(q, "m2")
 	},
 }, {
-	Name: "longest-name", Source: unpromised(page("exchanges")),
+	Name: "longest-name", Source: unpromised(page("exchanges")), Needs: feature.OddNames,
 	Rule: "An exchange name may be 255 bytes of UTF-8.",
 	Run: func(t *story) {
 		ch, x := t.Channel(), t.LongName("ü", 255)

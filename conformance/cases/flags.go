@@ -123,7 +123,7 @@ var flagCombinations = group{Path: "combination/flags", Cases: []testCase{{
 		})
 	},
 }, {
-	Name: "passive-no-wait", Source: spec("queue.declare, field passive"),
+	Name: "passive-no-wait", Source: spec("queue.declare, field passive"), Needs: feature.AmqDirect,
 	Rule: "A passive declare with no-wait, of a queue or an exchange that exists, does nothing and gets no reply.",
 	Run: func(t *story) {
 		ch, q := queueWith(t, "m1")

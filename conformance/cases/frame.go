@@ -143,7 +143,7 @@ var frameFormat = group{Path: "frame", Source: section("4.2.3"), Cases: []testCa
 	Name: "channel-method-on-zero",
 	Rule: "A method that needs a channel is a connection error on channel 0; RabbitMQ says 504.",
 	Run: func(t *story) {
-		t.Connect().On(0).Answers(passiveExchange("amq.direct"), wire.ChannelError, anyConnectionError)
+		t.Connect().On(0).Answers(t.Harmless(), wire.ChannelError, anyConnectionError)
 	},
 }, {
 	Name: "byte-by-byte",
@@ -201,7 +201,7 @@ var frameContent = group{Path: "frame/content", Source: section("4.2.6"), Cases:
 	Rule: "A method in the middle of a body is a connection error 505, and the half message is dropped.",
 	Run: func(t *story) {
 		breaksContent(t, "half a message, then a method", func(ch *channel, method, header []byte, body [][]byte) []byte {
-			return join(method, header, body[0], methodFrame(ch.Number, passiveExchange("amq.direct")))
+			return join(method, header, body[0], methodFrame(ch.Number, t.Harmless()))
 		})
 	},
 }, {
@@ -224,7 +224,7 @@ var frameContent = group{Path: "frame/content", Source: section("4.2.6"), Cases:
 	Run: func(t *story) {
 		breaksContent(t, "150 bytes of a body of 100, then a method", func(ch *channel, method, header []byte, body [][]byte) []byte {
 			excess := wire.AppendFrame(nil, wire.FrameBody, ch.Number, make([]byte, 100))
-			return join(method, header, body[0], excess, methodFrame(ch.Number, passiveExchange("amq.direct")))
+			return join(method, header, body[0], excess, methodFrame(ch.Number, t.Harmless()))
 		})
 	},
 }, {

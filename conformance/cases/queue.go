@@ -68,7 +68,7 @@ var queueDeclare = group{Path: "queue/declare", Source: spec("queue.declare, rul
 		ch.Answers(&wire.BasicGet{Queue: t.Name("q")}, wire.NotFound)
 	},
 }, {
-	Name: "passive-ignores-fields", Source: spec("queue.declare, field passive"),
+	Name: "passive-ignores-fields", Source: spec("queue.declare, field passive"), Needs: feature.PassiveByName,
 	Rule: "A passive declare looks at the name alone, and changes nothing.",
 	Run: func(t *story) {
 		ch, q := queueWith(t)
@@ -134,7 +134,7 @@ var queueDeclare = group{Path: "queue/declare", Source: spec("queue.declare, rul
 		ch.Holds(request.Queue, "m1")
 	},
 }, {
-	Name: "longest-name", Source: page("queues#names"), On: both,
+	Name: "longest-name", Source: page("queues#names"), On: both, Needs: feature.OddNames,
 	Rule: "A queue name may be 255 bytes long, and its last byte matters.",
 	Run: func(t *story) {
 		ch, request := t.Channel(), t.Declaration("")
@@ -145,7 +145,7 @@ var queueDeclare = group{Path: "queue/declare", Source: spec("queue.declare, rul
 		ch.Holds(q, "m2")
 	},
 }, {
-	Name: "unicode-name", Source: page("queues#names"), On: both,
+	Name: "unicode-name", Source: page("queues#names"), On: both, Needs: feature.OddNames,
 	Rule: "A queue name may hold any UTF-8, spaces and slashes included, and is not normalised.",
 	Run: func(t *story) {
 		ch := t.Channel()

@@ -16,7 +16,8 @@ func lockedAgainst(name, what string, from source, request func(q string) wire.M
 		Name: "no-" + name, Source: from, Rule: "Another connection cannot " + what + " an exclusive queue: 405.",
 		Run: func(t *story) {
 			owner, q := exclusiveQueue(t)
-			owner.Bind(q, "amq.direct", q)
+			// The exchange has the name of the queue.
+			owner.Bind(q, owner.Exchange("q", "direct"), q)
 			owner.Fill(q, "m1")
 			t.Channel().Answers(request(q), wire.ResourceLocked)
 			owner.Holds(q, "m1")
@@ -29,8 +30,8 @@ var exclusiveRule = spec("queue.declare, rule exclusive")
 var queueExclusive = group{Path: "queue/exclusive", Source: spec("queue.declare, field exclusive"), Needs: feature.ExclusiveQueue, Cases: []testCase{
 	lockedAgainst("declare", "declare", exclusiveRule, func(q string) wire.Method { return &wire.QueueDeclare{Queue: q, Exclusive: true} }),
 	lockedAgainst("passive-declare", "passively declare", errata(7), func(q string) wire.Method { return passiveQueue(q) }),
-	lockedAgainst("bind", "bind", exclusiveRule, func(q string) wire.Method { return &wire.QueueBind{Queue: q, Exchange: "amq.direct", RoutingKey: q} }),
-	lockedAgainst("unbind", "unbind", errata(7), func(q string) wire.Method { return &wire.QueueUnbind{Queue: q, Exchange: "amq.direct", RoutingKey: q} }),
+	lockedAgainst("bind", "bind", exclusiveRule, func(q string) wire.Method { return &wire.QueueBind{Queue: q, Exchange: q, RoutingKey: q} }),
+	lockedAgainst("unbind", "unbind", errata(7), func(q string) wire.Method { return &wire.QueueUnbind{Queue: q, Exchange: q, RoutingKey: q} }),
 	lockedAgainst("consume", "consume from", exclusiveRule, func(q string) wire.Method { return &wire.BasicConsume{Queue: q} }),
 	lockedAgainst("get", "get from", exclusiveRule, func(q string) wire.Method { return &wire.BasicGet{Queue: q} }),
 	lockedAgainst("purge", "purge", exclusiveRule, func(q string) wire.Method { return &wire.QueuePurge{Queue: q} }),

@@ -96,7 +96,7 @@ var quorumQueues = group{Path: "quorum", Source: page("quorum-queues#feature-mat
 			ch.Holds(q, "m1")
 		},
 	}, {
-		Name: "long-name-reused-after-get", Source: section("4.4"),
+		Name: "long-name-reused-after-get", Source: section("4.4"), Needs: feature.OddNames,
 		Rule: "A channel that has only sent a get to a quorum queue with a name of 255 bytes can publish to the next of that name.",
 		Run: func(t *story) {
 			ch, declaration := t.Channel(), t.Declaration("q")

@@ -134,7 +134,7 @@ var queueUnbind = group{Path: "queue/unbind", Source: spec("queue.unbind"), Case
 	Rule: "Unbinding a missing queue, or from a missing exchange, succeeds in RabbitMQ; the specification says 404.",
 	Run: func(t *story) {
 		ch, q := queueWith(t)
-		ch.Answers(&wire.QueueUnbind{Queue: t.Name("missing"), Exchange: "amq.direct"}, accepted, bySpecAlone(t, wire.NotFound, anyConnectionError)...)
+		ch.Answers(&wire.QueueUnbind{Queue: t.Name("missing"), Exchange: ch.Exchange("x", "direct")}, accepted, bySpecAlone(t, wire.NotFound, anyConnectionError)...)
 		ch.Answers(&wire.QueueUnbind{Queue: q, Exchange: t.Name("missing")}, accepted, bySpecAlone(t, wire.NotFound, anyConnectionError)...)
 	},
 }, {

@@ -26,7 +26,7 @@ var surveys = sync.OnceValue(func() []survey {
 	var all []survey
 	for _, c := range cases.All() {
 		env := referenceEnv(profile.Default(), feature.LevelRabbitMQ)
-		env.Features, env.KeepHistory = c.Needs, true
+		env.Features, env.KeepHistory = c.Needs|feature.Prerequisites, true
 		s := survey{Check: c, touched: map[string]bool{}}
 		for _, event := range c.Run(context.Background(), env).History.Events {
 			if event.Kind == history.Sent || event.Kind == history.Received {

@@ -36,6 +36,17 @@ func (a Answer) closesChannel() bool {
 	return a == ChannelException || a >= wire.AccessRefused && a <= wire.PreconditionFailed
 }
 
+// anyCode widens a reply code to all that close the same thing, and so leave the broker in the same state.
+func (a Answer) anyCode() Answer {
+	switch {
+	case a < 0:
+		return a
+	case a.closesChannel():
+		return ChannelException
+	}
+	return ConnectionException
+}
+
 func (a Answer) describe(channel uint16) string {
 	code := " with any error"
 	if a > 0 {
@@ -88,7 +99,7 @@ func (t *T) allowed(answer Answer, tolerated []Answer) []Answer {
 func (ch *Channel) Fails(answer Answer, tolerated ...Answer) {
 	allowed := ch.t.allowed(answer, tolerated)
 	if !ch.closeComes() {
-		ch.write(fenceRequest, nil)
+		ch.write(ch.t.Harmless(), nil)
 		isFenceReply := func(command wire.Command) bool {
 			return command.Channel == ch.Number && command.Method.ID() == wire.IDExchangeDeclareOk
 		}
@@ -136,7 +147,10 @@ func (ch *Channel) judge(request wire.Method, allowed []Answer) Answer {
 	}
 	at := slices.IndexFunc(allowed, func(a Answer) bool { return a.matches(event.Method, request) })
 	if at < 0 {
-		t.fail("refusal", want, event.Command.String())
+		if at = slices.IndexFunc(allowed, func(a Answer) bool { return a.anyCode().matches(event.Method, nil) }); at < 0 {
+			t.fail("refusal", want, event.Command.String())
+		}
+		t.notice("refusal", want, event.Command.String())
 	}
 	ch.acknowledge(event, request)
 	return allowed[at]
@@ -162,7 +176,7 @@ func (ch *Channel) acknowledge(event history.Event, request wire.Method) {
 	case *wire.ChannelClose:
 		cause := wire.NewMethodID(m.ClassID, m.MethodID)
 		if ch.t.Strict && request != nil && cause != request.ID() {
-			ch.t.fail("failing-method", "the close to name "+request.ID().String(), event.Command.String())
+			ch.t.notice("failing-method", "the close to name "+request.ID().String(), event.Command.String())
 		}
 		ch.closed = true
 		_ = ch.conn.Send(event.Channel, &wire.ChannelCloseOk{})
@@ -177,7 +191,7 @@ func (ch *Channel) acknowledge(event history.Event, request wire.Method) {
 func (ch *Channel) ClosedByBroker(code Answer) *wire.ChannelClose {
 	event := ch.awaitDescribed("refusal", fmt.Sprintf("channel.close %d", code), isReply, wire.IDChannelClose)
 	if !code.matches(event.Method, nil) {
-		ch.t.fail("refusal", code.describe(ch.Number), event.Command.String())
+		ch.t.notice("refusal", code.describe(ch.Number), event.Command.String())
 	}
 	ch.closed = true
 	return event.Method.(*wire.ChannelClose)

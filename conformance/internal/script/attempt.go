@@ -58,6 +58,12 @@ func (t *T) describe(end ending) (a attempts.Attempt) {
 		a.Findings = []attempts.Finding{{Failure: *end.failure, Certain: !end.overran && !end.timedOut}}
 		a.Patient = end.timedOut && !end.overran
 	}
+	a.Unmet = t.unmet
+	for _, aside := range t.asides {
+		if end.failure == nil || aside.Check != end.failure.Check {
+			a.Findings = append(a.Findings, attempts.Finding{Failure: aside, Certain: true})
+		}
+	}
 	if t.env.KeepHistory {
 		a.History = &t.history
 	}

@@ -1,7 +1,8 @@
 // Package script is the language of the fixed cases.
 //
-// A [Case] tells one short story through a [T]: connect, send, expect. The first expectation that fails ends
-// it, with what was sent, wanted and got. Every wait has a deadline, and every declared name is deleted on
+// A [Case] tells one short story through a [T]: connect, send, expect. An expectation that fails is reported
+// with what was sent, wanted and got. It ends the case, unless it leaves the state alone, as a wrong flag does.
+// Every wait has a deadline, and every declared name is deleted on
 // every exit. At the end, each open channel must answer a round trip with nothing else unread.
 //
 // A label names a published message, such as "m1". Whatever arrives under a label is compared with what was
@@ -15,6 +16,7 @@
 package script
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -49,6 +51,11 @@ type Case struct {
 	On         QueueTypes
 	Needs      feature.Set
 	Controls   target.Controls
+	// About is the feature that the case tests. It defaults to the last that the group needs, or else that the case does.
+	About feature.Set
+	// Probes makes the case a probe of that feature. See [check.Check] for the Witnesses.
+	Probes    feature.Set
+	Witnesses []string
 	// Risky marks what most often brings down a young broker, such as a malformed frame or a rare method. On a real
 	// broker such a case runs last and alone, so that the others have their results and the blame is certain.
 	Risky bool
@@ -77,7 +84,8 @@ func (g Group) Checks() []check.Check {
 		if c.On == 0 {
 			c.On = g.On
 		}
-		c.Needs, c.Risky = c.Needs|g.Needs, c.Risky || g.Risky
+		c.About = cmp.Or(c.Probes, c.About, g.Needs.Last(), c.Needs.Last())
+		c.Needs, c.Risky = c.Needs|g.Needs|c.Probes, c.Risky || g.Risky
 		id := g.Path + "/" + c.Name
 		checks = append(checks, c.check(id, c.On == Quorum))
 		if c.On == Both {
@@ -90,14 +98,18 @@ func (g Group) Checks() []check.Check {
 
 func (c Case) check(id string, quorum bool) check.Check {
 	if quorum {
-		c.Needs |= feature.Quorum
+		c.Needs, c.About = c.Needs|feature.Quorum, feature.Quorum
 	}
 	if quorum && c.Source.Level == feature.LevelSpec {
 		c.Source.Level = feature.LevelDocumented
 	}
+	run := func(ctx context.Context, env check.Env) check.Outcome { return c.run(ctx, env, id, quorum) }
+	if c.Probes != 0 {
+		run = c.probe
+	}
 	return check.Check{
 		ID: id, Rule: c.Rule, Source: c.Source.Text, Level: c.Source.Level,
 		Needs: c.Needs, Controls: c.Controls, Exclusive: c.Risky || c.Controls != 0, Waits: c.Waits,
-		Run: func(ctx context.Context, env check.Env) check.Outcome { return c.run(ctx, env, id, quorum) },
+		Probes: c.Probes, Witnesses: c.Witnesses, About: c.About, Run: run,
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/wire"
 )
@@ -57,16 +58,19 @@ func (ch *Channel) Send(method wire.Method) { ch.act(method, nil) }
 
 // act sends what the case is about, which a failure then shows. The steps that only look use write.
 func (ch *Channel) act(method wire.Method, content *wire.Content) {
-	ch.write(method, content)
+	method = ch.write(method, content)
 	ch.t.sent = wire.Command{Channel: ch.Number, Method: wire.Redacted(method), Content: content}
 	ch.lastSent = method
 }
 
-func (ch *Channel) write(method wire.Method, content *wire.Content) {
+// write returns the method as it was sent.
+func (ch *Channel) write(method wire.Method, content *wire.Content) wire.Method {
 	ch.revive()
+	method = ch.t.adapt(method)
 	if err := ch.conn.SendCommand(wire.Command{Channel: ch.Number, Method: method, Content: content}); err != nil {
 		panic(fmt.Errorf("the case sends what cannot be encoded: %w", err))
 	}
+	return method
 }
 
 // Call sends a request and returns its reply. Deliveries, returns and confirms that come first stay unread.
@@ -87,6 +91,9 @@ func (ch *Channel) reply(request wire.Method) wire.Method {
 
 // Replies sends a request and demands exactly this reply.
 func (ch *Channel) Replies(request, want wire.Method) {
+	if declared, ok := want.(*wire.QueueDeclareOk); ok && declared.MessageCount > 0 {
+		ch.t.need(feature.QueueCounts)
+	}
 	ch.Send(request)
 	ch.same(ch.await(want.ID(), isReply, want.ID()), want)
 }
@@ -130,7 +137,7 @@ func (ch *Channel) awaitDescribed(subject, want string, interest func(wire.Metho
 // awaitOverdue looks once more after a round trip. If that shows that no delay is to blame, it ends the case.
 func (ch *Channel) awaitOverdue(subject, want string, interest func(wire.Method) bool, timeout error) (history.Event, error) {
 	proven := ch.t.outwait()
-	ch.write(fenceRequest, nil)
+	ch.write(ch.t.Harmless(), nil)
 	_, unfenced := ch.conn.NextMatching(ch.t.deadline(), func(command wire.Command) bool {
 		return command.Channel == ch.Number && command.Method.ID() == wire.IDExchangeDeclareOk
 	})
@@ -156,9 +163,7 @@ func (ch *Channel) concerns(interest func(wire.Method) bool) func(wire.Command) 
 func (ch *Channel) describe(what string) string { return fmt.Sprintf("ch%d %s", ch.Number, what) }
 
 // Fence returns once the broker has read all that was sent on the channel.
-func (ch *Channel) Fence() { ch.call(fenceRequest) }
-
-var fenceRequest = &wire.ExchangeDeclare{Exchange: "amq.direct", Type: "direct", Passive: true}
+func (ch *Channel) Fence() { ch.call(ch.t.Harmless()) }
 
 // Quiet demands that nothing is unread on the channel, or comes shortly after a fence.
 func (ch *Channel) Quiet() {

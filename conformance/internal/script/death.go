@@ -30,29 +30,44 @@ func (d Death) table() wire.Table {
 	return table.Sorted()
 }
 
-// Died demands exactly this x-death header, latest first, with a timestamp in each entry.
+// deathFields are those of an entry that say what happened.
+var deathFields = []string{"count", "exchange", "original-expiration", "queue", "reason", "routing-keys"}
+
+// Died demands exactly this x-death header, latest first, with a timestamp in each entry. Unless the run is strict,
+// a count may have any width and an entry further fields.
 func (m *Message) Died(deaths ...Death) *Message {
 	var want, got wire.Array
 	for _, death := range deaths {
 		want = append(want, death.table())
 	}
 	entries, _ := wire.Lookup[wire.Array](m.Headers, "x-death")
-	timed := true
 	for _, entry := range entries {
 		if table, ok := entry.(wire.Table); ok {
-			_, hasTime := wire.Lookup[wire.Timestamp](table, "time")
-			timed = timed && hasTime
-			entry = table.Without("time").Sorted()
+			entry = m.deathRecord(table)
 		}
 		got = append(got, entry)
 	}
-	switch {
-	case !slices.EqualFunc(want, got, wire.EqualValues):
-		m.fail("x-death", m.Label+" with x-death "+wire.FormatValue(want), "x-death "+wire.FormatValue(got))
-	case !timed:
-		m.fail("x-death", "a timestamp named time in each entry", "x-death "+wire.FormatValue(entries))
+	if !slices.EqualFunc(want, got, wire.EqualValues) {
+		m.notice("x-death", m.Label+" with x-death "+wire.FormatValue(want), "x-death "+wire.FormatValue(got))
 	}
 	return m
+}
+
+// deathRecord checks the types in an entry, and returns what is left to compare.
+func (m *Message) deathRecord(entry wire.Table) wire.Table {
+	if _, timed := wire.Lookup[wire.Timestamp](entry, "time"); !timed {
+		m.notice("x-death-time", "a timestamp named time in each entry of x-death", entry.String()).FormerCheck = "x-death"
+	}
+	count, counted := entry.Get("count")
+	if !wire.EqualValues(count, widened(count)) && m.ch.t.Strict {
+		m.notice("x-death-count-type", "a 64-bit count in x-death", "count="+wire.FormatValue(count)).FormerCheck = "x-death"
+	}
+	if counted {
+		entry = entry.With("count", widened(count))
+	}
+	return slices.DeleteFunc(entry.Without("time").Sorted(), func(field wire.Field) bool {
+		return !m.ch.t.Strict && !slices.Contains(deathFields, field.Key)
+	})
 }
 
 // DiedOnce demands a single death, of a message that was put into the queue through the default exchange.

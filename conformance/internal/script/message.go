@@ -7,6 +7,7 @@ import (
 
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/run/check"
 )
 
 // Message is one that came in a deliver, get-ok or return.
@@ -46,6 +47,11 @@ func (m *Message) fail(subject, want, got string) {
 	m.ch.t.fail(subject, want, got)
 }
 
+func (m *Message) notice(subject, want, got string) *check.Failure {
+	m.ch.t.seen = m.event
+	return m.ch.t.notice(subject, want, got)
+}
+
 func (m *Message) isOneOf(labels []string) int {
 	at := slices.IndexFunc(labels, m.carries)
 	if at < 0 {
@@ -66,10 +72,10 @@ func (m *Message) is(label string) *Message {
 	// The specification only recommends the flag on a redelivery.
 	again, either := strings.HasSuffix(label, "*"), strings.HasSuffix(label, "?")
 	if !either && m.Redelivered != again && (t.Documented || !again) {
-		m.fail("redelivered", fmt.Sprintf("%s with redelivered=%t", want, again), m.String())
+		m.notice("redelivered", fmt.Sprintf("%s with redelivered=%t", want, again), m.String())
 	}
 	if !m.deadLettered() && (m.Exchange != p.Exchange || m.Key != p.RoutingKey) {
-		m.fail("route", fmt.Sprintf("%s with exchange=%q routing-key=%q", want, p.Exchange, p.RoutingKey), m.String())
+		m.notice("route", fmt.Sprintf("%s with exchange=%q routing-key=%q", want, p.Exchange, p.RoutingKey), m.String())
 	}
 	if !p.Rewritten {
 		m.keeps(&p.Properties)
@@ -121,7 +127,7 @@ func (m *Message) keeps(published *wire.Properties) {
 		}
 	}
 	if !same {
-		m.fail("properties", m.Label+" with "+describeProperties(published), describeProperties(&m.Properties))
+		m.notice("properties", m.Label+" with "+describeProperties(published), describeProperties(&m.Properties))
 	}
 }
 
@@ -142,13 +148,16 @@ func (m *Message) Demand(subject string, holds bool, want, got string) *Message 
 
 // Flagged demands the redelivered flag, at every level.
 func (m *Message) Flagged() *Message {
-	return m.Demand("redelivered", m.Redelivered, m.ch.describe(m.Label+" with redelivered=true"), m.String())
+	if !m.Redelivered {
+		m.notice("redelivered", m.ch.describe(m.Label+" with redelivered=true"), m.String())
+	}
+	return m
 }
 
 // Tagged demands this delivery tag in a strict run. Nothing promises that tags count from 1 without gaps.
 func (m *Message) Tagged(tag uint64) *Message {
 	if m.ch.t.Strict && m.Tag != tag {
-		m.fail("delivery-tag", fmt.Sprintf("%s with delivery-tag=%d", m.Label, tag), m.String())
+		m.notice("delivery-tag", fmt.Sprintf("%s with delivery-tag=%d", m.Label, tag), m.String())
 	}
 	return m
 }
@@ -156,24 +165,36 @@ func (m *Message) Tagged(tag uint64) *Message {
 // Via demands this exchange and routing key.
 func (m *Message) Via(exchange, key string) *Message {
 	if m.Exchange != exchange || m.Key != key {
-		m.fail("route", fmt.Sprintf("%s with exchange=%q routing-key=%q", m.Label, exchange, key), m.String())
+		m.notice("route", fmt.Sprintf("%s with exchange=%q routing-key=%q", m.Label, exchange, key), m.String())
 	}
 	return m
 }
 
-// Header demands a header with this type and value. An int stands for an int64.
+// Header demands a header with this type and value. An int stands for an int64, or unless the run is strict for any integer.
 func (m *Message) Header(key string, value any) *Message {
 	want := wire.NewTable(key, value)
-	if got, present := m.Headers.Get(key); !present || !wire.EqualValues(got, want[0].Value) {
-		m.fail(key, fmt.Sprintf("%s with the header %v", m.Label, want), "headers="+m.Headers.String())
+	got, present := m.Headers.Get(key)
+	if _, isInt := value.(int); isInt && !m.ch.t.Strict {
+		got = widened(got)
+	}
+	if !present || !wire.EqualValues(got, want[0].Value) {
+		m.notice(key, fmt.Sprintf("%s with the header %v", m.Label, want), "headers="+m.Headers.String())
 	}
 	return m
+}
+
+// widened gives an integer of any width as an int64, and anything else as it is.
+func widened(value any) any {
+	if n, isInt := wire.AsInt(value); isInt {
+		return n
+	}
+	return value
 }
 
 // NoHeader demands that the message lacks a header.
 func (m *Message) NoHeader(key string) *Message {
 	if _, present := m.Headers.Get(key); present {
-		m.fail(key, fmt.Sprintf("%s without the header %s", m.Label, key), "headers="+m.Headers.String())
+		m.notice(key, fmt.Sprintf("%s without the header %s", m.Label, key), "headers="+m.Headers.String())
 	}
 	return m
 }

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"time"
 
+	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/wire"
 )
 
@@ -62,10 +64,18 @@ func (ch *Channel) PutAll(queue string, labels ...string) {
 	}
 }
 
+// fillTime is how long messages are given to reach a queue that cannot be asked how many it has.
+const fillTime = 100 * time.Millisecond
+
 // Fill is [Channel.PutAll] for an empty queue without consumers. It returns once all the messages are ready.
 func (ch *Channel) Fill(queue string, labels ...string) {
 	ch.PutAll(queue, labels...)
-	ch.Count(queue, len(labels))
+	if ch.t.Has(feature.PassiveDeclare | feature.QueueCounts) {
+		ch.Count(queue, len(labels))
+	} else if len(labels) > 0 {
+		ch.Fence()
+		ch.t.sleep(fillTime * time.Duration(ch.t.Scaled(1)))
+	}
 }
 
 // Returned expects the message back as unroutable.
@@ -74,7 +84,7 @@ func (ch *Channel) Returned(label string) *Message {
 	event := ch.awaitDescribed("basic.return", "basic.return of "+label, isReturn, wire.IDBasicReturn)
 	// The specification's list of codes lacks the one for this, which RabbitMQ's errata supply.
 	if code := event.Method.(*wire.BasicReturn).ReplyCode; ch.t.Documented && code != wire.NoRoute {
-		ch.t.fail("reply-code", ch.describe("basic.return reply-code=312"), event.Command.String())
+		ch.t.notice("reply-code", ch.describe("basic.return reply-code=312"), event.Command.String())
 	}
 	return ch.message(event).is(label)
 }

@@ -151,11 +151,13 @@ func (c *Consumer) Cancel() {
 
 // CancelledByBroker expects the broker's basic.cancel.
 func (c *Consumer) CancelledByBroker() {
-	want := &wire.BasicCancel{ConsumerTag: c.Tag, NoWait: true}
-	c.ch.same(c.ch.await(wire.IDBasicCancel, func(method wire.Method) bool {
+	event := c.ch.await(wire.IDBasicCancel, func(method wire.Method) bool {
 		cancel, ok := method.(*wire.BasicCancel)
 		return ok && cancel.ConsumerTag == c.Tag
-	}, wire.IDBasicCancel), want)
+	}, wire.IDBasicCancel)
+	if t := c.ch.t; t.Strict && !event.Method.(*wire.BasicCancel).NoWait {
+		t.notice("basic.cancel", c.ch.describe(wire.FormatMethod(&wire.BasicCancel{ConsumerTag: c.Tag, NoWait: true})), event.Command.String())
+	}
 }
 
 // Deliveries expects these messages on the channel, for whichever consumers and in any order.

@@ -32,6 +32,10 @@ type T struct {
 	published map[string]*Publication
 	alarmed   bool
 
+	// asides are the differences that the case has gone on past, and unmet the features for want of which it ended.
+	asides []check.Failure
+	unmet  feature.Set
+
 	// sent is the last thing that the case itself asked for, and seen the last that it took.
 	sent fmt.Stringer
 	seen history.Event

@@ -3,6 +3,7 @@ package script
 import (
 	"fmt"
 
+	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/wire"
 )
 
@@ -64,6 +65,7 @@ func (ch *Channel) Link(source, destination, key string, arguments ...any) {
 
 // Count waits until the queue has this many ready messages.
 func (ch *Channel) Count(queue string, want int) {
+	ch.t.need(feature.QueueCounts)
 	ch.pollDeclare(queue, "message-count", want, func(reply *wire.QueueDeclareOk) uint32 { return reply.MessageCount })
 }
 
@@ -91,7 +93,9 @@ func (ch *Channel) ExchangeGoes(exchange string) {
 
 // QueueGoesUntouched is [Channel.QueueGoes] by a bind, which unlike a declare is no use of the queue.
 func (ch *Channel) QueueGoesUntouched(queue string) {
-	ch.pollUntilNotFound(queue, &wire.QueueBind{Queue: queue, Exchange: "amq.direct", RoutingKey: queue})
+	// The fence makes the exchange, where that is not amq.direct.
+	ch.Fence()
+	ch.pollUntilNotFound(queue, &wire.QueueBind{Queue: queue, Exchange: ch.t.Harmless().Exchange, RoutingKey: queue})
 }
 
 // pollUntilNotFound asks on a channel of its own, since the answer closes it.

@@ -33,6 +33,22 @@ func (t *T) Between(subject string, got, least, most int) {
 // fail ends the case, and blames the last command that it took.
 func (t *T) fail(subject, want, got string) { panic(t.failure(subject, want, got, t.indexOf(t.seen))) }
 
+// notice records a difference that leaves the state alone, and lets the case go on to test its own rule.
+// It returns the failure for the caller to add to.
+func (t *T) notice(subject, want, got string) *check.Failure {
+	end := t.failure(subject, want, got, t.indexOf(t.seen))
+	if end.overran {
+		// A delay may be behind it, so it takes another attempt like any failure at such a time.
+		panic(end)
+	}
+	end.failure.Aside = true
+	if slices.ContainsFunc(t.asides, func(f check.Failure) bool { return f.Check == subject }) {
+		return end.failure
+	}
+	t.asides = append(t.asides, *end.failure)
+	return &t.asides[len(t.asides)-1]
+}
+
 // failWaiting ends the case over a wait that ended in an error.
 func (t *T) failWaiting(subject, want string, err error) {
 	end := t.failure(subject, want, err.Error(), len(t.history.Events)-1)

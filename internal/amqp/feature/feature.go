@@ -2,7 +2,9 @@
 package feature
 
 import (
+	"cmp"
 	"fmt"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -43,20 +45,55 @@ const (
 	SenderRouting
 	DirectReplyTo
 	UserID
+	AuthFailureClose
+	// OddNames are those of any UTF-8 and up to 255 bytes, and FieldTypes all that RabbitMQ reads in a table.
+	OddNames
+	FieldTypes
+
+	// The prerequisites start here.
+	Get
+	AmqDirect
+	PassiveDeclare
+	PassiveByName
+	QueueCounts
 
 	end
 )
 
-// Extensions are the features that the specification does not have.
-const Extensions = (end - 1) &^ (Confirms - 1)
+const (
+	// Extensions are the features that the specification does not have.
+	Extensions = (Get - 1) &^ (Confirms - 1)
+	// Prerequisites are what cases use to test something else. A broker that lacks one is broken, at every level.
+	Prerequisites = (end - 1) &^ (Get - 1)
+)
 
 // In the order of the constants.
 var names = []string{
 	"tx", "topic", "headers", "recover", "heartbeat", "mandatory", "exclusive", "auto-delete", "prefetch",
 	"confirms", "nack", "quorum", "ttl", "queue-expiry", "dead-letter", "max-length", "priority",
 	"consumer-priority", "single-active-consumer", "consumer-timeout", "cancel-notify", "blocked",
-	"alternate-exchange", "exchange-bindings", "cc", "direct-reply-to", "user-id",
+	"alternate-exchange", "exchange-bindings", "cc", "direct-reply-to", "user-id", "auth-failure-close", "odd-names", "field-types",
+	"get", "amq-direct", "passive-declare", "passive-by-name", "queue-counts",
 }
+
+var prerequisiteLacks = map[Set]string{
+	Get:            "a published message cannot be fetched with basic.get",
+	AmqDirect:      "the exchange amq.direct is missing",
+	PassiveDeclare: "passive declares do not work",
+	PassiveByName:  "a passive declare compares more than the name",
+	QueueCounts:    "queue.declare-ok does not count messages",
+}
+
+// Lack says in words that a broker lacks the first of the features.
+func (s Set) Lack() string {
+	return cmp.Or(prerequisiteLacks[s.First()], "the broker lacks the feature "+s.First().String())
+}
+
+// First returns the first of the features, in the order of the constants.
+func (s Set) First() Set { return s & -s }
+
+// Last returns the last of the features, in the order of the constants.
+func (s Set) Last() Set { return Set(1) << bits.Len64(uint64(s)) >> 1 }
 
 // Names lists every feature as users write it.
 func Names() []string { return slices.Clone(names) }

@@ -27,6 +27,12 @@ type Check struct {
 	// Needs and Controls are what the check is skipped without.
 	Needs    feature.Set
 	Controls target.Controls
+	// Probes is set for a check that finds out whether a broker has that feature. It fails [Missing] if not.
+	// Witnesses are then the ids of checks that no broker passes without the feature.
+	Probes    feature.Set
+	Witnesses []string
+	// About is the feature in whose row of the scorecard the check counts, if any.
+	About feature.Set
 	// Family means that Run generates a case from the seed, and is called many times.
 	Family bool
 	// Exclusive means that the check disturbs a real broker, so that nothing may run beside it.
@@ -36,6 +42,9 @@ type Check struct {
 	// Run is safe for concurrent use. It cleans up after itself, also when ctx is cancelled.
 	Run func(ctx context.Context, env Env) Outcome
 }
+
+// Missing is the check that a probe fails on a broker without its feature.
+const Missing = "missing"
 
 // Env is what one run of a check is given.
 type Env struct {
@@ -49,11 +58,21 @@ type Env struct {
 	Level   feature.Level
 	// Features are those that the run may use.
 	Features feature.Set
+	// Lacks are those that it may not use because the broker was found to lack them.
+	Lacks feature.Set
 	// Seed is this case's own, and Index its number within the family, from 0.
 	Seed  uint64
 	Index int
 	// KeepHistory asks for [Outcome.History] even if all holds, with the broker's notes where there are any.
 	KeepHistory bool
+}
+
+// Without is the reason to skip a case that needs features which the run may not use.
+func (e Env) Without(unmet feature.Set) string {
+	if lacking := unmet & e.Lacks; lacking != 0 {
+		return lacking.Lack() + "; see feature/" + lacking.First().String()
+	}
+	return "the run is without " + unmet.String()
 }
 
 // Outcome is the result of one case. It passed if it has no failure and neither reason.
@@ -65,6 +84,8 @@ type Outcome struct {
 	Warnings []Failure
 	// Skipped is why the case does not apply.
 	Skipped string
+	// Unmet are the features for want of which it was skipped, if that is why.
+	Unmet feature.Set
 	// Inconclusive is why the machine was too slow to judge it.
 	Inconclusive string
 
@@ -94,6 +115,8 @@ type Failure struct {
 	// FormerCheck is the name under which known-failures files may list it, if an earlier release called it otherwise.
 	FormerCheck string
 	Message     string
+	// Aside marks a difference that leaves the state alone, which a fixed case therefore went on past.
+	Aside bool
 	// Sent, Want and Got are one line each, and may be empty.
 	Sent, Want, Got string
 	// History is the run that failed, and Event the index of the offending event in it, or -1.

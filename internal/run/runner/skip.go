@@ -29,7 +29,7 @@ func SkipReason(c check.Check, env check.Env) string {
 		return "RabbitMQ's documentation does not promise it, and the level is documented"
 	}
 	if missing := c.Needs &^ env.Features; missing != 0 {
-		return "the run is without " + missing.String()
+		return env.Without(missing)
 	}
 	var flags []string
 	for _, f := range controlFlags {

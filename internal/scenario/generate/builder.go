@@ -128,7 +128,9 @@ func (b *Builder) Maybe(features feature.Set, percent int) bool {
 
 // Thin keeps each of the features with the given chance, and disables it for this case otherwise.
 func (b *Builder) Thin(features feature.Set, keepPercent int) {
-	for rest := features; rest != 0; rest &= rest - 1 {
+	// The pools and the steps that use these draw them rarely enough as it is.
+	const kept = feature.AuthFailureClose | feature.OddNames | feature.FieldTypes | feature.Prerequisites
+	for rest := features &^ kept; rest != 0; rest &= rest - 1 {
 		if !b.Percent(keepPercent) {
 			b.Features &^= rest & -rest
 		}
