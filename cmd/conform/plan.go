@@ -69,8 +69,8 @@ func (f *runFlags) execute(cmd *cobra.Command, p plan) error {
 	run.Command, run.Target, run.Options = cmd.Name(), p.target, options(p, config)
 	run.Options.Skip = slices.Sorted(slices.Values(f.skip))
 	run.Notes = append(p.notes, run.Notes...)
-	if p.env.Profile.Name != "" && !p.env.Profile.Observed {
-		run.Notes = append(run.Notes, "the rules peculiar to "+p.env.Profile.Name+" were read in its source, and not observed on a running broker")
+	if caveat := p.env.Profile.Caveat(p.target.Product, p.target.Version); caveat != "" {
+		run.Notes = append(run.Notes, caveat)
 	}
 	var writeErr error
 	if f.writeKnown != "" {

@@ -216,7 +216,7 @@ var consumerTimeout = group{Path: "consumer/timeout", Source: page("consumers#ac
 		ch.ClosedByBroker(wire.PreconditionFailed)
 	},
 }, {
-	Name: "cancels-consumer", On: quorum, Source: unobserved, Needs: feature.CancelNotify,
+	Name: "cancels-consumer", On: quorum, Source: observed, Needs: feature.CancelNotify,
 	Rule: "From RabbitMQ 4.3 on, an overdue delivery is taken back and its consumer cancelled, while the channel lives.",
 	Run: func(t *story) {
 		onlyIf(t, t.Profile.Quorum.TimesOutConsumers, "timeout that cancels the consumer")

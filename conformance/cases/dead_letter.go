@@ -151,7 +151,7 @@ var deadLetters = group{Path: "dead-letter", Source: page("dlx"), Needs: feature
 	},
 }, {
 	Name: "arrives-as-new",
-	Rule: "A message that had been redelivered is not flagged so in a classic dead-letter queue, and has died once.",
+	Rule: "A message that had been redelivered has died once. Before RabbitMQ 4.3 a classic dead-letter queue does not flag it.",
 	Run: func(t *story) {
 		ch := t.Channel()
 		q, dead := deadLettering(ch)
@@ -159,7 +159,7 @@ var deadLetters = group{Path: "dead-letter", Source: page("dlx"), Needs: feature
 		ch.Get(q, "m1").Requeue()
 		ch.Get(q, "m1*").Requeue()
 		ch.Get(q, "m1*").Discard()
-		ch.Holds(dead, "m1")[0].DiedOnce(q, "rejected")
+		ch.Holds(dead, "m1")[0].Redelivery(t.Profile.ClassicCountsFailures).DiedOnce(q, "rejected")
 	},
 }, {
 	Name: "after-cancel",

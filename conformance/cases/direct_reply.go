@@ -104,6 +104,17 @@ var directReply = group{Path: "direct-reply-to", Source: page("direct-reply-to")
 		requester.Quiet()
 	},
 }, {
+	Name: "no-binding", Source: observed,
+	Rule: "From RabbitMQ 4.2.6 on, a bind or unbind of a reply address is refused with 403.",
+	Run: func(t *story) {
+		onlyIf(t, t.Profile.RefusesReplyBindings, "rule against binding a reply address")
+		server, q := queueWith(t)
+		_, address := asks(t.Channel(), server, q)
+		x := server.Exchange("x", "direct")
+		server.Answers(&wire.QueueBind{Queue: address, Exchange: x}, wire.AccessRefused)
+		server.Answers(&wire.QueueUnbind{Queue: address, Exchange: x}, wire.AccessRefused)
+	},
+}, {
 	Name: "mandatory", Needs: feature.Mandatory,
 	Rule: "A mandatory reply counts as routed. Before RabbitMQ 4.2 it is delivered and returned as well.",
 	Run: func(t *story) {

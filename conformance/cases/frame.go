@@ -56,11 +56,18 @@ func keptFrameMax(t *story, conn *script.Conn) {
 }
 
 // breaksContent sends frames of a two-piece publish in a wrong order, and expects 505 and no message.
-func breaksContent(t *story, description string, arrange func(ch *channel, method, header []byte, body [][]byte) []byte) {
+func breaksContent(t *story, description string, arrange arrangement) {
+	breaksContentWith(t, wire.UnexpectedFrame, wire.FrameError, description, arrange)
+}
+
+type arrangement = func(ch *channel, method, header []byte, body [][]byte) []byte
+
+// breaksContentWith expects RabbitMQ's code, or the other one that the specification allows.
+func breaksContentWith(t *story, code, other answer, description string, arrange arrangement) {
 	ch, q := queueWith(t)
 	method, header, body := contentFrames(ch, t.Compose("", q, "m1", sized(100)), 50)
 	ch.Conn().Raw(arrange(ch, method, header, body), description)
-	ch.Conn().Fails(wire.UnexpectedFrame, wire.FrameError)
+	ch.Conn().Fails(code, other)
 	ch.Holds(q)
 }
 
@@ -222,7 +229,11 @@ var frameContent = group{Path: "frame/content", Source: section("4.2.6"), Cases:
 	Name: "body-too-long", Risky: true,
 	Rule: "A body longer than its header says is a connection error by the next frame at the latest; RabbitMQ says 505.",
 	Run: func(t *story) {
-		breaksContent(t, "150 bytes of a body of 100, then a method", func(ch *channel, method, header []byte, body [][]byte) []byte {
+		var code, other answer = wire.UnexpectedFrame, wire.FrameError
+		if t.Profile.OverlongBodyIsFrameError {
+			code, other = other, code
+		}
+		breaksContentWith(t, code, other, "150 bytes of a body of 100, then a method", func(ch *channel, method, header []byte, body [][]byte) []byte {
 			excess := wire.AppendFrame(nil, wire.FrameBody, ch.Number, make([]byte, 100))
 			return join(method, header, body[0], excess, methodFrame(ch.Number, t.Harmless()))
 		})

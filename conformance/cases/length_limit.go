@@ -20,6 +20,15 @@ func putAcked(ch *channel, q string, size int, labels ...string) {
 	ch.Acked()
 }
 
+// overhead is what a message with these properties counts for against x-max-length-bytes, besides its body.
+func overhead(t *story, p wire.Properties) int {
+	if !t.Quorum || !t.Profile.Quorum.CountsPropertyBytes {
+		return 0
+	}
+	encoded, _ := wire.AppendProperties(nil, &p)
+	return len(encoded)
+}
+
 func limitedQueue(t *story, arguments ...any) (*channel, string) {
 	ch := t.Channel().Confirm()
 	return ch, ch.Queue("q", arguments...)
@@ -82,9 +91,9 @@ var lengthLimit = group{Path: "max-length", Source: page("maxlength"), Needs: fe
 	},
 }, {
 	Name: "bytes",
-	Rule: "x-max-length-bytes counts bodies alone: exactly the limit fits, and one byte more drops the oldest.",
+	Rule: "x-max-length-bytes counts bodies, and in a quorum queue from RabbitMQ 4.3 on properties too: exactly the limit fits, and one byte more drops the oldest.",
 	Run: func(t *story) {
-		ch, q := limitedQueue(t, "x-max-length-bytes", 300)
+		ch, q := limitedQueue(t, "x-max-length-bytes", 3*(100+overhead(t, everyProperty)))
 		for _, label := range series(1, 3) {
 			ch.Put(q, label, sized(100), properties(everyProperty))
 		}
@@ -115,7 +124,7 @@ var lengthLimit = group{Path: "max-length", Source: page("maxlength"), Needs: fe
 	Name: "bytes-are-released",
 	Rule: "Bytes stop counting when a message is delivered or purged, and count again when it is requeued.",
 	Run: func(t *story) {
-		ch, q := limitedQueue(t, "x-max-length-bytes", 200)
+		ch, q := limitedQueue(t, "x-max-length-bytes", 2*(100+overhead(t, wire.Properties{})))
 		putAcked(ch, q, 100, "m1", "m2")
 		ch.Call(&wire.QueuePurge{Queue: q})
 		putAcked(ch, q, 100, "m3", "m4")

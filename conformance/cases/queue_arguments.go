@@ -103,6 +103,18 @@ var queueArguments = group{Path: "queue/arguments", Source: page("queues#propert
 			ch.Answers(t.Declaration("one", "x-queue-version", 1), acceptedIf(t.Profile.LegacyQueueArguments, wire.PreconditionFailed))
 		},
 	}, {
+		Name: "empty-type", Source: observed,
+		Rule: "From RabbitMQ 4.2.8 and 4.3.2 on, an x-queue-type of \"\" or \"undefined\" makes a queue that works.",
+		Run: func(t *story) {
+			onlyIf(t, t.Profile.EmptyQueueTypeIsNone, "empty x-queue-type")
+			ch := t.Channel()
+			for _, name := range []string{"", "undefined"} {
+				q := ch.Queue("q"+name, "x-queue-type", name)
+				ch.Put(q, "m1")
+				ch.Holds(q, "m1")
+			}
+		},
+	}, {
 		Name: "master-locator", Source: unpromised(page("deprecated-features")),
 		Rule: "x-queue-master-locator is accepted before RabbitMQ 4.3, which refuses it with 541.",
 		Run: func(t *story) {

@@ -341,7 +341,7 @@ var quorumPriority = group{Path: "quorum/priority", Source: page("quorum-queues#
 		ch.Holds(q, "a/0*", "b/9")
 	},
 }, {
-	Name: "every-level-expires", Source: unobserved, Needs: feature.TTL | feature.DeadLetter,
+	Name: "every-level-expires", Source: observed, Needs: feature.TTL | feature.DeadLetter,
 	Rule: "From RabbitMQ 4.3 on, the head of a lower level expires while a higher one waits.",
 	Run: func(t *story) {
 		onlyIf(t, t.Profile.Quorum.ExpiresEveryLevel, "expiry at each priority level")
@@ -374,7 +374,7 @@ func comesBackAfter(t *story, delays int, ch *channel, m *message, giveBack func
 	return back
 }
 
-var quorumRetry = group{Path: "quorum/delayed-retry", Source: unobserved, Needs: feature.Nack, On: quorum, Cases: []testCase{{
+var quorumRetry = group{Path: "quorum/delayed-retry", Source: observed, Needs: feature.Nack, On: quorum, Cases: []testCase{{
 	Name: "grows-to-maximum",
 	Rule: "Each failure lengthens the delay by x-delayed-retry-min, up to x-delayed-retry-max.",
 	Run: func(t *story) {

@@ -73,9 +73,6 @@ func bySpecAlone(t *story, answers ...answer) []answer {
 // observed is for what RabbitMQ does without documenting it.
 var observed = script.Source{Level: feature.LevelRabbitMQ, Text: "RabbitMQ's behaviour"}
 
-// unobserved is for rules of RabbitMQ 4.3 that were read in its source and never seen running.
-var unobserved = script.Source{Level: feature.LevelRabbitMQ, Text: "RabbitMQ 4.3's source (not observed)"}
-
 // onlyIf skips a case about something that the profile does not have.
 func onlyIf(t *story, has bool, what string) {
 	if !has {

@@ -12,7 +12,6 @@ import (
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/file"
-	"github.com/conform/conform/internal/target/remote"
 	"github.com/conform/conform/internal/text"
 )
 
@@ -88,7 +87,7 @@ func (s *Script) describeBroker(properties wire.Table) {
 	named, _ := wire.Lookup[string](properties, "profile")
 	var err error
 	if s.Profile, err = profile.Named(named); err != nil {
-		s.Profile = remote.NearestProfile(s.Product, s.Version)
+		s.Profile = profile.ForBroker(s.Product, s.Version)
 	}
 }
 

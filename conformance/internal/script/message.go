@@ -71,6 +71,9 @@ func (m *Message) is(label string) *Message {
 	m.Label = bare(label)
 	// The specification only recommends the flag on a redelivery.
 	again, either := strings.HasSuffix(label, "*"), strings.HasSuffix(label, "?")
+	// Where queues count failed deliveries, a dead letter's flag depends on how it failed and on who awaits it.
+	either = either || !again && p.delivered && m.deadLettered() && t.Profile.ClassicCountsFailures
+	p.delivered = true
 	if !either && m.Redelivered != again && (t.Documented || !again) {
 		m.notice("redelivered", fmt.Sprintf("%s with redelivered=%t", want, again), m.String())
 	}
@@ -158,6 +161,14 @@ func (m *Message) Flagged() *Message {
 func (m *Message) Tagged(tag uint64) *Message {
 	if m.ch.t.Strict && m.Tag != tag {
 		m.notice("delivery-tag", fmt.Sprintf("%s with delivery-tag=%d", m.Label, tag), m.String())
+	}
+	return m
+}
+
+// Redelivery demands this redelivered flag.
+func (m *Message) Redelivery(flag bool) *Message {
+	if m.Redelivered != flag {
+		m.fail("redelivered", fmt.Sprintf("%s with redelivered=%t", m.Label, flag), m.String())
 	}
 	return m
 }

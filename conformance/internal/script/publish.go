@@ -16,6 +16,8 @@ type Publication struct {
 	wire.Content
 	// Rewritten says that the broker is to change the properties, which the case then checks itself.
 	Rewritten bool
+
+	delivered bool
 }
 
 // Option adjusts a publication.

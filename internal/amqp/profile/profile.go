@@ -1,20 +1,11 @@
-// Package profile holds, as plain data, the behaviours that differ between versions of RabbitMQ.
+// Package profile holds, as plain data, the behaviours that differ between releases of RabbitMQ.
 package profile
 
-import (
-	"fmt"
-	"strings"
-
-	"github.com/conform/conform/internal/text"
-)
-
-// Profile describes one version of RabbitMQ in its default configuration.
+// Profile describes one release of RabbitMQ in its default configuration.
 type Profile struct {
 	Name string
-	// Version is the release that the profile follows.
-	Version string
-	// Observed is false for a profile whose own rules were read in the source and never seen running.
-	Observed bool
+	// Release is the one that the profile follows.
+	Release Release
 
 	// ChannelMax, FrameMax and Heartbeat are what connection.tune offers.
 	ChannelMax uint16
@@ -28,6 +19,8 @@ type Profile struct {
 	AnonymousLogin bool
 	// ForeignHeaderReply answers a protocol header that is not a near miss of 0-9-1.
 	ForeignHeaderReply string
+	// OverlongBodyIsFrameError answers a body that is longer than its header says with 501, in place of 505.
+	OverlongBodyIsFrameError bool
 
 	// TransientQueues allows a queue that is neither durable nor exclusive.
 	TransientQueues bool
@@ -35,6 +28,8 @@ type Profile struct {
 	TransientExchangesSurvive bool
 	// LogExchange predeclares amq.rabbitmq.log.
 	LogExchange bool
+	// ModulusHashExchange has the exchange type x-modulus-hash built in.
+	ModulusHashExchange bool
 	// GlobalPrefetch makes a global basic.qos limit the channel's total. Otherwise it limits each consumer.
 	GlobalPrefetch bool
 	// TopicHashesMax is how many "#" words a topic binding may have, or 0 for any number.
@@ -45,9 +40,16 @@ type Profile struct {
 	ContinuesClientDeaths bool
 	// ReplyIsRouted treats a direct reply as routed to a queue: it is never returned, and uses up a delivery tag.
 	ReplyIsRouted bool
+	// RefusesReplyBindings answers a bind or unbind of a direct reply address with 403.
+	RefusesReplyBindings bool
+	// ClassicCountsFailures makes a classic queue count rejects and ended channels, as a quorum queue does. A dead letter
+	// takes the count along, and a classic queue flags it as redelivered unless it goes straight to a waiting consumer.
+	ClassicCountsFailures bool
 
 	// RecordsQueueType fills in x-queue-type when a declare omits it.
 	RecordsQueueType bool
+	// UndefinedQueueTypeIsNone and EmptyQueueTypeIsNone give the default type for an x-queue-type of "undefined" and "".
+	UndefinedQueueTypeIsNone, EmptyQueueTypeIsNone bool
 	// LegacyQueueArguments accepts x-queue-version 1 and x-queue-master-locator, and checks x-queue-mode.
 	LegacyQueueArguments bool
 	// ClassicLeaderLocator accepts x-queue-leader-locator on classic queues.
@@ -72,6 +74,8 @@ type Quorum struct {
 	// CountsFailuresOnly leaves nacks, recovers and timeouts out of x-delivery-count and the delivery limit.
 	// They show in x-acquired-count.
 	CountsFailuresOnly bool
+	// CountsPropertyBytes counts the properties that the publisher set, as well as the body, against x-max-length-bytes.
+	CountsPropertyBytes bool
 	// ExpiresEveryLevel expires the head of each priority level, not only the next message to deliver.
 	ExpiresEveryLevel bool
 	// DelayedRetry honours the x-delayed-retry arguments.
@@ -100,52 +104,47 @@ const (
 	PriorityStrict
 )
 
-// All lists the profiles, newest first.
-func All() []Profile { return []Profile{rabbitMQ43(), Default(), rabbitMQ313()} }
+// NamesNoQueueType reports whether a value of x-queue-type leaves the choice to the broker.
+func (p *Profile) NamesNoQueueType(value any) bool {
+	return value == "undefined" && p.UndefinedQueueTypeIsNone || value == "" && p.EmptyQueueTypeIsNone
+}
 
-func rabbitMQ313() Profile {
-	return Profile{
-		Name: "rabbitmq-3.13", Version: "3.13.7", Observed: true,
+// rulesOf gives a profile without its name and release.
+func rulesOf(r Release) Profile {
+	p := Profile{
 		ChannelMax: 2047, FrameMax: 131072, Heartbeat: 60, FrameMaxLeast: 4096, BodyMax: 128 << 20,
 		ForeignHeaderReply: "AMQP\x00\x00\x09\x01",
 		TransientQueues:    true, GlobalPrefetch: true, ContinuesClientDeaths: true, LegacyQueueArguments: true,
 		MirroredQueues: true, Quorum: Quorum{UnlimitedRequeuesToBack: true, OrderedReturnsMax: 32},
 	}
-}
-
-// Default is the newest profile that can be checked against the real broker.
-func Default() Profile {
-	p := rabbitMQ313()
-	p.Name, p.Version = "rabbitmq-4.2", "4.2.5"
-	p.FrameMaxLeast, p.BodyMax = 8192, 16<<20
-	p.AnonymousLogin, p.ForeignHeaderReply = true, "AMQP\x03\x01\x00\x00"
-	p.TransientExchangesSurvive, p.LogExchange = true, true
-	p.ContinuesClientDeaths, p.ReplyIsRouted = false, true
-	p.RecordsQueueType, p.ClassicLeaderLocator, p.MirroredQueues = true, true, false
-	p.Quorum.Priority, p.Quorum.RanksConsumers, p.Quorum.OrderedReturnsMax = PriorityTwoLevels, true, 0
-	p.Quorum.DeliveryLimit, p.Quorum.NegativeLimitIsNone, p.Quorum.CarriesDeliveryCount = 20, true, true
-	return p
-}
-
-func rabbitMQ43() Profile {
-	p := Default()
-	p.Name, p.Version, p.Observed = "rabbitmq-4.3", "4.3.5", false
-	p.TransientQueues, p.GlobalPrefetch, p.LegacyQueueArguments = false, false, false
-	p.TopicHashesMax, p.PassiveNeedsPermission = 2, true
-	p.Quorum.Priority, p.Quorum.ExpiresEveryLevel = PriorityStrict, true
-	p.Quorum.UnlimitedRequeuesToBack, p.Quorum.CountsFailuresOnly = false, true
-	p.Quorum.DelayedRetry, p.Quorum.TimesOutConsumers = true, true
-	return p
-}
-
-// Named finds a profile by its name, in any letter case.
-func Named(name string) (Profile, error) {
-	var names []string
-	for _, p := range All() {
-		if strings.EqualFold(p.Name, strings.TrimSpace(name)) {
-			return p, nil
-		}
-		names = append(names, p.Name)
+	if r.From(V(4, 0, 0)) {
+		p.BodyMax, p.AnonymousLogin, p.ForeignHeaderReply = 16<<20, true, "AMQP\x03\x01\x00\x00"
+		p.ContinuesClientDeaths = false
+		p.RecordsQueueType, p.ClassicLeaderLocator, p.MirroredQueues = true, true, false
+		p.Quorum.Priority, p.Quorum.RanksConsumers, p.Quorum.OrderedReturnsMax = PriorityTwoLevels, true, 0
+		p.Quorum.DeliveryLimit, p.Quorum.NegativeLimitIsNone, p.Quorum.CarriesDeliveryCount = 20, true, true
 	}
-	return Profile{}, fmt.Errorf("unknown profile %q%s", name, text.Suggest(name, names))
+	if r.From(V(4, 1, 0)) {
+		p.FrameMaxLeast = 8192
+	}
+	if r.From(V(4, 2, 0)) {
+		p.TransientExchangesSurvive, p.LogExchange, p.ReplyIsRouted = true, true, true
+	}
+	if r.From(V(4, 2, 6)) {
+		p.OverlongBodyIsFrameError, p.RefusesReplyBindings = true, true
+	}
+	p.PassiveNeedsPermission = r.From(V(4, 2, 7), V(4, 3, 1))
+	p.UndefinedQueueTypeIsNone = r.From(V(3, 13, 4))
+	p.EmptyQueueTypeIsNone = r.From(V(4, 2, 8), V(4, 3, 2))
+	if r.From(V(4, 3, 0)) {
+		p.TransientQueues, p.GlobalPrefetch, p.LegacyQueueArguments = false, false, false
+		p.ClassicCountsFailures, p.ModulusHashExchange = true, true
+		p.Quorum.Priority, p.Quorum.ExpiresEveryLevel, p.Quorum.CountsPropertyBytes = PriorityStrict, true, true
+		p.Quorum.UnlimitedRequeuesToBack, p.Quorum.CountsFailuresOnly = false, true
+		p.Quorum.DelayedRetry, p.Quorum.TimesOutConsumers = true, true
+	}
+	if r.From(V(4, 3, 5)) {
+		p.TopicHashesMax = 2
+	}
+	return p
 }

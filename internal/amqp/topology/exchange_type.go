@@ -8,7 +8,11 @@ const (
 	Headers = "headers"
 )
 
-// ExchangeTypes lists the types that conform models. The reference broker routes each in its package route.
+// ModulusHash is a type of exchange that only some releases have. It sends each message along one of its bindings,
+// chosen by a hash of the routing keys.
+const ModulusHash = "x-modulus-hash"
+
+// ExchangeTypes lists the types that every release has. The reference broker routes each in its package route.
 var ExchangeTypes = []string{Direct, Fanout, Topic, Headers}
 
 // StandardExchanges gives the type of each named exchange that the specification has every vhost predeclare.

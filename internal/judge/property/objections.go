@@ -38,9 +38,11 @@ func (o *objections) consider(request *requests.Request) {
 	case *wire.QueueDelete:
 		o.deleteQueue(m)
 	case *wire.QueueBind:
+		o.bindReplyAddress(m.Queue)
 		o.needQueue(bound.Yes)
 		o.bind(m.Exchange, m.RoutingKey, m.Arguments)
 	case *wire.QueueUnbind:
+		o.bindReplyAddress(m.Queue)
 		o.needQueue(bound.No)
 		o.surely(refused, m.Exchange == "", "the default exchange has no bindings to change")
 	case *wire.ExchangeDeclare:
@@ -240,4 +242,8 @@ func (o *objections) deleteExchange(m *wire.ExchangeDelete) {
 	} else if m.IfUnused {
 		o.add(unfit, there, "the exchange may have a binding")
 	}
+}
+
+func (o *objections) bindReplyAddress(queue string) {
+	o.surely(refused, o.Profile.RefusesReplyBindings && strings.HasPrefix(queue, "amq.rabbitmq.reply-to."), "a reply address cannot be bound")
 }

@@ -31,7 +31,7 @@ func redeliveryIsFlagged(j *judge) {
 func firstIsNotFlagged(j *judge) {
 	j.eachDelivered(func(stay *accounts.Stay) {
 		cp := stay.Copy
-		inherited := cp.Counted && cp.Queue.Type.CountsDeliveries
+		inherited := cp.Counted && (cp.Queue.Type.CountsDeliveries || j.Profile.ClassicCountsFailures)
 		if stay.After == nil && stay.Until.Redelivered && stay.Unseen == 0 && !inherited {
 			j.report(delivered(stay, "redelivered=false", ""), "%s came from queue %q for the first time with the flag", labelOf(cp), cp.Queue.Name)
 		}

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
@@ -82,6 +83,9 @@ func (b *binding) lockedAgainst(c *Conn) *refusal {
 func (v *vhost) resolveBinding(c *Conn, request topology.Binding) (*binding, *refusal) {
 	from := v.exchangeResource(stripLineBreaks(request.Source))
 	to := v.queueResource(stripLineBreaks(request.Destination))
+	if v.broker.profile.RefusesReplyBindings && !request.ToExchange && strings.HasPrefix(to.Name, replyQueue+".") {
+		return nil, refuse(wire.AccessRefused, "cannot bind or unbind to a volatile (direct reply-to) queue")
+	}
 	b := &binding{source: v.exchange(from.Name), arguments: request.Arguments.Sorted()}
 	var misplaced *refusal
 	if request.ToExchange {

@@ -132,7 +132,7 @@ func New(config Config) *Broker {
 	}
 	b := &Broker{config: config, vhosts: map[string]*vhost{}, callRound: 1, timersAt: argument.Never}
 	b.profile = &b.config.Profile
-	b.builder.ContinuesDeaths = b.profile.ContinuesClientDeaths
+	b.builder.ContinuesDeaths, b.builder.MeasuresProperties = b.profile.ContinuesClientDeaths, b.profile.Quorum.CountsPropertyBytes
 	b.names.Seed(config.Seed, 1)
 	if config.Latitude {
 		b.latitude = rand.New(rand.NewPCG(config.Seed, 2))

@@ -33,6 +33,10 @@ func (q *classicQueue) accept(m *message.Message, _ *channel) bool {
 			return true
 		}
 	}
+	if entry.Failures > 0 && q.broker.profile.ClassicCountsFailures {
+		// From here on it counts as delivered before.
+		entry.Returns++
+	}
 	q.ready.Add(entry, q.priorityOf(m))
 	switch {
 	case q.dropHead() || q.ready.Len() == 1:
@@ -136,6 +140,9 @@ func (q *classicQueue) settle(deliveries []delivery, o outcome) {
 	for i := range deliveries {
 		d := &deliveries[i]
 		q.unacked--
+		if o.failed() && q.broker.profile.ClassicCountsFailures {
+			d.entry.Failures++
+		}
 		switch {
 		case o == acked:
 			q.broker.letGo(d.entry.Message)

@@ -34,6 +34,8 @@ func (ch *channel) receiveContent(frame wire.Frame) {
 		why = ch.receiveHeader(frame)
 	case frame.Type != wire.FrameBody:
 		why = refuse(wire.UnexpectedFrame, "expected content body, got non content body frame instead")
+	case uint64(len(frame.Payload)) > in.missing && ch.broker.profile.OverlongBodyIsFrameError:
+		why = refuse(wire.FrameError, "content body frame exceeds remaining content size")
 	case uint64(len(frame.Payload)) > in.missing:
 		why = refuse(wire.UnexpectedFrame, "content body is longer than the %d bytes that its header gave", in.size)
 	default:

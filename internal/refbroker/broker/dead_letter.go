@@ -75,7 +75,7 @@ func (q *quorumQueue) post(l *keptLetter) {
 	}
 	q.broker.hold(l.message)
 	q.outbox.letters = append(q.outbox.letters, l)
-	q.outbox.bytes += int64(len(l.message.Body))
+	q.outbox.bytes += q.ready.SizeOf(l.message)
 }
 
 // attempt reports whether the letter has now reached some queue, and all that it is routed to.
@@ -100,7 +100,7 @@ func (q *quorumQueue) attempt(l *keptLetter) bool {
 
 // isFullFor reports whether the queue would refuse the message once the letters under way to it have arrived.
 func (q *queue) isFullFor(m *message.Message) bool {
-	messages, bytes := 1, int64(len(m.Body))
+	messages, bytes := 1, q.ready.SizeOf(m)
 	if q.queueType.Logged {
 		messages, bytes = 0, 0
 	}

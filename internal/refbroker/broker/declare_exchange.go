@@ -35,7 +35,7 @@ func (ch *channel) answerUnless(why *refusal, noWait bool, reply wire.Method) *r
 
 func (v *vhost) declareExchange(c *Conn, m *wire.ExchangeDeclare) *refusal {
 	what := v.exchangeResource(m.Exchange)
-	if !slices.Contains(topology.ExchangeTypes, m.Type) {
+	if !slices.Contains(topology.ExchangeTypes, m.Type) && (m.Type != topology.ModulusHash || !v.broker.profile.ModulusHashExchange) {
 		return refuse(wire.PreconditionFailed, "unknown exchange type '%s'", m.Type)
 	}
 	if why := cmp.Or(notOnDefaultExchange(m.Exchange), c.check(configure, what)); why != nil {

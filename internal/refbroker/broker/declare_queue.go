@@ -128,7 +128,9 @@ func (v *vhost) declareQueue(c *Conn, name string, m *wire.QueueDeclare) (*queue
 }
 
 func (v *vhost) fillInQueueType(m *wire.QueueDeclare) (queueType string) {
-	if value, given := m.Arguments.Get(argument.QueueType); given {
+	if value, given := m.Arguments.Get(argument.QueueType); v.broker.profile.NamesNoQueueType(value) {
+		return cmp.Or(v.defaultQueueType, topology.Classic.Name)
+	} else if given {
 		queueType, _ = value.(string)
 		return queueType
 	}
@@ -163,7 +165,7 @@ func (v *vhost) checkNewQueue(c *Conn, what argument.Resource, queueType string,
 	if queueType == topology.Stream.Name {
 		return refuse(wire.NotImplemented, "cannot declare %s: the reference broker does not model streams", what)
 	}
-	if err := argument.CheckQueueType(what, m.Arguments); err != nil {
+	if err := argument.CheckQueueType(p, what, m.Arguments); err != nil {
 		return failedPrecondition(err)
 	}
 	if err := argument.CheckQueue(p, what, topology.QueueTypeNamed(queueType), m.Arguments); err != nil {

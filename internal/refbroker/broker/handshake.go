@@ -44,7 +44,7 @@ func (c *Conn) greet(header string) {
 		{Key: "copyright", Value: "The conform authors"},
 		{Key: "information", Value: "The reference broker of conform, not RabbitMQ itself. It keeps its data in memory."},
 		{Key: "platform", Value: "Go"}, {Key: "product", Value: product}, {Key: "profile", Value: p.Name},
-		{Key: "version", Value: p.Version},
+		{Key: "version", Value: p.Release.String()},
 	}})
 }
 

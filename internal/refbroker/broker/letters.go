@@ -35,7 +35,7 @@ func (q *queue) sendLetter(m *message.Message, to *queue, reason string) {
 	b := q.broker
 	b.note(m, history.Note{Kind: history.DeadLettered, Queue: q.name, Other: to.name, Reason: reason})
 	b.hold(m)
-	to.lettersDue, to.letterBytesDue = to.lettersDue+1, to.letterBytesDue+int64(len(m.Body))
+	to.lettersDue, to.letterBytesDue = to.lettersDue+1, to.letterBytesDue+to.ready.SizeOf(m)
 	if b.letters.forwarding {
 		b.letters.relays.Push(letter{m, q, to})
 	} else {
@@ -61,7 +61,7 @@ func (b *Broker) forwardLetters() {
 
 func (l letter) arrive() {
 	to := l.to
-	to.lettersDue, to.letterBytesDue = to.lettersDue-1, to.letterBytesDue-int64(len(l.message.Body))
+	to.lettersDue, to.letterBytesDue = to.lettersDue-1, to.letterBytesDue-to.ready.SizeOf(l.message)
 	if to.deleted {
 		to.drop(l.message, history.ReasonQueueDeleted)
 		return

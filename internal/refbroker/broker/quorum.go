@@ -95,7 +95,7 @@ func (q *quorumQueue) nextDeadline() time.Duration {
 func (q *quorumQueue) timeUp() {
 	now := q.broker.now()
 	for entry, due := q.delayed.Front(); entry != nil && time.Duration(due.Major) <= now; entry, due = q.delayed.Front() {
-		q.delayedBytes -= int64(len(entry.Message.Body))
+		q.delayedBytes -= q.ready.SizeOf(entry.Message)
 		q.ready.Return(q.delayed.Pop())
 	}
 	if len(q.outbox.letters) > 0 && q.outbox.retryAt <= now {
@@ -204,7 +204,7 @@ func (q *quorumQueue) isFailure(o outcome) bool {
 	case !q.rules.CarriesDeliveryCount:
 		return false
 	case q.rules.CountsFailuresOnly:
-		return o == rejected || o == rejectedForGood || o == abandoned
+		return o.failed()
 	}
 	return o == nackedForGood || o == rejectedForGood || o == abandoned
 }
@@ -237,7 +237,7 @@ func (q *quorumQueue) requeue(entry message.Entry, o outcome) {
 	due := min(q.broker.messageClock.After(delay), argument.Never-1)
 	q.broker.note(entry.Message, history.Note{Kind: history.Delayed, Queue: q.name, Due: due})
 	q.delayed.Push(collect.Rank{Major: int64(due), Minor: int64(entry.Serial)}, entry)
-	q.delayedBytes += int64(len(entry.Message.Body))
+	q.delayedBytes += q.ready.SizeOf(entry.Message)
 }
 
 func (q *quorumQueue) dropHidden(reason string) (count int) {

@@ -31,6 +31,9 @@ var returnReasons = [...]string{
 
 func (o outcome) requeues() bool { return o >= nacked }
 
+// failed reports whether the delivery failed, for a release that tells a reject from a nack.
+func (o outcome) failed() bool { return o == rejected || o == rejectedForGood || o == abandoned }
+
 func outcomeOf(requeue bool, ifRequeued, otherwise outcome) outcome {
 	if requeue {
 		return ifRequeued

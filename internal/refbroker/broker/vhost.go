@@ -89,7 +89,7 @@ func (v *vhost) addQueue(name string, queueType *topology.QueueType, m *wire.Que
 	if queueType == topology.Quorum {
 		quorum := &quorumQueue{rules: &b.profile.Quorum}
 		q, quorum.kind = &quorum.queue, quorum
-		q.ready.Weighted = quorum.weighsPriorities()
+		q.ready.Weighted, q.ready.CountsProperties = quorum.weighsPriorities(), quorum.rules.CountsPropertyBytes
 	} else {
 		classic := new(classicQueue)
 		q, classic.kind = &classic.queue, classic

@@ -2,9 +2,6 @@ package remote
 
 import (
 	"cmp"
-	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/amqp/wire"
@@ -20,20 +17,7 @@ func Describe(properties wire.Table) (product, version string, p profile.Profile
 	if named, err := profile.Named(property(properties, "profile")); err == nil {
 		return servedProduct, version, named
 	}
-	return product, version, NearestProfile(product, version)
-}
-
-// NearestProfile is the profile nearest to a version of RabbitMQ, and the default one for any other product.
-func NearestProfile(product, version string) profile.Profile {
-	wanted, ok := release(version)
-	if !ok || !strings.Contains(strings.ToLower(product), "rabbitmq") {
-		return profile.Default()
-	}
-	distance := func(p profile.Profile) int {
-		has, _ := release(p.Version)
-		return max(has-wanted, wanted-has)
-	}
-	return slices.MinFunc(profile.All(), func(a, b profile.Profile) int { return distance(a) - distance(b) })
+	return product, version, profile.ForBroker(product, version)
 }
 
 func property(properties wire.Table, key string) string {
@@ -43,11 +27,4 @@ func property(properties wire.Table, key string) string {
 		value = string(bytes)
 	}
 	return value[:min(len(value), longest)]
-}
-
-// release orders versions so that a major step outweighs any number of minor ones.
-func release(version string) (int, bool) {
-	var major, minor uint8
-	_, err := fmt.Sscanf(version, "%d.%d", &major, &minor)
-	return int(major)*1000 + int(minor), err == nil
 }

@@ -54,8 +54,8 @@ var _ = DescribeTable("the profile of a broker", func(product, version, want str
 	Expect(p.Name).To(Equal(want))
 },
 	Entry(nil, "RabbitMQ", "3.10.8", "rabbitmq-3.13"),
-	Entry(nil, "RabbitMQ", "4.0.9", "rabbitmq-4.2"),
-	Entry(nil, "RabbitMQ", "4.3.0-rc.1", "rabbitmq-4.3"),
+	Entry(nil, "RabbitMQ", "4.0.9", "rabbitmq-4.0"),
+	Entry(nil, "RabbitMQ", "4.3.0-rc.1", "rabbitmq-4.3.0"),
 	Entry(nil, "Tanzu RabbitMQ", "5.1", "rabbitmq-4.3"),
 	Entry(nil, "RabbitMQ", "unknown", "rabbitmq-4.2"),
 	Entry(nil, "OtherMQ", "3.13.0", "rabbitmq-4.2"),

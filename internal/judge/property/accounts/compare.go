@@ -111,14 +111,14 @@ func (c *company) atHead(from bound.Moment, cause Cause) (at bound.Moment, block
 // firstExcess returns the first moment at which the stay and those behind it may have been over the limit.
 func (c *company) firstExcess() bound.Moment {
 	queue := c.stay.Copy.Queue
-	at, messages, bytes := c.stay.In.From, 1, c.stay.Copy.Size()
+	at, messages, bytes := c.stay.In.From, 1, c.stay.Copy.Size
 	for _, other := range c.others {
 		if queue.Exceeded(messages, bytes) {
 			break
 		}
 		// A delayed message counts against the limit wherever it will go.
 		if c.Ahead(other, c.stay) != bound.Yes || queue.RetryDelay > 0 {
-			at, messages, bytes = bound.Max(at, other.In.From), messages+1, bytes+other.Copy.Size()
+			at, messages, bytes = bound.Max(at, other.In.From), messages+1, bytes+other.Copy.Size
 		}
 	}
 	if !queue.Exceeded(messages, bytes) {
@@ -131,14 +131,14 @@ func (c *company) firstExcess() bound.Moment {
 // surelyDropped returns the first moment at which the stay and those behind it would surely be over the limit.
 func (c *company) surelyDropped() bound.Moment {
 	queue := c.stay.Copy.Queue
-	together, messages, bytes := bound.Span{From: c.stay.Ready, By: bound.Never}, 1, c.stay.Copy.Size()
+	together, messages, bytes := bound.Span{From: c.stay.Ready, By: bound.Never}, 1, c.stay.Copy.Size
 	for _, other := range c.others {
 		if queue.Exceeded(messages, bytes) {
 			break
 		}
 		with := bound.Span{From: bound.Max(together.From, other.Ready), By: bound.Min(together.By, other.Out.From)}
 		if other.Present == bound.Yes && with.From.NotAfter(with.By) && c.Ahead(c.stay, other) == bound.Yes {
-			together, messages, bytes = with, messages+1, bytes+other.Copy.Size()
+			together, messages, bytes = with, messages+1, bytes+other.Copy.Size
 		}
 	}
 	if !queue.Exceeded(messages, bytes) {
@@ -182,10 +182,10 @@ func (c *company) mayBeFull() bool {
 	if queue.Type.Logged {
 		return c.mayStillRefuse()
 	}
-	messages, bytes := 1, cp.Size()
+	messages, bytes := 1, cp.Size
 	for _, other := range c.others {
 		if other.In.From.Before(cp.Arrival.By) && c.arrivedFirst(other.Copy, cp) != bound.No {
-			messages, bytes = messages+1, bytes+other.Copy.Size()
+			messages, bytes = messages+1, bytes+other.Copy.Size
 		}
 	}
 	return queue.Exceeded(messages, bytes)
@@ -199,8 +199,8 @@ func (c *company) mayStillRefuse() bool {
 	var ever, everBytes, lately, latelyBytes int
 	for _, other := range queue.Stays {
 		if other.Copy != cp && other.Present != bound.No && other.In.From.Before(cp.Arrival.By) {
-			if ever, everBytes = ever+1, everBytes+other.Copy.Size(); since.Before(other.Out.By) {
-				lately, latelyBytes = lately+1, latelyBytes+other.Copy.Size()
+			if ever, everBytes = ever+1, everBytes+other.Copy.Size; since.Before(other.Out.By) {
+				lately, latelyBytes = lately+1, latelyBytes+other.Copy.Size
 			}
 		}
 	}
@@ -210,7 +210,7 @@ func (c *company) mayStillRefuse() bool {
 // surelyFull reports whether the queue had to refuse the copy.
 func (c *company) surelyFull() bool {
 	cp, queue := c.stay.Copy, c.stay.Copy.Queue
-	messages, bytes, during := 1, cp.Size(), cp.Arrival
+	messages, bytes, during := 1, cp.Size, cp.Arrival
 	if queue.Type.Logged {
 		if cp.Parent != nil {
 			return false
@@ -220,7 +220,7 @@ func (c *company) surelyFull() bool {
 	for _, other := range c.others {
 		if other.Throughout(during) ||
 			!queue.Type.Logged && other.Present == bound.Yes && during.By.NotAfter(other.Out.From) && c.BeganFirst(other, c.stay) {
-			messages, bytes = messages+1, bytes+other.Copy.Size()
+			messages, bytes = messages+1, bytes+other.Copy.Size
 		}
 	}
 	return queue.Exceeded(messages, bytes)

@@ -3,6 +3,7 @@ package accounts
 import (
 	"time"
 
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/judge/property/bound"
 	"github.com/conform/conform/internal/judge/property/requests"
@@ -57,6 +58,8 @@ type Copy struct {
 	Deliveries   int
 	// Counted means that it may have brought a delivery count from an earlier queue.
 	Counted bool
+	// Size is what it counts for against a limit in bytes.
+	Size int
 
 	// Exits gives the first moment at which it could leave its final stay for each cause.
 	Exits [causes]bound.Moment
@@ -115,8 +118,31 @@ func (r Range) Has(n int) bool { return r.Least <= n && n <= r.Most }
 // countless stands for a number that nothing bounds.
 const countless = 1 << 30
 
-// Size is what the copy counts for against a limit in bytes.
-func (c *Copy) Size() int { return len(c.Publish.Content.Body) }
+// size is that of the body. Some queues add the properties as published, less those that the broker has removed.
+func (l *Book) size(cp *Copy) int {
+	content := cp.Publish.Content
+	if cp.Queue.MaxBytes == routing.None || cp.Queue.Type != topology.Quorum || !l.layout.Profile.Quorum.CountsPropertyBytes {
+		return len(content.Body)
+	}
+	kept := content.Properties
+	if kept.Has(wire.FlagHeaders) {
+		kept.Headers, kept.Blank = kept.Headers.Without("BCC"), kept.Blank|wire.FlagHeaders
+	}
+	if cp.Parent != nil {
+		kept.Expiration, kept.Blank = "", kept.Blank&^wire.FlagExpiration
+	}
+	// They were sent, so they encode.
+	encoded, _ := wire.AppendProperties(nil, &kept)
+	return len(content.Body) + len(encoded)
+}
+
+// mayCount reports whether the copy's queue may hand a count of its failed deliveries on to a dead letter.
+func (l *Book) mayCount(cp *Copy) bool {
+	if cp.Queue.Type.CountsDeliveries {
+		return l.layout.Profile.Quorum.CarriesDeliveryCount
+	}
+	return l.layout.Profile.ClassicCountsFailures && cp.Deliveries+cp.First.Unseen > 0
+}
 
 // Possible reports whether the copy can have left its final stay for the cause.
 func (c *Copy) Possible(cause Cause) bool {

@@ -158,7 +158,7 @@ func (l *Book) newCopy(publish *requests.Publish, target routing.Target, envelop
 
 // grow gives a copy its stays, and enters every dead letter that may have come from it.
 func (t *tracing) grow(cp *Copy, onlyTarget bool) {
-	cp.TTL = cp.Queue.TTL
+	cp.TTL, cp.Size = cp.Queue.TTL, t.size(cp)
 	if expiration := t.publish.Content.Expiration; expiration != "" && cp.Parent == nil {
 		n, err := strconv.ParseInt(expiration, 10, 64)
 		if ttl := routing.Milliseconds(n); cp.TTL == routing.None || ttl < cp.TTL {
@@ -201,7 +201,7 @@ func (t *tracing) bury(parent *Copy, cause Cause) {
 		child := t.newCopy(t.publish, target, envelope)
 		child.Parent, child.Origin, child.Deaths, child.Exists, child.Arrival = parent, cause, deaths, bound.Maybe, action.Span
 		child.Eldest = cmp.Or(parent.Eldest, child)
-		child.Counted = parent.Counted || parent.Queue.Type.CountsDeliveries && t.layout.Profile.Quorum.CarriesDeliveryCount
+		child.Counted = parent.Counted || t.mayCount(parent)
 		if t.grow(child, false); t.failed {
 			return
 		}

@@ -67,11 +67,11 @@ var consumerRules = []rule{
 }
 
 // CheckQueueType validates [QueueType] alone.
-func CheckQueueType(queue Resource, args wire.Table) error {
+func CheckQueueType(p *profile.Profile, queue Resource, args wire.Table) error {
 	value, present := args.Get(QueueType)
 	name, isText := value.(string)
 	switch {
-	case !present || topology.QueueTypeNamed(name) != nil || name == topology.Stream.Name:
+	case !present || p.NamesNoQueueType(value) || topology.QueueTypeNamed(name) != nil || name == topology.Stream.Name:
 		return nil
 	case isText:
 		return invalid(QueueType, queue, fmt.Sprintf(`"unsupported queue type '%s'"`, name))

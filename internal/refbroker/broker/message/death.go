@@ -58,6 +58,7 @@ func (b *Builder) DeadLetter(m *Message, d Death) (*Message, wire.Table) {
 	}
 	letter.Exchange, letter.Properties = d.To.Exchange, bytes.Clone(b.encode(&p))
 	letter.TTL, letter.Holders, letter.past = argument.Never, 0, &known
+	letter.ownBytes, letter.expirationBytes = m.ownBytes-int32(m.expirationBytes), 0
 	return &letter, p.Headers
 }
 

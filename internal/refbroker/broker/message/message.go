@@ -31,6 +31,11 @@ type Message struct {
 	Priority                uint8
 	HasPriority, Persistent bool
 
+	// ownBytes is the size of the properties that the publisher set and the broker keeps, if the builder measures that.
+	// Of those, expirationBytes go at the first death.
+	ownBytes        int32
+	expirationBytes uint16
+
 	past *past
 }
 
@@ -95,6 +100,8 @@ func (m *Message) Label() string {
 type Builder struct {
 	// ContinuesDeaths takes a published x-death header as the message's true past.
 	ContinuesDeaths bool
+	// MeasuresProperties is needed by a [Store] that counts properties.
+	MeasuresProperties bool
 
 	encoded []byte
 }
@@ -106,6 +113,9 @@ func (b *Builder) Published(exchange, key string, p *wire.Properties, body []byt
 	m := &Message{
 		Exchange: exchange, Key: key, Body: body, TTL: argument.Never,
 		Priority: p.Priority, HasPriority: present&wire.FlagPriority != 0, Persistent: p.DeliveryMode == wire.Persistent,
+	}
+	if b.MeasuresProperties {
+		b.measure(m, *p)
 	}
 	if present&wire.FlagExpiration != 0 {
 		if err := m.readExpiration(p); err != nil {
@@ -125,6 +135,15 @@ func (b *Builder) Published(exchange, key string, p *wire.Properties, body []byt
 	data := append(append(make([]byte, 0, len(encoded)+len(body)), encoded...), body...)
 	m.Properties, m.Body = data[:len(encoded)], data[len(encoded):]
 	return m, nil
+}
+
+func (b *Builder) measure(m *Message, p wire.Properties) {
+	if p.Has(wire.FlagHeaders) {
+		p.Headers, p.Blank = p.Headers.Without("BCC"), p.Blank|wire.FlagHeaders
+	}
+	if m.ownBytes = int32(len(b.encode(&p))); p.Has(wire.FlagExpiration) {
+		m.expirationBytes = uint16(1 + len(p.Expiration))
+	}
 }
 
 // encode returns bytes that are valid until the builder is used again.

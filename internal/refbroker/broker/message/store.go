@@ -31,6 +31,8 @@ const turnsPerRound = 3
 type Store struct {
 	// Weighted shares turns between levels 1 and 0, instead of always serving the highest.
 	Weighted bool
+	// CountsProperties adds each message's own properties to its size.
+	CountsProperties bool
 
 	size, turn int
 	bytes      int64
@@ -55,8 +57,16 @@ func (l *level) front() *Entry {
 // Len returns the number of messages.
 func (s *Store) Len() int { return s.size }
 
-// Bytes returns the size of their bodies.
+// Bytes returns the sum of their sizes.
 func (s *Store) Bytes() int64 { return s.bytes }
+
+// SizeOf returns what a message counts for against a limit in bytes.
+func (s *Store) SizeOf(m *Message) int64 {
+	if s.CountsProperties {
+		return int64(len(m.Body)) + int64(m.ownBytes)
+	}
+	return int64(len(m.Body))
+}
 
 // Add puts an entry at the back of a level from 0 to 255.
 func (s *Store) Add(entry Entry, priority int) { s.enter(entry, priority).fresh.Push(entry) }
@@ -83,7 +93,7 @@ func (s *Store) enter(entry Entry, priority int) *level {
 
 func (s *Store) count(entry Entry, change int) {
 	s.size += change
-	s.bytes += int64(change * len(entry.Message.Body))
+	s.bytes += int64(change) * s.SizeOf(entry.Message)
 }
 
 // theReturns stands for the line of returns where a level is expected.

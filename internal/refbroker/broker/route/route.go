@@ -3,6 +3,10 @@
 package route
 
 import (
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/collect"
@@ -23,13 +27,15 @@ type Index[B Binding] interface {
 	Match(found []B, keys []string, headers wire.Table) []B
 }
 
-// New returns an empty index for one of [topology.ExchangeTypes].
+// New returns an empty index for a type of exchange.
 func New[B Binding](exchangeType string) Index[B] {
 	switch exchangeType {
 	case topology.Direct:
 		return direct[B]{buckets[string, B]{}}
 	case topology.Topic:
 		return new(topic[B])
+	case topology.ModulusHash:
+		return new(modulusHash[B])
 	case topology.Headers:
 		return &headers[B]{byCondition: buckets[condition, B]{}, rules: map[B]rule{}}
 	}
@@ -76,4 +82,14 @@ type fanout[B Binding] struct{ collect.Set[B] }
 
 func (f *fanout[B]) Match(found []B, _ []string, _ wire.Table) []B {
 	return append(found, f.Items()...)
+}
+
+// modulusHash has another hash than RabbitMQ, so a key may lead along another binding there.
+type modulusHash[B Binding] struct{ collect.Set[B] }
+
+func (m *modulusHash[B]) Match(found []B, keys []string, _ wire.Table) []B {
+	if m.Len() == 0 {
+		return found
+	}
+	return append(found, m.Items()[xxhash.Sum64String(strings.Join(keys, "\x00"))%uint64(m.Len())])
 }
