@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/text"
@@ -56,6 +57,35 @@ func (g *Gate) Validate() error {
 	return nil
 }
 
+// ClientStep is a step of a scenario that tests a client library. Exactly one of the pointer fields is set.
+type ClientStep struct {
+	Call   *Call          `yaml:"call,omitempty"`
+	Server *Server        `yaml:"server,omitempty"`
+	Wait   *time.Duration `yaml:"wait,omitempty"`
+
+	// Repeat and Overlap are as in a [Step].
+	Repeat  int  `yaml:"repeat,omitempty"`
+	Overlap bool `yaml:"overlap,omitempty"`
+}
+
+// Verb is as [Step.Verb].
+func (s *ClientStep) Verb() string { return clientVerbs.first(s) }
+
+// Times returns how often the step is performed.
+func (s *ClientStep) Times() int { return max(s.Repeat, 1) }
+
+func (s *ClientStep) validate() error {
+	switch err := errors.Join(clientVerbs.exactlyOne(s), within("repeat", s.Repeat, MaxSteps)); {
+	case err != nil:
+		return err
+	case s.Call != nil:
+		return s.Call.Validate()
+	case s.Server != nil:
+		return s.Server.Validate()
+	}
+	return within("wait", *s.Wait, MaxTime)
+}
+
 // Call has the application call its library. A call on a handle that was never made is left out.
 type Call struct {
 	Name string `yaml:"name" shrink:"-"`
@@ -103,89 +133,4 @@ func validateGateBody(size int) error {
 		return fmt.Errorf("body-size must be from 0 to %d", GateBodyMax)
 	}
 	return nil
-}
-
-// The things that a [Server] step can do. On names a connection or a channel, as fits.
-const (
-	// ServerHold keeps the server's frames back.
-	ServerHold = "hold"
-	// ServerRelease sends what is held. For a channel, it sends only that channel's frames (the first Frames of
-	// them, if set), ahead of the rest.
-	ServerRelease = "release"
-	// ServerCut ends the socket once Frames more frames and then Bytes more bytes have been sent.
-	ServerCut = "cut"
-	// ServerReset is ServerCut with a TCP reset.
-	ServerReset = "reset"
-	// ServerForget is ServerCut by a server that has also lost all exchanges and queues.
-	ServerForget = "forget"
-	// ServerClose closes the handle with Code and Text.
-	ServerClose = "close"
-	// ServerRefuse answers the next Method from the client by closing the handle with Code and Text,
-	// or without a Code by ending the socket.
-	ServerRefuse = "refuse"
-	// ServerCancel cancels the channel's consumer at position Pick.
-	ServerCancel = "cancel"
-	// ServerBlock sends connection.blocked with Text, and handles no input until ServerUnblock.
-	ServerBlock = "block"
-	// ServerClog is ServerBlock by a server that also stops reading, so that the client's writes back up.
-	ServerClog    = "clog"
-	ServerUnblock = "unblock"
-	// ServerAck and ServerNack confirm the channel's unconfirmed publish at position Pick, and with Multiple all before it.
-	ServerAck  = "ack"
-	ServerNack = "nack"
-	// ServerPublish puts a message in Queue, as another client would.
-	ServerPublish = "publish"
-	// ServerHeartbeat sends a heartbeat at once, ahead of whatever is held.
-	ServerHeartbeat = "heartbeat"
-	// ServerCorrupt sends Raw, which need not be AMQP, and then nothing more.
-	ServerCorrupt = "corrupt"
-	// ServerMute sends nothing more, not even heartbeats, and waits for the client to notice.
-	ServerMute = "mute"
-)
-
-// Server is something that the server does to the client library.
-type Server struct {
-	Do       string `yaml:"do" shrink:"-"`
-	On       string `yaml:"on,omitempty" shrink:"-"`
-	Frames   int    `yaml:"frames,omitempty"`
-	Bytes    int    `yaml:"bytes,omitempty"`
-	Method   string `yaml:"method,omitempty" shrink:"-"`
-	Code     uint16 `yaml:"code,omitempty" shrink:"-"`
-	Text     string `yaml:"text,omitempty" shrink:"-"`
-	Pick     int    `yaml:"pick,omitempty"`
-	Multiple bool   `yaml:"multiple,omitempty"`
-	Raw      []byte `yaml:"raw,omitempty" shrink:"-"`
-
-	Queue      string          `yaml:"queue,omitempty" shrink:"-"`
-	Properties wire.Properties `yaml:"properties,omitempty"`
-	Body       string          `yaml:"body,omitempty"`
-	BodySize   int             `yaml:"body-size,omitempty"`
-}
-
-// Validate reports an action that the server does not have, or one that lacks its object.
-func (s *Server) Validate() error {
-	actions := []string{
-		ServerHold, ServerRelease, ServerCut, ServerReset, ServerForget, ServerClose, ServerRefuse,
-		ServerCancel, ServerBlock, ServerClog, ServerUnblock, ServerAck, ServerNack, ServerPublish, ServerHeartbeat, ServerCorrupt, ServerMute,
-	}
-	_, knownMethod := wire.MethodNamed(s.Method)
-	switch {
-	case !slices.Contains(actions, s.Do):
-		return fmt.Errorf("unknown server action %q%s", s.Do, text.Suggest(s.Do, actions))
-	case s.Do == ServerPublish && s.Queue == "":
-		return errors.New(`publish needs "queue"`)
-	case s.Do != ServerPublish && s.On == "":
-		return fmt.Errorf(`%s needs "on", a connection or channel handle`, s.Do)
-	case s.Do == ServerRefuse && !knownMethod:
-		return fmt.Errorf(`refuse needs a "method" such as connection.open, not %q`, s.Method)
-	case s.Do == ServerClose && s.Code == 0:
-		return errors.New(`close needs "code"`)
-	case s.Do == ServerCorrupt && len(s.Raw) == 0:
-		return errors.New(`corrupt needs "raw"`)
-	case len(s.Text) > wire.MaxShortString:
-		return fmt.Errorf("text holds at most %d bytes", wire.MaxShortString)
-	case s.Frames < 0 || s.Bytes < 0 || s.Pick < 0:
-		return errors.New("frames, bytes and pick cannot be negative")
-	}
-	return validateGateBody(s.BodySize)
 }

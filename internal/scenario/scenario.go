@@ -56,6 +56,8 @@ type Scenario struct {
 	Faults   []fault.Spec      `yaml:"faults,omitempty"`
 	Gate     *Gate             `yaml:"gate,omitempty"`
 	Steps    []Step            `yaml:"steps"`
+	// ClientSteps take the place of Steps, also in a file, where a client library is under test.
+	ClientSteps []ClientStep `yaml:"-"`
 }
 
 // Pacing returns the mode with its default filled in.
@@ -68,7 +70,7 @@ func (s *Scenario) Pacing() Mode {
 
 // NeedsDriver reports whether the steps are calls to a client library.
 func (s *Scenario) NeedsDriver() bool {
-	return s.Gate != nil || s.Has(func(step *Step) bool { return step.Call != nil || step.Server != nil })
+	return s.Gate != nil || len(s.ClientSteps) > 0
 }
 
 // Controls returns what the steps do to the broker from outside.

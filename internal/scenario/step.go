@@ -1,6 +1,12 @@
 package scenario
 
-import "time"
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"time"
+)
 
 // DefaultActor performs the steps that name no actor.
 const DefaultActor = "main"
@@ -49,9 +55,6 @@ type Step struct {
 	Expect  *Expect        `yaml:"expect,omitempty"`
 	Measure *Measure       `yaml:"measure,omitempty"`
 
-	Call   *Call   `yaml:"call,omitempty"`
-	Server *Server `yaml:"server,omitempty"`
-
 	// By names the actor.
 	By string `yaml:"by,omitempty"`
 	// Channel is the actor's channel. Zero means 1; connection methods always use channel 0.
@@ -83,58 +86,57 @@ func (s *Step) ChannelNumber() uint16 { return max(s.Channel, 1) }
 func (s *Step) Times() int { return max(s.Repeat, 1) }
 
 // Verb returns the name of the step's verb as a file spells it, or "" if it has none.
-func (s *Step) Verb() string {
-	for _, verb := range s.verbs() {
-		if verb.set {
-			return verb.name
+func (s *Step) Verb() string { return brokerVerbs.first(s) }
+
+// Verbs lists the verbs of a [Step] as a file spells them.
+func Verbs() (names []string) {
+	for _, v := range brokerVerbs {
+		names = append(names, v.name)
+	}
+	return names
+}
+
+var brokerVerbs, clientVerbs = verbsOf[Step](), verbsOf[ClientStep]()
+
+// verbs are the pointer fields of a type of step, which is their only list.
+type verbs []verb
+
+type verb struct {
+	name  string
+	field int
+}
+
+func verbsOf[T any]() (list verbs) {
+	for field := range reflect.TypeFor[T]().Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); field.Type.Kind() == reflect.Pointer {
+			list = append(list, verb{name, field.Index[0]})
 		}
+	}
+	return list
+}
+
+// from returns the list from the first verb that the step has.
+func (list verbs) from(step any) verbs {
+	fields := reflect.ValueOf(step).Elem()
+	for len(list) > 0 && fields.Field(list[0].field).IsNil() {
+		list = list[1:]
+	}
+	return list
+}
+
+func (list verbs) first(step any) string {
+	if list = list.from(step); len(list) > 0 {
+		return list[0].name
 	}
 	return ""
 }
 
-type verb struct {
-	name string
-	set  bool
-}
-
-func (s *Step) verbs() [37]verb {
-	return [...]verb{
-		{"connect", s.Connect != nil},
-		{"disconnect", s.Disconnect != nil},
-		{"open-channel", s.OpenChannel != nil},
-		{"close-channel", s.CloseChannel != nil},
-		{"declare-exchange", s.DeclareExchange != nil},
-		{"delete-exchange", s.DeleteExchange != nil},
-		{"declare-queue", s.DeclareQueue != nil},
-		{"delete-queue", s.DeleteQueue != nil},
-		{"purge", s.Purge != nil},
-		{"bind", s.Bind != nil},
-		{"unbind", s.Unbind != nil},
-		{"confirm", s.Confirm != nil},
-		{"publish", s.Publish != nil},
-		{"await-confirms", s.AwaitConfirms != nil},
-		{"tx", s.Tx != nil},
-		{"commit", s.Commit != nil},
-		{"rollback", s.Rollback != nil},
-		{"qos", s.Qos != nil},
-		{"consume", s.Consume != nil},
-		{"cancel", s.Cancel != nil},
-		{"get", s.Get != nil},
-		{"ack", s.Ack != nil},
-		{"nack", s.Nack != nil},
-		{"reject", s.Reject != nil},
-		{"recover", s.Recover != nil},
-		{"send", s.Send != nil},
-		{"crash", s.Crash != nil},
-		{"restart", s.Restart != nil},
-		{"raise-alarm", s.RaiseAlarm != nil},
-		{"clear-alarm", s.ClearAlarm != nil},
-		{"wait", s.Wait != nil},
-		{"mark", s.Mark != nil},
-		{"await", s.Await != nil},
-		{"expect", s.Expect != nil},
-		{"measure", s.Measure != nil},
-		{"call", s.Call != nil},
-		{"server", s.Server != nil},
+func (list verbs) exactlyOne(step any) error {
+	if list = list.from(step); len(list) == 0 {
+		return errors.New("the step has no verb")
 	}
+	if second := list[1:].first(step); second != "" {
+		return fmt.Errorf("a step has one verb, and this one also has %s; start another with a dash", second)
+	}
+	return nil
 }

@@ -45,6 +45,11 @@ func (s *Scenario) Validate() error {
 	if err := s.validateHeader(); err != nil {
 		return err
 	}
+	for i := range s.ClientSteps {
+		if err := s.ClientSteps[i].validate(); err != nil {
+			return &StepError{Index: i, Verb: s.ClientSteps[i].Verb(), Err: err}
+		}
+	}
 	var steps, bodyBytes int
 	actors := map[string]bool{}
 	for i := range s.Steps {
@@ -103,7 +108,7 @@ func (s *Step) BodySize() int {
 }
 
 func (s *Step) validate(mode Mode) error {
-	if err := s.validateVerbCount(); err != nil {
+	if err := brokerVerbs.exactlyOne(s); err != nil {
 		return err
 	}
 	if mode != Script && (s.Expect != nil || s.Measure != nil || s.Await != nil || s.Mark != nil) {
@@ -119,21 +124,6 @@ func (s *Step) validate(mode Mode) error {
 		return err
 	}
 	return s.validateEncoding()
-}
-
-func (s *Step) validateVerbCount() error {
-	var first string
-	for _, verb := range s.verbs() {
-		if verb.set && first != "" {
-			return fmt.Errorf("a step has one verb, and this one also has %s; start another with a dash", verb.name)
-		} else if verb.set {
-			first = verb.name
-		}
-	}
-	if first == "" {
-		return errors.New("the step has no verb")
-	}
-	return nil
 }
 
 func (s *Step) validateVerb(mode Mode) error {
@@ -160,10 +150,6 @@ func (s *Step) validateVerb(mode Mode) error {
 		return errors.Join(s.Await.Events.validate(), within("count", s.Await.Count, MaxSteps), within("within", s.Await.Within, MaxTime))
 	case s.Measure != nil:
 		return s.Measure.validate()
-	case s.Call != nil:
-		return s.Call.Validate()
-	case s.Server != nil:
-		return s.Server.Validate()
 	}
 	return nil
 }

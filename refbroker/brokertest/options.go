@@ -3,7 +3,6 @@ package brokertest
 import (
 	"time"
 
-	"github.com/conform/conform/internal/refbroker/bubble"
 	"github.com/conform/conform/internal/target/fault"
 	"github.com/conform/conform/refbroker"
 	"github.com/conform/conform/simnet"
@@ -25,7 +24,7 @@ type config struct {
 
 func newConfig(options []Option) config {
 	c := config{
-		shape: simnet.Shape{Latency: time.Millisecond}, drawn: bubble.Survivable,
+		shape: simnet.Shape{Latency: time.Millisecond}, drawn: fault.Survivable(),
 		timeLimit: 24 * time.Hour, watchdog: 10 * time.Second,
 	}
 	for _, option := range options {

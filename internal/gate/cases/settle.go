@@ -80,7 +80,7 @@ func (op operation) closes(on string, code uint16) []*scenario.Scenario {
 }
 
 func (op operation) onChannel() bool {
-	return !slices.ContainsFunc(op.start, func(step scenario.Step) bool { return step.Call.On != ch })
+	return !slices.ContainsFunc(op.start, func(step scenario.ClientStep) bool { return step.Call.On != ch })
 }
 
 func settleCases() (all []fixed) {

@@ -19,14 +19,14 @@ const (
 // smallFrames is the least frame_max, under which a body of a few kilobytes takes several frames.
 const smallFrames = 4096
 
-type steps []scenario.Step
+type steps []scenario.ClientStep
 
 func join(parts ...steps) steps { return slices.Concat(parts...) }
 
 func script(parts ...steps) *scenario.Scenario { return scriptWith(scenario.Gate{}, parts...) }
 
 func scriptWith(settings scenario.Gate, parts ...steps) *scenario.Scenario {
-	return &scenario.Scenario{Version: scenario.Version, Gate: &settings, Steps: join(parts...)}
+	return &scenario.Scenario{Version: scenario.Version, Gate: &settings, ClientSteps: join(parts...)}
 }
 
 func tuned(channelMax uint16, frameMax uint32) scenario.Gate {
@@ -42,14 +42,16 @@ func each[T any](values []T, build func(T) *scenario.Scenario) (scenarios []*sce
 }
 
 // last returns a copy in which the last step is changed.
-func (s steps) last(change func(*scenario.Step)) steps {
+func (s steps) last(change func(*scenario.ClientStep)) steps {
 	s = slices.Clone(s)
 	change(&s[len(s)-1])
 	return s
 }
 
-func (s steps) overlapping() steps { return s.last(func(step *scenario.Step) { step.Overlap = true }) }
-func (s steps) times(n int) steps  { return s.last(func(step *scenario.Step) { step.Repeat = n }) }
+func (s steps) overlapping() steps {
+	return s.last(func(step *scenario.ClientStep) { step.Overlap = true })
+}
+func (s steps) times(n int) steps { return s.last(func(step *scenario.ClientStep) { step.Repeat = n }) }
 
 func wait(duration time.Duration) steps { return steps{{Wait: &duration}} }
 

@@ -64,7 +64,7 @@ func (f *front) live() *socket {
 
 func (f *front) withholding() bool {
 	s := f.live()
-	return s != nil && (len(s.held) > 0 || f.blocked || s.muted)
+	return s != nil && (len(s.held) > 0 || f.blocked || s.muted || s.stage.server.faults.InForce())
 }
 
 // relent undoes all that the steps arranged.

@@ -60,18 +60,17 @@ func (e *Examiner) Validate(s *scenario.Scenario) error {
 		}
 		return fmt.Errorf("the driver has no style %q%s", s.Gate.Style, text.Suggest(s.Gate.Style, names))
 	}
+	if at := slices.IndexFunc(s.Steps, func(step scenario.Step) bool { return step.Wait == nil }); at >= 0 {
+		return &scenario.StepError{Index: at, Verb: s.Steps[at].Verb(), Err: errors.New("a scenario for a driver has only call, server and wait steps")}
+	}
 	total := 0
-	for i, step := range s.Steps {
+	for i, step := range s.ClientSteps {
 		var err error
 		switch total += step.Times(); {
 		case total > MaxSteps:
 			err = fmt.Errorf("a scenario for a driver has at most %d steps", MaxSteps)
-		case step.By != "" || step.Channel != 0 || step.At != 0 || step.Every != 0:
-			err = errors.New("a step for a driver takes none of by, channel, at and every")
 		case step.Call != nil:
 			_, err = completeArguments(step.Call)
-		case step.Server == nil && step.Wait == nil:
-			err = errors.New("a scenario for a driver has only call, server and wait steps")
 		}
 		if err != nil {
 			return &scenario.StepError{Index: i, Verb: step.Verb(), Err: err}
@@ -177,7 +176,7 @@ func (e *Examiner) runStyle(ctx context.Context, p profile.Profile, s *scenario.
 
 // lacks names something that the scenario needs and the style does not declare, or nothing.
 func lacks(style protocol.Style, s *scenario.Scenario) string {
-	for _, step := range s.Steps {
+	for _, step := range s.ClientSteps {
 		if step.Call == nil {
 			continue
 		}

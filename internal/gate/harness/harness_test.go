@@ -14,6 +14,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/gate/cases"
 	"github.com/conform/conform/internal/gate/drivers"
@@ -21,6 +22,7 @@ import (
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/file"
+	"github.com/conform/conform/internal/target/fault"
 )
 
 // Bugs are planted by this program itself, which then stands in front of the real driver and rewrites its lines.
@@ -175,7 +177,7 @@ steps:
 		outcome := examiner.Run(ctx, env, long)
 		Expect(checksOf(outcome)).To(ConsistOf("event-as-sent/confirm/NotifyPublish/acked"))
 		small := outcome.Failures[0].Reproducer.Shrink(ctx)
-		Expect(len(small.Reproducer.Steps())).To(BeNumerically("<", len(long.Steps)))
+		Expect(len(small.Reproducer.Steps())).To(BeNumerically("<", len(long.ClientSteps)))
 		data, err := small.Reproducer.File()
 		Expect(err).NotTo(HaveOccurred())
 		again, err := file.Parse("small.yaml", data)
@@ -196,10 +198,27 @@ steps:
 		Expect(checksOf(outcome)).To(BeEmpty())
 	})
 
+	It("takes every fault action as a server step", func(ctx context.Context) {
+		examiner := examinerOf(goDriver)
+		for _, action := range fault.Actions() {
+			outcome := examiner.Run(ctx, check.Env{Profile: profile.Default(), KeepHistory: true}, parse(`steps:
+  - call: {name: connection.open, as: conn}
+  - call: {name: channel.open, on: conn, as: a, args: {confirm: true}}
+  - call: {name: queue.declare, on: a, args: {queue: q, durable: true}}
+  - call: {name: basic.consume, on: a, args: {queue: q, consumer-tag: c}}
+  - server: {do: `+string(action)+`, on: a}
+  - call: {name: basic.publish, on: a, args: {routing-key: q, outcome: true}}
+`))
+			Expect(outcome.Failures).To(BeEmpty(), string(action))
+			Expect(outcome.History.Events).To(ContainElement(And(
+				HaveField("Step", 5), HaveField("Kind", BeElementOf(history.Fault, history.Lost, history.Crashing, history.Stopping, history.AlarmRaised)))), string(action))
+		}
+	})
+
 	It("returns at once when it is cancelled", func() {
 		ctx, cancel := context.WithTimeout(context.Background(), 50*time.Millisecond)
 		defer cancel()
-		outcome := examinerOf(goDriver).Run(ctx, check.Env{Profile: profile.Default()}, parse("steps: [{wait: 24h}]"))
+		outcome := examinerOf(goDriver).Run(ctx, check.Env{Profile: profile.Default()}, parse("gate: {}\nsteps: [{wait: 24h}]"))
 		Expect(outcome.Inconclusive).NotTo(BeEmpty())
 	})
 
@@ -212,7 +231,7 @@ steps:
 		Entry(nil, "steps: [{call: {name: basic.publish, on: a, args: {properties: {type: 1}}}}]", "type takes a string"),
 		Entry(nil, "steps: [{call: {name: basic.consume, on: a}}]", "needs a consumer-tag"),
 		Entry(nil, "steps: [{purge: {queue: q}}]", "only call, server and wait steps"),
-		Entry(nil, "steps: [{wait: 1ms, repeat: 5001}]", "at most 5000 steps"),
+		Entry(nil, "gate: {}\nsteps: [{wait: 1ms, repeat: 5001}]", "at most 5000 steps"),
 		Entry(nil, "gate: {style: promise}\nsteps: [{wait: 1ms}]", `no style "promise"`),
 	)
 })

@@ -8,6 +8,7 @@ import (
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker"
 	"github.com/conform/conform/internal/scenario"
+	"github.com/conform/conform/internal/target/fault"
 )
 
 const leastFrameMax = 4096
@@ -16,6 +17,7 @@ const leastFrameMax = 4096
 type server struct {
 	*broker.Broker
 	config broker.Config
+	faults fault.Injector
 }
 
 func (s *server) boot(p profile.Profile, run *scenario.Scenario) {
@@ -29,11 +31,23 @@ func (s *server) boot(p profile.Profile, run *scenario.Scenario) {
 }
 
 // forget replaces the broker with an empty one.
-func (s *server) forget() { s.Broker = broker.New(s.config) }
+func (s *server) forget() {
+	s.Broker = broker.New(s.config)
+	s.faults.Controls = fault.ControlsOf(s.Broker)
+}
+
+// connect gives the broker a socket, behind the faults.
+func (s *server) connect(socket fault.Socket) *fault.Link {
+	link := s.faults.Accept("", socket)
+	session := s.Accept(link, broker.Peer{Loopback: true})
+	link.Attach(session, session)
+	return link
+}
 
 // catchUp has the broker do all that is due. Its transport clock stands still, so that it never gives up on a client
 // because the machine is slow or a step holds frames back. The fronts send the heartbeats.
 func (s *server) catchUp(now time.Duration) {
+	s.faults.Advance(now)
 	for s.advance(broker.TransportClock, 0) || s.advance(broker.MessageClock, now) {
 	}
 }

@@ -23,7 +23,7 @@ const (
 
 func (e *Examiner) reproducer(failure check.Failure, p profile.Profile, s *scenario.Scenario) check.Reproducer {
 	attempts := shrinkAttempts
-	if len(s.Steps) <= shortEnough {
+	if len(s.ClientSteps) <= shortEnough {
 		attempts = 0
 	}
 	return shrink.Reproducer(failure, s, func(ctx context.Context, smaller *scenario.Scenario) []check.Failure {

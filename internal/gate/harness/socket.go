@@ -8,9 +8,10 @@ import (
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/gate/appcheck"
+	"github.com/conform/conform/internal/gate/protocol"
 	"github.com/conform/conform/internal/gate/wirecheck"
-	"github.com/conform/conform/internal/refbroker/broker"
 	"github.com/conform/conform/internal/scenario"
+	"github.com/conform/conform/internal/target/fault"
 )
 
 // socket stands between one TCP connection of the library and the broker. The judges see the library's side of it.
@@ -23,7 +24,8 @@ type socket struct {
 	judge  *wirecheck.Judge
 	record *appcheck.Socket
 
-	session *broker.Conn
+	// link leads to the broker, and applies the faults.
+	link *fault.Link
 	// received counts the client's bytes, and inbox holds its commands until the broker may have them.
 	received int
 	greeted  bool
@@ -55,7 +57,7 @@ func (st *stage) accept(f *front, conn *net.TCPConn) {
 	s := &socket{stage: st, front: f, conn: conn, number: st.history.AddConn(st.now(), f.name), closing: map[uint16]bool{}, confirmed: map[confirmKey]bool{}}
 	s.proceed = make(chan struct{}, 1)
 	s.judge, s.record = wirecheck.New(s), st.app.Accepted(h)
-	s.session = st.server.Accept(&s.outbox, broker.Peer{Loopback: true})
+	s.link = st.server.connect(&s.outbox)
 	f.socket, f.blocked, st.sockets = s, false, append(st.sockets, s)
 	st.stir()
 	go s.read()
@@ -139,7 +141,7 @@ func (s *socket) log(kind history.Kind, command wire.Command) {
 func (s *socket) feedBroker() (fed bool) {
 	if !s.greeted && s.received >= len(wire.ProtocolHeader) {
 		s.greeted, fed = true, true
-		s.session.Receive([]byte(wire.ProtocolHeader))
+		s.link.Receive([]byte(wire.ProtocolHeader))
 	}
 	for len(s.inbox) > 0 && !s.front.blocked && !s.ended {
 		command := s.inbox[0]
@@ -148,7 +150,7 @@ func (s *socket) feedBroker() (fed bool) {
 		command.Method = s.withoutOffsets(command.Method)
 		// What was decoded can be encoded.
 		if data, _ := wire.AppendCommand(nil, command, int(s.judge.Agreed().FrameMax)); !s.ended {
-			s.session.Receive(data)
+			s.link.Receive(data)
 		}
 	}
 	return fed
@@ -172,17 +174,28 @@ func (s *socket) refuse(command wire.Command) {
 	}
 	s.collect()
 	s.cause = id
-	s.close(s.stage.app.Handle(refusal.On), refusal)
+	s.disturb(s.stage.app.Handle(refusal.On), refusal)
 	s.collect()
 	s.cause = 0
 }
 
-func (s *socket) close(h *appcheck.Handle, step *scenario.Server) {
-	if h.IsConnection() {
-		s.session.Close(step.Code, step.Text)
-	} else if number := h.Number(); number != 0 {
-		s.session.CloseChannel(number, step.Code, step.Text)
+// disturb applies the fault that a step is.
+func (s *socket) disturb(h *appcheck.Handle, step *scenario.Server) {
+	spec := fault.Spec{Do: step.Fault(h.IsConnection()), Code: step.Code, Text: step.Text}
+	if !h.IsConnection() {
+		if spec.Channel = h.Number(); spec.Channel == 0 {
+			return
+		}
 	}
+	if spec.Do == fault.CancelConsumer {
+		tags := h.Consumers()
+		if len(tags) == 0 {
+			return
+		}
+		spec.Consumer = tags[step.Pick%len(tags)]
+		s.record.Announcing(protocol.Cancel)
+	}
+	s.link.Apply(spec)
 }
 
 // collect takes the broker's frames, with the changes that the scenario asks for.
@@ -282,7 +295,7 @@ func (s *socket) transmit(frames []wire.Frame) {
 	}
 	if cut != nil && cut.Frames == 0 && cut.Bytes == 0 {
 		s.front.cut = nil
-		s.sever(cut.Do == scenario.ServerReset)
+		s.sever(cut.Fault(true) == fault.Reset)
 		if cut.Do == scenario.ServerForget {
 			s.stage.forget()
 		}
@@ -308,7 +321,7 @@ func (s *socket) end(reset bool) {
 	s.ended, s.held, s.inbox = true, nil, nil
 	s.judge.Abandon()
 	s.readOn()
-	s.session.Lost()
+	s.link.Lost()
 	s.stage.stir()
 	s.later(true, func() {
 		if !reset {

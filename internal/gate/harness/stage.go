@@ -17,6 +17,7 @@ import (
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/file"
+	"github.com/conform/conform/internal/target/fault"
 )
 
 // The checks that a stage makes itself.
@@ -86,6 +87,7 @@ func newStage(ctx context.Context, process *drivers.Process, style protocol.Styl
 	}
 	st.ctx, st.cancel = context.WithCancel(ctx)
 	st.server.boot(p, s)
+	st.server.faults.Observe = func(e fault.Event) { st.history.Add(e.History()) }
 	st.app = appcheck.New(style, st.judged)
 	st.app.Topology, st.app.DemandCloseOk = st.server.topology, s.Gate.DemandCloseOk
 	return st
@@ -132,7 +134,7 @@ func (st *stage) dead() bool { return st.gone || st.unable != nil || st.ctx.Err(
 // perform also reports whether a failure may be the doing of the machine, or of an earlier case in the same process.
 func (st *stage) perform() (outcome check.Outcome, suspect bool) {
 	defer st.tearDown()
-	for i, step := range st.scenario.Steps {
+	for i, step := range st.scenario.ClientSteps {
 		for repeat := 0; repeat < step.Times() && !st.halted(); repeat++ {
 			st.history.BeginStep(st.now(), i+1, file.StepLine(step))
 			st.step(step)
@@ -150,9 +152,8 @@ func (st *stage) perform() (outcome check.Outcome, suspect bool) {
 	return outcome, len(outcome.Failures) > 0 && (inherited || st.stalled())
 }
 
-func (st *stage) step(step scenario.Step) {
-	endings := []string{scenario.ServerCut, scenario.ServerReset, scenario.ServerForget, scenario.ServerClose}
-	st.app.Checkpoint(step.Server != nil && slices.Contains(endings, step.Server.Do))
+func (st *stage) step(step scenario.ClientStep) {
+	st.app.Checkpoint(step.Server != nil && step.Server.Do != scenario.ServerRefuse && step.Server.Fault(true).Disconnects())
 	switch {
 	case step.Call != nil:
 		st.call(step.Call)
@@ -172,6 +173,7 @@ func (st *stage) windDown() {
 	for _, f := range st.fronts {
 		f.relent()
 	}
+	st.server.faults.Heal()
 	for st.settle(); !st.halted() && st.confirmTheRest(); {
 		st.settle()
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/conform/conform/internal/gate/appcheck"
 	"github.com/conform/conform/internal/gate/protocol"
 	"github.com/conform/conform/internal/scenario"
+	"github.com/conform/conform/internal/target/fault"
 )
 
 func (st *stage) mark(name string) { st.marks = append(st.marks, name) }
@@ -106,7 +107,7 @@ func (st *stage) act(step *scenario.Server) {
 	switch step.Do {
 	case scenario.ServerHold:
 		f.holding = true
-	case scenario.ServerCut, scenario.ServerReset, scenario.ServerForget:
+	case scenario.ServerCut, scenario.ServerReset, scenario.ServerForget, string(fault.CloseSocket):
 		countdown := *step
 		f.cut = &countdown
 	case scenario.ServerRefuse:
@@ -127,13 +128,6 @@ func (st *stage) act(step *scenario.Server) {
 // act is for the steps that need a handle which the application has, on an open connection.
 func (s *socket) act(h *appcheck.Handle, step *scenario.Server) {
 	switch step.Do {
-	case scenario.ServerClose:
-		s.close(h, step)
-	case scenario.ServerCancel:
-		if tags := h.Consumers(); len(tags) > 0 && h.Number() != 0 {
-			s.record.Announcing(protocol.Cancel)
-			s.session.CancelConsumers(h.Number(), tags[step.Pick%len(tags)])
-		}
 	case scenario.ServerBlock, scenario.ServerClog:
 		if !s.front.blocked {
 			s.front.blocked, s.clogged = true, step.Do == scenario.ServerClog
@@ -148,6 +142,8 @@ func (s *socket) act(h *appcheck.Handle, step *scenario.Server) {
 		s.corrupt(h.Connection, step.Raw)
 	case scenario.ServerMute:
 		s.mute(h.Connection)
+	default:
+		s.disturb(h, step)
 	}
 }
 
@@ -207,7 +203,7 @@ func (s *socket) confirm(h *appcheck.Handle, step *scenario.Server) bool {
 
 // confirmTheRest reports whether any publish was still unconfirmed.
 func (st *stage) confirmTheRest() (confirmed bool) {
-	for _, step := range st.scenario.Steps {
+	for _, step := range st.scenario.ClientSteps {
 		if step.Call == nil || step.Call.Name != "channel.open" || st.app.Handle(step.Call.As) == nil {
 			continue
 		}

@@ -41,3 +41,12 @@ func (c *Conn) control(possible bool, act func()) bool {
 	}
 	return possible
 }
+
+// SetResourceAlarm is [Broker.SetAlarm] for the disk alarm, or else the memory alarm.
+func (b *Broker) SetResourceAlarm(disk, raised bool) {
+	if disk {
+		b.SetAlarm(DiskAlarm, raised)
+	} else {
+		b.SetAlarm(MemoryAlarm, raised)
+	}
+}

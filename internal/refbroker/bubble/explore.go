@@ -8,11 +8,6 @@ import (
 	"github.com/conform/conform/internal/target/fault"
 )
 
-// Survivable are the faults that any client which reconnects should come through.
-var Survivable = []fault.Action{
-	fault.Reset, fault.CloseSocket, fault.CloseConnection, fault.Stall, fault.HoldConfirms, fault.Crash, fault.Restart, fault.Alarm,
-}
-
 // Space is what a seed may vary.
 type Space struct {
 	// Actions are those that faults are drawn from, and Frames is how many a run without them has.

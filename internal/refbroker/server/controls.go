@@ -2,7 +2,6 @@ package server
 
 import (
 	"github.com/conform/conform/internal/amqp/history"
-	"github.com/conform/conform/internal/refbroker/broker"
 	"github.com/conform/conform/internal/target/fault"
 )
 
@@ -77,14 +76,8 @@ func (s *Server) Heal(forget bool) {
 }
 
 // SetAlarm raises or clears the memory alarm, or the disk alarm.
-func (s *Server) SetAlarm(disk, raised bool) { s.control(func() { s.setAlarm(disk, raised) }) }
-
-func (s *Server) setAlarm(disk, raised bool) {
-	alarm := broker.MemoryAlarm
-	if disk {
-		alarm = broker.DiskAlarm
-	}
-	s.core.SetAlarm(alarm, raised)
+func (s *Server) SetAlarm(disk, raised bool) {
+	s.control(func() { s.core.SetResourceAlarm(disk, raised) })
 }
 
 // Crash resets every socket, and starts the broker again with what had reached its simulated disk.

@@ -94,10 +94,7 @@ func (s *Server) boot() error {
 		MemoryLimit: cmp.Or(s.config.MemoryLimit, DefaultMemoryLimit), DiskSync: s.config.DiskSync,
 	})
 	s.core = core
-	s.faults = &fault.Injector{Controls: fault.Controls{
-		Crash: core.Crash, Shutdown: core.Shutdown, Start: core.Start, SetAlarm: s.setAlarm,
-	}}
-	s.faults.Observe = s.observeFault
+	s.faults = &fault.Injector{Controls: fault.ControlsOf(core), Observe: s.observeFault}
 	return core.Load(s.config.Topology)
 }
 

@@ -30,6 +30,9 @@ const (
 
 // Go returns the program for a valid scenario. Its error names the first thing that amqp091-go cannot express.
 func Go(s *scenario.Scenario) ([]byte, error) {
+	if s.NeedsDriver() {
+		return nil, errors.New("amqp091-go cannot express the steps: this is a scenario of the client gate")
+	}
 	if len(s.Faults) > 0 {
 		return nil, fmt.Errorf("amqp091-go cannot express fault 1 (%v): a client cannot bring it about", s.Faults[0])
 	}

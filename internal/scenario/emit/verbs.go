@@ -46,8 +46,6 @@ func (p *program) writeVerb(i int) {
 		p.refuse("it sends no raw bytes")
 	case step.Method() != nil:
 		p.writeRequest(i)
-	case p.scenario.NeedsDriver():
-		p.refuse("this is a scenario of the client gate")
 	default:
 		p.refuse("a client cannot do that to its broker")
 	}

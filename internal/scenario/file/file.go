@@ -11,6 +11,7 @@ import (
 	"io"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -55,8 +56,8 @@ func parse(data []byte) (*scenario.Scenario, error) {
 	case version.Value != fmt.Sprint(scenario.Version):
 		return nil, errorAt(version, "this file has version %q, and this conform reads version %d", version.Value, scenario.Version)
 	}
-	s := new(scenario.Scenario)
-	if err := newDecoder().decode(root, "the file", reflect.ValueOf(s).Elem()); err != nil {
+	s, err := decodeScenario(root)
+	if err != nil {
 		return nil, err
 	}
 	if s.Profile != "" {
@@ -69,10 +70,26 @@ func parse(data []byte) (*scenario.Scenario, error) {
 	if s.Network.Bandwidth < 0 || s.Network.Buffer < 0 {
 		return nil, errorAt(member(root, "network"), "bandwidth and buffer cannot be negative; leave them out for no limit")
 	}
-	if len(s.Steps) == 0 {
+	if len(s.Steps)+len(s.ClientSteps) == 0 {
 		return nil, errorAt(root, "the scenario has no steps")
 	}
 	return s, locate(root, s.Validate())
+}
+
+// decodeScenario reads the steps as those of a client library if the file has a gate, a call or a server step.
+func decodeScenario(root *yaml.Node) (*scenario.Scenario, error) {
+	s, d, steps := new(scenario.Scenario), newDecoder(), member(root, "steps")
+	isForClient := func(step *yaml.Node) bool {
+		return member(resolved(step), "call") != nil || member(resolved(step), "server") != nil
+	}
+	if steps != nil && (member(root, "gate") != nil || slices.ContainsFunc(steps.Content, isForClient)) {
+		if err := d.decode(steps, "steps", reflect.ValueOf(&s.ClientSteps).Elem()); err != nil {
+			return nil, err
+		}
+		defer func(content []*yaml.Node) { steps.Content = content }(steps.Content)
+		steps.Content = nil
+	}
+	return s, d.decode(root, "the file", reflect.ValueOf(s).Elem())
 }
 
 func parseDocument(data []byte) (*yaml.Node, error) {
@@ -117,6 +134,9 @@ func locate(root *yaml.Node, err error) error {
 // Marshal gives the scenario as a file.
 func Marshal(s *scenario.Scenario) ([]byte, error) {
 	root := encode(reflect.ValueOf(s).Elem())
+	if len(s.ClientSteps) > 0 {
+		*member(root, "steps") = *encode(reflect.ValueOf(s.ClientSteps))
+	}
 	for i := 1; i < len(root.Content); i += 2 {
 		switch value := root.Content[i]; root.Content[i-1].Value {
 		case "steps", "existing":
@@ -140,10 +160,10 @@ func unfold(node *yaml.Node, levels int) {
 }
 
 // StepLine gives a step on one line, in the words of the file.
-func StepLine(step scenario.Step) string {
+func StepLine[Step scenario.Step | scenario.ClientStep](step Step) string {
 	data, err := render(encode(reflect.ValueOf(step)))
 	if err != nil {
-		return step.Verb()
+		return err.Error()
 	}
 	line := strings.TrimSpace(string(data))
 	return line[1 : len(line)-1]

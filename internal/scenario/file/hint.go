@@ -74,7 +74,7 @@ func unknownField(parent, key *yaml.Node, name string, into reflect.Value) error
 		return mismatch(key, name, fmt.Sprintf("a mapping such as {%s: ...}", names[0]))
 	default:
 		if hint = text.Suggest(key.Value, names); hint == "" && into.Type() == stepType {
-			hint = text.Suggest(key.Value, verbs())
+			hint = text.Suggest(key.Value, scenario.Verbs())
 		}
 	}
 	return errorAt(key, "%s has no field %q%s", name, key.Value, hint)
@@ -89,13 +89,15 @@ func fieldHint(word, name string, into reflect.Value) string {
 		}
 	}
 	switch {
+	case into.Type() == reflect.TypeFor[scenario.ClientStep]() && slices.Contains(namesOf(stepType), word):
+		return "a scenario for a driver has only call, server and wait steps, with repeat and overlap"
 	case strings.Contains(word, ":"):
 		return "put a space after the colon"
 	case strings.HasPrefix(word, "x-") && slices.Contains(names, "args"):
 		return "put it under args"
 	case strings.HasSuffix(word, "key") && slices.Contains(names, "key"):
 		return `did you mean "key"?`
-	case slices.Contains(verbs(), name) && slices.Contains(namesOf(stepType), word) && !slices.Contains(verbs(), word):
+	case slices.Contains(scenario.Verbs(), name) && slices.Contains(namesOf(stepType), word) && !slices.Contains(scenario.Verbs(), word):
 		return fmt.Sprintf("it goes beside the verb, as in {%s: {...}, %s: ...}", name, word)
 	}
 	for _, f := range fieldsOf(into.Type()) {
@@ -109,11 +111,6 @@ func fieldHint(word, name string, into reflect.Value) string {
 }
 
 var stepType = reflect.TypeFor[scenario.Step]()
-
-func verbs() []string {
-	names := namesOf(stepType)
-	return names[:slices.Index(names, "by")]
-}
 
 // namesOf lists the keys of a struct or of a pointer to one. Other types have none.
 func namesOf(t reflect.Type) (names []string) {

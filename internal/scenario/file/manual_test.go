@@ -19,7 +19,7 @@ func wordsOf(t reflect.Type) (words []string) {
 	case reflect.Struct:
 		for _, f := range fieldsOf(t) {
 			words = append(words, f.name)
-			if f.name != "gate" && f.name != "call" && f.name != "server" {
+			if f.name != "gate" {
 				words = append(words, wordsOf(t.FieldByIndex(f.index).Type)...)
 			}
 		}

@@ -43,8 +43,12 @@ func (r *reproducer) File() ([]byte, error) { return file.Marshal(r.scenario) }
 const longestStep = 400
 
 func (r *reproducer) Steps() []string {
-	lines := make([]string, len(r.scenario.Steps))
-	for i, step := range r.scenario.Steps {
+	return append(stepLines(r.scenario.Steps), stepLines(r.scenario.ClientSteps)...)
+}
+
+func stepLines[Step scenario.Step | scenario.ClientStep](steps []Step) []string {
+	lines := make([]string, len(steps))
+	for i, step := range steps {
 		if lines[i] = file.StepLine(step); utf8.RuneCountInString(lines[i]) > longestStep {
 			lines[i] = fmt.Sprintf("%.*s…", longestStep, lines[i])
 		}
@@ -75,12 +79,14 @@ type search struct {
 func (s *search) run() {
 	for s.improved = true; s.improved && !s.spent(); {
 		s.improved = false
-		s.dropSteps()
+		dropSteps(s, &s.scenario.Steps)
+		dropSteps(s, &s.scenario.ClientSteps)
 		s.mergeActors()
 		s.shortenNames()
 		s.simplify(reflect.ValueOf(s.scenario).Elem())
 		if !s.improved {
-			s.dropPairs()
+			dropPairs(s, &s.scenario.Steps)
+			dropPairs(s, &s.scenario.ClientSteps)
 		}
 	}
 }
@@ -98,7 +104,7 @@ func (s *search) try(value reflect.Value, places ...reflect.Value) bool {
 		before[i].Set(place)
 		place.Set(value)
 	}
-	if len(s.scenario.Steps) > 0 && s.scenario.Validate() == nil && s.stillFails() {
+	if len(s.scenario.Steps)+len(s.scenario.ClientSteps) > 0 && s.scenario.Validate() == nil && s.stillFails() {
 		s.improved = true
 		return true
 	}
@@ -138,25 +144,24 @@ func (s *search) isSame(f check.Failure) bool {
 	return shape(f) == shape(s.failure)
 }
 
-func (s *search) trySteps(steps []scenario.Step) bool {
-	return s.try(reflect.ValueOf(steps), reflect.ValueOf(&s.scenario.Steps).Elem())
+func tryKeeping[Step any](s *search, steps *[]Step, parts ...[]Step) bool {
+	return s.try(reflect.ValueOf(slices.Concat(parts...)), reflect.ValueOf(steps).Elem())
 }
 
 // dropSteps tries ever shorter runs of steps, from the end, where a step matters least.
-func (s *search) dropSteps() {
-	for size := (len(s.scenario.Steps) + 1) / 2; size > 0; size /= 2 {
-		for end := len(s.scenario.Steps); end > 0 && !s.spent(); end -= size {
-			s.trySteps(slices.Concat(s.scenario.Steps[:max(0, end-size)], s.scenario.Steps[end:]))
+func dropSteps[Step any](s *search, steps *[]Step) {
+	for size := (len(*steps) + 1) / 2; size > 0; size /= 2 {
+		for end := len(*steps); end > 0 && !s.spent(); end -= size {
+			tryKeeping(s, steps, (*steps)[:max(0, end-size)], (*steps)[end:])
 		}
 	}
 }
 
 // dropPairs finds steps that only go together, such as a publish and its ack.
-func (s *search) dropPairs() {
-	for second := len(s.scenario.Steps) - 1; second > 0; second-- {
+func dropPairs[Step any](s *search, steps *[]Step) {
+	for second := len(*steps) - 1; second > 0; second-- {
 		for first := second - 1; first >= 0 && !s.spent(); first-- {
-			steps := s.scenario.Steps
-			if s.trySteps(slices.Concat(steps[:first], steps[first+1:second], steps[second+1:])) {
+			if all := *steps; tryKeeping(s, steps, all[:first], all[first+1:second], all[second+1:]) {
 				second--
 				break
 			}

@@ -17,11 +17,15 @@ func (s *search) simplify(parent reflect.Value) {
 			continue
 		}
 		// An empty queue name means something else, and a step without its verb nothing at all.
-		isVerb := parent.Type() == reflect.TypeFor[scenario.Step]() && value.Kind() == reflect.Pointer
+		isVerb := isStep(parent.Type()) && value.Kind() == reflect.Pointer
 		if field.Name == "Queue" || field.Name == "Name" || isVerb || !s.try(reflect.Zero(value.Type()), value) {
 			s.simplifyWithin(value)
 		}
 	}
+}
+
+func isStep(t reflect.Type) bool {
+	return t == reflect.TypeFor[scenario.Step]() || t == reflect.TypeFor[scenario.ClientStep]()
 }
 
 func (s *search) simplifyWithin(value reflect.Value) {
@@ -45,7 +49,7 @@ func (s *search) simplifyWithin(value reflect.Value) {
 	case value.Kind() == reflect.Struct:
 		s.simplify(value)
 	case value.Kind() == reflect.Slice:
-		if value.Type() != reflect.TypeFor[[]scenario.Step]() {
+		if !isStep(value.Type().Elem()) {
 			s.dropItems(value)
 		}
 		for i := range value.Len() {

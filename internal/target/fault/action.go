@@ -7,23 +7,99 @@ import (
 	"github.com/conform/conform/internal/amqp/wire"
 )
 
-const defaultCloseText = "closed by an injected fault"
+// Action is what a fault does.
+type Action string
+
+// The actions.
+const (
+	// Reset ends the socket with a reset, and CloseSocket ends it in order. Neither sends an AMQP close.
+	Reset       Action = "reset"
+	CloseSocket Action = "close-socket"
+	// Stall lets nothing through, not even the end of the socket. Without For, the peers have vanished for each other.
+	Stall Action = "stall"
+	// HoldConfirms delays the broker's basic.ack and basic.nack while all else passes.
+	HoldConfirms Action = "hold-confirms"
+	// Crash kills the broker, and Restart stops it cleanly. It is down for For, and then starts again.
+	Crash   Action = "crash"
+	Restart Action = "restart"
+	// Alarm raises a resource alarm.
+	Alarm Action = "alarm"
+	// CancelConsumer, CloseChannel and CloseConnection make the broker send basic.cancel, channel.close and connection.close.
+	CancelConsumer  Action = "cancel-consumer"
+	CloseChannel    Action = "close-channel"
+	CloseConnection Action = "close-connection"
+)
+
+// definition is all that is known of one action. Scenario files, the control API, the client gate and the search for
+// timing bugs read it from here.
+type definition struct {
+	name Action
+	// takes lists the optional fields of a [Spec] that mean something to it.
+	takes []string
+	// cue is the event before which it acts, if the fault names none.
+	cue string
+	// survivable means that a correct at-least-once application comes through it, and disconnects that it ends connections.
+	survivable, disconnects bool
+	// One of these takes the action: on the broker as a whole, or on one connection and the channel concerned.
+	onBroker func(in *Injector, f *armed)
+	onLink   func(l *Link, f *armed, channel uint16)
+}
+
+func definitions() []definition {
+	return []definition{
+		{name: Reset, survivable: true, disconnects: true, onLink: (*Link).reset},
+		{name: CloseSocket, survivable: true, disconnects: true, onLink: (*Link).closeSocket},
+		{name: CloseConnection, takes: []string{"code", "text"}, survivable: true, disconnects: true, onLink: (*Link).closeConnection},
+		{name: Stall, takes: []string{"for", "to"}, survivable: true, onLink: (*Link).beginStall},
+		{name: HoldConfirms, takes: []string{"for"}, cue: Confirm, survivable: true, onLink: (*Link).holdConfirms},
+		{name: Crash, takes: []string{"for"}, survivable: true, disconnects: true, onBroker: (*Injector).crash},
+		{name: Restart, takes: []string{"for"}, survivable: true, disconnects: true, onBroker: (*Injector).restart},
+		{name: Alarm, takes: []string{"for", "resource"}, survivable: true, onBroker: (*Injector).raiseAlarm},
+		{name: CloseChannel, takes: []string{"code", "text"}, onLink: (*Link).closeChannel},
+		{name: CancelConsumer, takes: []string{"consumer"}, onLink: (*Link).cancelConsumer},
+	}
+}
+
+// definition returns the zero value for an unknown action.
+func (a Action) definition() definition {
+	for _, d := range definitions() {
+		if d.name == a {
+			return d
+		}
+	}
+	return definition{}
+}
+
+// Actions lists every action.
+func Actions() (actions []Action) {
+	for _, d := range definitions() {
+		actions = append(actions, d.name)
+	}
+	return actions
+}
+
+// Survivable lists the actions that a correct at-least-once application comes through.
+func Survivable() []Action {
+	return slices.DeleteFunc(Actions(), func(a Action) bool { return !a.definition().survivable })
+}
+
+// Lasts reports whether the action goes on for [Spec.For].
+func (a Action) Lasts() bool { return slices.Contains(a.definition().takes, "for") }
+
+// Disconnects reports whether the action ends connections.
+func (a Action) Disconnects() bool { return a.definition().disconnects }
 
 // act takes a fault's action. The link and channel are those of the event that triggered it, if one did.
 func (in *Injector) act(f *armed, l *Link, channel uint16) {
-	switch f.Spec.Do {
-	case Crash:
-		in.stopBroker(f, in.Controls.Crash)
-	case Restart:
-		in.stopBroker(f, in.Controls.Shutdown)
-	case Alarm:
-		in.raiseAlarm(f)
-	default:
-		f.Missed = "no such connection was open"
-		for _, link := range slices.Clone(in.links) {
-			if link == l || l == nil && link.matches(f.Spec.Connection) {
-				in.actOnLink(f, link, cmp.Or(f.Spec.Channel, channel))
-			}
+	d := f.Spec.Do.definition()
+	if d.onBroker != nil {
+		d.onBroker(in, f)
+		return
+	}
+	f.Missed = "no such connection was open"
+	for _, link := range slices.Clone(in.links) {
+		if link == l || l == nil && link.matches(f.Spec.Connection) {
+			d.onLink(link, f, cmp.Or(f.Spec.Channel, channel))
 		}
 	}
 }
@@ -40,6 +116,9 @@ func (in *Injector) endAfter(f *armed, l *Link, undo func()) {
 		undo()
 	})
 }
+
+func (in *Injector) crash(f *armed)   { in.stopBroker(f, in.Controls.Crash) }
+func (in *Injector) restart(f *armed) { in.stopBroker(f, in.Controls.Shutdown) }
 
 func (in *Injector) stopBroker(f *armed, stop func()) {
 	if stop == nil {
@@ -80,44 +159,62 @@ func (in *Injector) raiseAlarm(f *armed) {
 	})
 }
 
-func (in *Injector) actOnLink(f *armed, l *Link, channel uint16) {
-	switch f.Spec.Do {
-	case Reset:
-		in.fire(f, l)
-		l.sever(l.socket.Abort)
-	case CloseSocket:
-		in.fire(f, l)
-		l.sever(l.socket.Close)
-	case Stall:
-		in.fire(f, l)
-		l.stall(f.Spec.To, +1)
-		in.endAfter(f, l, func() { l.stall(f.Spec.To, -1) })
-	case HoldConfirms:
-		in.fire(f, l)
-		l.confirms.hold(f.Spec.Channel)
-		in.endAfter(f, l, func() {
-			l.confirms.release(f.Spec.Channel)
-			l.toClient.pump()
-		})
-	default:
-		in.askBroker(f, l, channel)
+func (l *Link) reset(f *armed, _ uint16) {
+	l.injector.fire(f, l)
+	l.sever(l.socket.Abort)
+}
+
+func (l *Link) closeSocket(f *armed, _ uint16) {
+	l.injector.fire(f, l)
+	l.sever(l.socket.Close)
+}
+
+func (l *Link) beginStall(f *armed, _ uint16) {
+	l.injector.fire(f, l)
+	l.stall(f.Spec.To, +1)
+	l.injector.endAfter(f, l, func() { l.stall(f.Spec.To, -1) })
+}
+
+func (l *Link) holdConfirms(f *armed, _ uint16) {
+	l.injector.fire(f, l)
+	l.confirms.hold(f.Spec.Channel)
+	l.injector.endAfter(f, l, func() {
+		l.confirms.release(f.Spec.Channel)
+		l.toClient.pump()
+	})
+}
+
+func (l *Link) closeConnection(f *armed, _ uint16) {
+	if l.canAskBroker(f) {
+		l.injector.fire(f, l)
+		l.controls.Close(cmp.Or(f.Spec.Code, wire.ConnectionForced), f.closeText)
 	}
 }
 
-// askBroker takes the actions that only the broker itself can, since they change its state.
-func (in *Injector) askBroker(f *armed, l *Link, channel uint16) {
-	spec, reason := f.Spec, cmp.Or(f.Spec.Text, defaultCloseText)
-	switch {
-	case l.controls == nil:
+func (l *Link) closeChannel(f *armed, channel uint16) {
+	if l.canAskBroker(f) {
+		l.fireIf(f, l.controls.CloseChannel(max(channel, 1), cmp.Or(f.Spec.Code, wire.PreconditionFailed), f.closeText), "the channel was not open")
+	}
+}
+
+func (l *Link) cancelConsumer(f *armed, _ uint16) {
+	if l.canAskBroker(f) {
+		l.fireIf(f, l.controls.CancelConsumers(f.Spec.Channel, f.Spec.Consumer) > 0, "there was no such consumer")
+	}
+}
+
+// canAskBroker is for the actions that only the broker itself can take, since they change its state.
+func (l *Link) canAskBroker(f *armed) bool {
+	if l.controls == nil {
 		f.Missed = "only the reference broker can be made to do that"
-	case spec.Do == CloseConnection:
-		in.fire(f, l)
-		l.controls.Close(cmp.Or(spec.Code, wire.ConnectionForced), reason)
-	case spec.Do == CloseChannel && !l.controls.CloseChannel(max(channel, 1), cmp.Or(spec.Code, wire.PreconditionFailed), reason):
-		f.Missed = "the channel was not open"
-	case spec.Do == CancelConsumer && l.controls.CancelConsumers(spec.Channel, spec.Consumer) == 0:
-		f.Missed = "there was no such consumer"
-	default:
-		in.fire(f, l)
+	}
+	return l.controls != nil
+}
+
+func (l *Link) fireIf(f *armed, acted bool, whyNot string) {
+	if acted {
+		l.injector.fire(f, l)
+	} else {
+		f.Missed = whyNot
 	}
 }

@@ -22,6 +22,16 @@ type Controls struct {
 	SetAlarm               func(disk, raised bool)
 }
 
+// ControlsOf returns the controls of the reference broker.
+func ControlsOf(broker interface {
+	Crash()
+	Shutdown()
+	Start()
+	SetResourceAlarm(disk, raised bool)
+}) Controls {
+	return Controls{broker.Crash, broker.Shutdown, broker.Start, broker.SetResourceAlarm}
+}
+
 // Injector holds the faults of one broker. The zero value has none, and is ready to use by one goroutine.
 //
 // Before anything else its shell calls SetTime, advances the broker and calls Advance. Afterwards it reads NextTimer.
@@ -49,6 +59,8 @@ type armed struct {
 	event  string
 	method wire.MethodID
 	from   time.Duration
+	// closeText goes into a close that the fault has the broker send.
+	closeText string
 }
 
 type timer struct {
@@ -79,7 +91,7 @@ func (in *Injector) Arm(specs ...Spec) error {
 		}
 	}
 	for _, spec := range specs {
-		f := &armed{Status: Status{Spec: spec}, from: in.now + spec.At}
+		f := &armed{Status: Status{Spec: spec}, from: in.now + spec.At, closeText: cmp.Or(spec.Text, "closed by an injected fault")}
 		in.faults = append(in.faults, f)
 		if f.where, f.event = spec.trigger(); f.event == "" {
 			in.schedule(spec.At+spec.Delay, acting, func() { in.act(f, nil, 0) })

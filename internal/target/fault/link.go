@@ -78,6 +78,11 @@ func (l *Link) Refuse() {
 	l.toClient.discard()
 }
 
+// Apply takes the action of a valid fault on this link now, and ignores its trigger. The broker must not be on the stack.
+func (l *Link) Apply(spec Spec) {
+	l.injector.act(&armed{Status: Status{Spec: spec}, closeText: spec.Text}, l, 0)
+}
+
 func (l *Link) matches(connection string) bool {
 	return connection == "" || connection == l.name || connection == strconv.Itoa(l.number) ||
 		l.controls != nil && connection == l.controls.Name()

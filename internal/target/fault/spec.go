@@ -20,29 +20,6 @@ import (
 	"github.com/conform/conform/internal/text"
 )
 
-// Action is what a fault does.
-type Action string
-
-// The actions.
-const (
-	// Reset ends the socket with a reset, and CloseSocket ends it in order. Neither sends an AMQP close.
-	Reset       Action = "reset"
-	CloseSocket Action = "close-socket"
-	// Stall lets nothing through, not even the end of the socket. Without For, the peers have vanished for each other.
-	Stall Action = "stall"
-	// HoldConfirms delays the broker's basic.ack and basic.nack while all else passes.
-	HoldConfirms Action = "hold-confirms"
-	// Crash kills the broker, and Restart stops it cleanly. It is down for For, and then starts again.
-	Crash   Action = "crash"
-	Restart Action = "restart"
-	// Alarm raises a resource alarm.
-	Alarm Action = "alarm"
-	// CancelConsumer, CloseChannel and CloseConnection make the broker send basic.cancel, channel.close and connection.close.
-	CancelConsumer  Action = "cancel-consumer"
-	CloseChannel    Action = "close-channel"
-	CloseConnection Action = "close-connection"
-)
-
 // The events that are not methods.
 const (
 	// Confirm is a basic.ack or basic.nack from the broker.
@@ -60,7 +37,7 @@ const (
 // Spec is one fault. Its trigger is an event, named by one of Before, Inside and After, or else the time At.
 // An event is a method such as "basic.publish", with its content; "confirm"; "heartbeat"; or "frame".
 type Spec struct {
-	// Do is reset, close-socket, stall, hold-confirms, crash, restart, alarm, cancel-consumer, close-channel or close-connection.
+	// Do is the action, such as "reset" or "hold-confirms".
 	Do Action `yaml:"do" shrink:"-"`
 
 	// Before fires when no byte of the event has passed.
@@ -105,26 +82,16 @@ const (
 	disk    = "disk"
 )
 
-// parameters lists, for each action, the optional fields that mean something to it.
-var parameters = map[Action][]string{
-	Reset: nil, CloseSocket: nil, Stall: {"for", "to"}, HoldConfirms: {"for"},
-	Crash: {"for"}, Restart: {"for"}, Alarm: {"for", "resource"},
-	CancelConsumer: {"consumer"}, CloseChannel: {"code", "text"}, CloseConnection: {"code", "text"},
-}
-
-// Lasts reports whether the action goes on for [Spec.For].
-func (a Action) Lasts() bool { return slices.Contains(parameters[a], "for") }
-
 // Validate says what is wrong with the fault, if anything.
 func (s Spec) Validate() error {
 	return cmp.Or(s.validateAction(), s.validateTrigger(), s.validateValues())
 }
 
 func (s Spec) validateAction() error {
-	allowed, known := parameters[s.Do]
-	if !known {
+	d := s.Do.definition()
+	if d.name == "" {
 		var names []string
-		for action := range parameters {
+		for _, action := range Actions() {
 			names = append(names, string(action))
 		}
 		slices.Sort(names)
@@ -137,7 +104,7 @@ func (s Spec) validateAction() error {
 		{"for", s.For != 0}, {"to", s.To != ""}, {"resource", s.Resource != ""},
 		{"consumer", s.Consumer != ""}, {"code", s.Code != 0}, {"text", s.Text != ""},
 	} {
-		if field.set && !slices.Contains(allowed, field.name) {
+		if field.set && !slices.Contains(d.takes, field.name) {
 			return fmt.Errorf("%s takes no %q", s.Do, field.name)
 		}
 	}
@@ -206,8 +173,9 @@ func (s Spec) trigger() (position, string) {
 		return inside, s.Inside
 	case s.After != "":
 		return after, s.After
-	case s.Do == HoldConfirms:
-		return before, Confirm
+	}
+	if cue := s.Do.definition().cue; cue != "" {
+		return before, cue
 	}
 	return "", ""
 }

@@ -33,18 +33,10 @@ func (s *Server) Host(network *simnet.Network, faults *fault.Injector) *host.Hos
 
 // Controls stop, start and alarm the broker.
 func (s *Server) Controls() fault.Controls {
-	return fault.Controls{
-		Crash:    func() { s.stop(s.Broker.Crash, true) },
-		Shutdown: func() { s.stop(s.Broker.Shutdown, false) },
-		Start:    s.Broker.Start,
-		SetAlarm: func(disk, raised bool) {
-			if disk {
-				s.Broker.SetAlarm(broker.DiskAlarm, raised)
-			} else {
-				s.Broker.SetAlarm(broker.MemoryAlarm, raised)
-			}
-		},
-	}
+	controls := fault.ControlsOf(s.Broker)
+	controls.Crash = func() { s.stop(s.Broker.Crash, true) }
+	controls.Shutdown = func() { s.stop(s.Broker.Shutdown, false) }
+	return controls
 }
 
 func (s *Server) stop(stop func(), crashed bool) {
