@@ -16,6 +16,7 @@ import (
 
 	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/refbroker/definitions"
+	"github.com/conform/conform/internal/refbroker/explain"
 	"github.com/conform/conform/internal/refbroker/server"
 )
 
@@ -34,6 +35,8 @@ type Config struct {
 	MemoryLimit int64
 	// DiskSync is how long the simulated disk takes to make a persistent message safe, and so to confirm it.
 	DiskSync time.Duration
+	// Record keeps the latest events for [Broker.Trace] and [Broker.Explanations], at a cost in speed.
+	Record bool
 	// OnError, if set, is told of trouble that the broker outlives: a failed accept, or a bug of its own.
 	OnError func(error)
 }
@@ -56,9 +59,13 @@ func New(config Config) (*Broker, error) {
 			return nil, err
 		}
 	}
+	var journal *explain.Journal
+	if config.Record {
+		journal = explain.NewJournal(nil)
+	}
 	s, err := server.New(server.Config{
 		Profile: chosen, Topology: defined.Topology, Latitude: config.Latitude, Seed: config.Seed, ManualClock: config.ManualClock,
-		MemoryLimit: config.MemoryLimit, DiskSync: config.DiskSync, OnError: config.OnError,
+		MemoryLimit: config.MemoryLimit, DiskSync: config.DiskSync, OnError: config.OnError, Journal: journal,
 	})
 	if err != nil {
 		return nil, err
@@ -128,6 +135,25 @@ func (b *Broker) Messages(vhost, queue string) (messages []Message, exists bool)
 		messages = append(messages, Message(message))
 	}
 	return messages, exists
+}
+
+// Trace gives a line for each of the latest 10,000 events: commands, faults, and what happened inside the broker. It
+// needs [Config.Record]. The wording is for people, and can change.
+func (b *Broker) Trace() (lines []string) {
+	for _, event := range b.server.Events(0) {
+		lines = append(lines, event.String())
+	}
+	return lines
+}
+
+// Explanations says, one on a line, why messages were late, lost or delivered again. It needs [Config.Record]. The
+// wording is for people, and can change.
+func (b *Broker) Explanations() []string {
+	var findings []explain.Finding
+	for _, each := range b.server.Findings(0) {
+		findings = append(findings, each.Finding)
+	}
+	return explain.Lines(findings)
 }
 
 // Arm adds faults, all or none. They apply to open connections too.

@@ -17,9 +17,9 @@ import (
 
 	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/judge/family"
+	"github.com/conform/conform/internal/refbroker/explain"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/run/runner"
-	"github.com/conform/conform/internal/scenario/explain"
 	"github.com/conform/conform/internal/scenario/file"
 	"github.com/conform/conform/internal/target/remote"
 	"github.com/conform/conform/internal/target/simulated"

@@ -19,6 +19,7 @@ import (
 	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/refbroker/control"
+	"github.com/conform/conform/internal/refbroker/explain"
 	"github.com/conform/conform/internal/refbroker/server"
 	"github.com/conform/conform/internal/text"
 )
@@ -30,7 +31,7 @@ type serveFlags struct {
 	controlHosts                                     []string
 	certificate, key                                 string
 	profile                                          profileFlag
-	latitude                                         bool
+	latitude, trace                                  bool
 	seed                                             uint64
 	diskSync                                         time.Duration
 }
@@ -44,6 +45,7 @@ func newServeCommand() *cobra.Command {
 
 When ready it prints "listening URL", and with --control "control URL", on standard output. Ctrl-C stops it cleanly.`,
 		Example: `  conform serve
+  conform serve --trace 2>&1 | grep " why "
   conform serve --listen 127.0.0.1:0 --definitions definitions.json
   conform serve --clock manual --control 127.0.0.1:15673    # then: curl -X POST '127.0.0.1:15673/clock/advance?by=1h'`,
 		Args: cobra.NoArgs,
@@ -56,6 +58,7 @@ When ready it prints "listening URL", and with --control "control URL", on stand
 	flags.StringVar(&f.clock, "clock", "real", "run TTLs on a clock of `MODE` real, or manual to move it through --control")
 	flags.StringVar(&f.control, "control", "", "serve the HTTP control API at `ADDR`")
 	flags.StringSliceVar(&f.controlHosts, "control-host", nil, "let the control API be called by each host `NAME,...`, besides localhost and IP addresses")
+	flags.BoolVar(&f.trace, "trace", false, "print each command, and why messages are late, lost or delivered again, on standard error")
 	flags.StringVar(&f.certificate, "tls-cert", "", "serve amqps with the certificate in the PEM `FILE`")
 	flags.StringVar(&f.key, "tls-key", "", "read the certificate's key from the PEM `FILE`")
 	flags.StringVar(&f.memoryLimit, "memory-limit", "2GiB", "block publishers while the messages held exceed `SIZE`")
@@ -86,8 +89,20 @@ func (f *serveFlags) config(cmd *cobra.Command) (server.Config, error) {
 	return server.Config{
 		Profile: f.profile.or(profile.Default()), Topology: defined, Latitude: f.latitude, Seed: f.seed, ManualClock: clock == "manual",
 		MemoryLimit: int64(limit), DiskSync: f.diskSync,
+		Journal: f.journal(cmd),
 		OnError: func(err error) { cmd.PrintErrln("conform:", text.Block(err.Error())) },
 	}, err
+}
+
+// journal is nil if nothing could show it, since it costs time.
+func (f *serveFlags) journal(cmd *cobra.Command) *explain.Journal {
+	switch {
+	case f.trace:
+		return explain.NewJournal(func(line string) { cmd.PrintErrln(line) })
+	case f.control != "":
+		return explain.NewJournal(nil)
+	}
+	return nil
 }
 
 func (f *serveFlags) serve(cmd *cobra.Command) error {
@@ -121,7 +136,16 @@ func (f *serveFlags) serve(cmd *cobra.Command) error {
 	}
 	cmd.PrintErrf("The reference broker behaves as %s. It keeps all data in memory, and loses it on exit.\n", config.Profile.Name)
 	_, _ = fmt.Fprint(cmd.OutOrStdout(), ready)
-	context.AfterFunc(ctx, broker.Close)
+	if f.trace {
+		defer spoolOutput(cmd)()
+	}
+	group.Go(func() error {
+		if <-ctx.Done(); f.trace {
+			config.Journal.PrintOngoing(broker.Time().Elapsed)
+		}
+		broker.Close()
+		return nil
+	})
 	group.Go(func() error { return broker.Serve(listener) })
 	return group.Wait()
 }

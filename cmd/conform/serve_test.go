@@ -1,10 +1,12 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -17,6 +19,7 @@ import (
 	"github.com/onsi/gomega/gbytes"
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/conform/conform/internal/refbroker/server"
 	st "github.com/conform/conform/internal/testkit"
 )
 
@@ -76,6 +79,38 @@ var _ = Describe("conform serve", func() {
 		Expect(serve.stop()).To(Equal(exitHeld))
 		Expect(st.Next(clerk.Ended).Code).To(Equal(amqp.ConnectionForced))
 	})
+
+	It("traces commands, and says why a message is lost", func() {
+		serve := startDaemon("serve", "--listen", "0", "--trace")
+		client := st.Dial(strings.TrimPrefix(serve.announced("listening"), "amqp://"))
+		client.Send("typo", "hello")
+		Eventually(serve.stderr, st.Patience).Should(gbytes.Say(`c1 -> ch1 basic.publish (?s:.*) why hello: dropped: .*there is no queue "typo"`))
+		Expect(serve.stop()).To(Equal(exitHeld))
+	})
+
+	DescribeTable("carries traffic and ends although nobody reads its output", func(args func() []string) {
+		ctx, interrupt := context.WithCancel(context.Background())
+		DeferCleanup(interrupt)
+		output, unread := io.Pipe()
+		DeferCleanup(output.Close)
+		exit, arguments := make(chan int, 1), args()
+		go func() { exit <- execute(ctx, arguments, unread, unread) }()
+		lines := bufio.NewScanner(output)
+		for lines.Scan() && !strings.HasPrefix(lines.Text(), "listening ") {
+		}
+		client := st.Dial(strings.TrimPrefix(lines.Text(), "listening amqp://"))
+		client.Declare("q", nil)
+		client.Send("q", "hello")
+		Expect(st.Next(client.Subscribe("q")).Body).To(BeEquivalentTo("hello"))
+		interrupt()
+		Expect(st.Next(exit)).To(Equal(exitHeld))
+	},
+		Entry("with --trace", func() []string { return []string{"serve", "--listen", "0", "--trace"} }),
+		Entry("as does tap", func() []string {
+			_, address := st.StartServer(server.Config{})
+			return []string{"tap", "--listen", "0", "--url", "amqp://" + address, "--out", GinkgoT().TempDir()}
+		}),
+	)
 
 	It("serves TLS", func() {
 		certified := httptest.NewTLSServer(nil)

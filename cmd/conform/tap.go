@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"os/signal"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
@@ -72,14 +70,13 @@ func (f *tapFlags) tap(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	defer spoolOutput(cmd)()
 	recorder := &tap.Recorder{OmitBodies: f.noBodies, OnFull: func() {
 		cmd.PrintErrln("warning: the capture is full; traffic goes on, and is no longer stored")
 	}}
 	if !f.quiet {
 		recorder.Out = cmd.OutOrStdout()
 	}
-	// In "conform tap | grep", Ctrl-C ends grep too, and writing to its pipe must not cost the capture.
-	signal.Ignore(syscall.SIGPIPE)
 	announceTap(cmd, listener, broker)
 	started := time.Now()
 	proxyErr := (&tap.Proxy{Dial: broker.Dial, Recorder: recorder}).Serve(cmd.Context(), listener)

@@ -24,7 +24,7 @@ var _ = Describe("conform tap", func() {
 		client.Declare("q", nil)
 		client.Send("q", "hello")
 		st.Next(client.Subscribe("q"))
-		Expect(tap.stdout).To(gbytes.Say(`c1 <- ch1 basic.deliver .* body="hello"`))
+		Eventually(tap.stdout, st.Patience).Should(gbytes.Say(`c1 <- ch1 basic.deliver .* body="hello"`))
 		Expect(tap.stop()).To(Equal(exitHeld))
 
 		Expect(os.ReadFile(tap.announced("report"))).To(ContainSubstring("basic.deliver"))

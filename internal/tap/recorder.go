@@ -45,7 +45,7 @@ type Capture struct {
 
 // Recorder prints and keeps the events of all connections. Set its fields before use.
 type Recorder struct {
-	// Out, if set, gets a line for each event.
+	// Out, if set, gets a line for each event. Traffic waits for it, so it must not block.
 	Out io.Writer
 	// OmitBodies replaces each body by a label, which is the same for equal bodies.
 	OmitBodies bool

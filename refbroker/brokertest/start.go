@@ -2,6 +2,7 @@ package brokertest
 
 import (
 	"net"
+	"strings"
 	"time"
 
 	"github.com/conform/conform/refbroker"
@@ -21,13 +22,14 @@ type TB interface {
 type Server struct {
 	// URL logs in as guest, such as "amqp://guest:guest@127.0.0.1:40123".
 	URL string
-	// Broker has the other controls: alarms, crashes, restarts and further vhosts.
+	// Broker has the other controls: alarms, crashes, restarts and further vhosts. It also has the trace and explanations.
 	*refbroker.Broker
 
 	t TB
 }
 
-// Start gives the test a broker of its own on a free loopback port, and closes it when the test ends.
+// Start gives the test a broker of its own on a free loopback port, and closes it when the test ends. If the test
+// has failed by then, it logs the [refbroker.Broker.Explanations].
 func Start(t TB, options ...Option) *Server {
 	t.Helper()
 	c := newConfig(options)
@@ -35,6 +37,7 @@ func Start(t TB, options ...Option) *Server {
 		t.Fatalf("brokertest: WithNetwork needs a simulation: Start serves real sockets")
 	}
 	c.OnError = func(err error) { t.Errorf("brokertest: %v", err) }
+	c.Record = true
 	broker, err := refbroker.New(c.Config)
 	s := &Server{Broker: broker, t: t}
 	s.must(err)
@@ -58,9 +61,19 @@ func Start(t TB, options ...Option) *Server {
 func (s *Server) stop() {
 	s.t.Helper()
 	unfired := s.Unfired()
+	s.explainFailure()
 	s.Close()
 	for _, fault := range unfired {
 		s.t.Errorf("brokertest: %s", fault)
+	}
+}
+
+func (s *Server) explainFailure() {
+	s.t.Helper()
+	if t, tells := s.t.(interface{ Failed() bool }); tells && t.Failed() {
+		if lines := s.Explanations(); len(lines) > 0 {
+			s.t.Logf("brokertest: why messages were late, lost or delivered again:\n%s", strings.Join(lines, "\n"))
+		}
 	}
 }
 

@@ -129,3 +129,22 @@ var _ = Describe("Start", func() {
 		Expect(listener.Accept()).Error().To(MatchError(net.ErrClosed))
 	})
 })
+
+// failedWitness is a test that has failed.
+type failedWitness struct{ witness }
+
+func (*failedWitness) Failed() bool { return true }
+
+var _ = Describe("a started broker", func() {
+	It("says why a message was lost, when asked and when its test fails", func() {
+		test := new(failedWitness)
+		broker := brokertest.Start(test)
+		st.Dial(strings.TrimPrefix(broker.URL, "amqp://")).Send("typo", "order-1")
+
+		lost := ContainSubstring(`order-1: dropped: no queue is bound for it (there is no queue "typo")`)
+		Expect(broker.Explanations()).To(ConsistOf(lost))
+		Expect(broker.Trace()).To(ContainElement(ContainSubstring("c1 -> ch1 basic.publish")))
+		test.finish()
+		Expect(test.said).To(ConsistOf(lost))
+	})
+})

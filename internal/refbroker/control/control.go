@@ -30,6 +30,8 @@ var routes = []route{
 	{"GET /queues/{name}", []string{"vhost"}, showQueue},
 	{"GET /queues/{name}/messages", []string{"vhost", "limit"}, listMessages},
 	{"GET /connections", nil, listConnections},
+	{"GET /events", []string{"after"}, listEvents},
+	{"GET /explanations", []string{"after"}, listExplanations},
 	{"GET /faults", nil, listFaults},
 	{"POST /faults", nil, armFaults},
 	{"DELETE /faults", nil, clearFaults},

@@ -1,6 +1,8 @@
 package control_test
 
 import (
+	"encoding/json"
+	"fmt"
 	"math"
 	"net/http"
 	"net/http/httptest"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/refbroker/control"
+	"github.com/conform/conform/internal/refbroker/explain"
 	"github.com/conform/conform/internal/refbroker/server"
 	st "github.com/conform/conform/internal/testkit"
 	"github.com/conform/conform/internal/testkit/seeded"
@@ -50,8 +53,27 @@ var _ = Describe("the control API", func() {
 
 	BeforeEach(func() {
 		var broker *server.Server
-		broker, address = st.StartServer(server.Config{ManualClock: true, Topology: topology.Topology{Queues: []topology.Queue{{Name: "due", Durable: true}}}})
+		broker, address = st.StartServer(server.Config{ManualClock: true, Journal: explain.NewJournal(nil), Topology: topology.Topology{Queues: []topology.Queue{{Name: "due", Durable: true}}}})
 		api, client = control.Handler(broker, []string{"broker"}), st.Dial(address)
+	})
+
+	It("says what happened and why, from a number on, until a reset", func() {
+		client.Declare("loop", st.DeadLetterTo("loop", time.Hour))
+		Expect(client.Publish("", "loop", false, false, amqp.Publishing{MessageId: "order-1", Body: []byte("{}")})).To(Succeed())
+		var events []struct{ Number int }
+		Expect(json.Unmarshal([]byte(call("GET /events")), &events)).To(Succeed())
+		Expect(call("GET /events")).To(And(ContainSubstring(`"kind":"sent","connection":1,"text":"ch1 basic.publish`), Not(ContainSubstring("guest"))))
+		Expect(call("GET /explanations")).To(MatchJSON("[]"))
+
+		call("POST /clock/advance?by=2h")
+		last := events[len(events)-1].Number
+		Expect(call(fmt.Sprint("GET /events?after=", last))).To(And(ContainSubstring("order-1 expired in loop"), Not(ContainSubstring("basic.publish"))))
+		Expect(call("GET /explanations")).To(MatchJSON(fmt.Sprintf(`[{"number": %d, "at_ms": 3600000, "effect": "lost", "message": "order-1", "queue": "loop",
+			"text": "order-1 in loop: expired, and dropped: dead-letter loop (it has been in loop before, and was not rejected since)"}]`, last+3)))
+		Expect(send("GET /events?after=-1", "")).To(HaveHTTPStatus(http.StatusBadRequest))
+
+		call("POST /reset")
+		Expect(call("GET /explanations")).To(MatchJSON("[]"))
 	})
 
 	It("advances the clock past what was just published", func() {

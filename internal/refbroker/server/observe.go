@@ -3,10 +3,25 @@ package server
 import (
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/refbroker/explain"
 	"github.com/conform/conform/internal/target/fault"
 )
 
-// Nothing in this file affects what the server does, and none of it runs without [Config.Observe].
+// Nothing in this file affects what the server does, and none of it runs without [Config.Observe] or a journal.
+
+// observer joins the two that a config can have.
+func (c Config) observer() func(history.Event) {
+	switch {
+	case c.Journal == nil:
+		return c.Observe
+	case c.Observe == nil:
+		return c.Journal.Take
+	}
+	return func(event history.Event) {
+		c.Journal.Take(event)
+		c.Observe(event)
+	}
+}
 
 // observe stamps an event with the message clock, on which the broker's notes are timed too.
 func (s *Server) observe(event history.Event) {
@@ -59,4 +74,21 @@ func (c *conn) observeEnd(kind history.Kind, how string) {
 		c.wiretap = wiretap{}
 		c.server.observe(history.Event{Kind: kind, Conn: number, Text: how})
 	}
+}
+
+// Events is [explain.Journal.Events]. A server without a journal has none.
+func (s *Server) Events(after uint64) (events []explain.Entry) {
+	if journal := s.config.Journal; journal != nil {
+		s.control(func() {})
+		events = journal.Events(after)
+	}
+	return events
+}
+
+// Findings is [explain.Journal.Findings] at the present time. A server without a journal has none.
+func (s *Server) Findings(after uint64) (findings []explain.Numbered) {
+	if journal := s.config.Journal; journal != nil {
+		s.control(func() { findings = journal.Findings(after, s.time().Elapsed) })
+	}
+	return findings
 }

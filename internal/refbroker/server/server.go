@@ -21,6 +21,7 @@ import (
 	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/refbroker/broker"
+	"github.com/conform/conform/internal/refbroker/explain"
 	"github.com/conform/conform/internal/target/fault"
 	"github.com/conform/conform/internal/text"
 )
@@ -52,6 +53,8 @@ type Config struct {
 	// server's lock, so it must neither block nor call the server. After [Server.Reset], which it hears of as a
 	// [history.Step], times and numbers start again.
 	Observe func(history.Event)
+	// Journal, if set, is given the same, for [Server.Events] and [Server.Findings].
+	Journal *explain.Journal
 }
 
 // Server is one broker. It is safe for concurrent use.
@@ -75,6 +78,7 @@ func New(config Config) (*Server, error) {
 	if config.OnError == nil {
 		config.OnError = func(error) {}
 	}
+	config.Observe = config.observer()
 	s := &Server{config: config, conns: map[*conn]struct{}{}}
 	s.clock.wake = time.AfterFunc(never, s.wake)
 	if err := s.boot(); err != nil {
