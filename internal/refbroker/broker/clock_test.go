@@ -30,7 +30,7 @@ var _ = Describe("the clocks", func() {
 		r.wait(time.Nanosecond)
 		Expect(r.bodies("dead")).To(Equal([]string{"long", "short"}))
 		Expect(r.notesOf(history.Expired)[1]).To(Equal(history.Note{
-			At: 3 * time.Second, Kind: history.Expired, Queue: "q", Message: "short", Due: 300 * time.Millisecond, Other: "long",
+			At: 3 * time.Second, Kind: history.Expired, Queue: "q", Message: "short", Label: "short", Due: 300 * time.Millisecond, Other: "long",
 		}))
 	}, Entry("in a classic queue"), Entry("in a quorum queue", "x-queue-type", "quorum"))
 

@@ -77,7 +77,14 @@ func (s *Server) Heal(forget bool) {
 
 // SetAlarm raises or clears the memory alarm, or the disk alarm.
 func (s *Server) SetAlarm(disk, raised bool) {
-	s.control(func() { s.core.SetResourceAlarm(disk, raised) })
+	s.control(func() {
+		if raised {
+			s.observe(history.Event{Kind: history.AlarmRaised})
+		}
+		if s.core.SetResourceAlarm(disk, raised); !raised {
+			s.observe(history.Event{Kind: history.AlarmCleared})
+		}
+	})
 }
 
 // Crash resets every socket, and starts the broker again with what had reached its simulated disk.
