@@ -40,7 +40,7 @@ func Read(paths ...string) ([]*Run, error) {
 }
 
 // Write writes index.html, summary.md and the failures' scenario files into a folder, and for a single run also
-// results.json and junit.xml. It replaces each file in one step, and removes none. In what is written, each failure
+// results.json, junit.xml and, if it has a scorecard, badge.svg. It replaces each file in one step, and removes none. In what is written, each failure
 // has the path of its file and the command that replays it.
 func Write(dir string, runs ...*Run) error { return Publish(io.Discard, dir, runs...) }
 
@@ -98,12 +98,16 @@ func formats(runs []*Run) []format {
 		}
 	}
 	run := runs[0]
-	return []format{
+	files := []format{
 		{"results.json", func() ([]byte, error) { return encode(run) }},
 		{"junit.xml", func() ([]byte, error) { return render.JUnit(run) }},
 		{"summary.md", func() ([]byte, error) { return render.Markdown(run), nil }},
 		{"index.html", func() ([]byte, error) { return html.Run(run) }},
 	}
+	if len(run.Features) > 0 {
+		files = append(files, format{"badge.svg", func() ([]byte, error) { return render.Badge(run), nil }})
+	}
+	return files
 }
 
 func encode(run *Run) ([]byte, error) {

@@ -34,6 +34,8 @@ type plan struct {
 	jobs, cases, exclusiveCases int
 	// catalogue is every id that a known-failures file may name, and patterns are what selected the checks.
 	catalogue, patterns []string
+	// probing, if set, holds the probes that find out what the broker lacks.
+	probing []check.Check
 	// flags name the target in commands to paste, unless target.Flags does.
 	flags []string
 	// rerun, if set, is the command that repeats any failure. Where replayed is set instead, that is a replay of this file.
@@ -51,6 +53,7 @@ func (f *runFlags) execute(cmd *cobra.Command, p plan) error {
 	if p.checks, err = catalogue.Skip(p.checks, p.catalogue, f.skip); err != nil {
 		return fmt.Errorf("--skip: %w", err)
 	}
+	p.probing, _ = catalogue.Skip(p.probing, p.catalogue, f.skip)
 	p.target.Profile, p.target.Flags = p.env.Profile.Name, cmp.Or(p.target.Flags, shellescape.QuoteCommand(p.flags))
 	if f.profile.given {
 		p.target.Flags = strings.TrimSpace(p.target.Flags + " --profile " + p.target.Profile)
@@ -118,7 +121,7 @@ func tryFolder(flag, dir string) error {
 func (f *runFlags) config(cmd *cobra.Command, p plan) runner.Config {
 	config := runner.Config{
 		Env: p.env, Cases: cmp.Or(f.cases, p.cases), ExclusiveCases: cmp.Or(f.cases, p.exclusiveCases), Duration: f.duration,
-		Jobs: cmp.Or(f.jobs, p.jobs), Shard: result.Shard(f.shard), FailFast: f.failFast, NoShrink: f.noShrink,
+		Jobs: cmp.Or(f.jobs, p.jobs), Shard: result.Shard(f.shard), FailFast: f.failFast, NoShrink: f.noShrink, Catalogue: p.probing,
 	}
 	if cmd.Flags().Lookup("seed") != nil {
 		config.Env.Seed = uint64(f.seed)

@@ -77,6 +77,7 @@ func planRun(cmd *cobra.Command, patterns []string, broker *targetFlags, scope *
 		return plan{}, err
 	}
 	p.checks, p.patterns, p.catalogue = checks, patterns, catalogue.IDs(all)
+	p.probing = all
 	p.env.Level, p.env.Features = level, feature.Available(level, without)
 	p.jobs, p.cases, p.exclusiveCases = liveJobs, liveCases, liveExclusiveCases
 	if p.target.Simulated {

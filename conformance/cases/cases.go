@@ -11,7 +11,7 @@ import "github.com/conform/conform/internal/run/check"
 func All() []check.Check {
 	var checks []check.Check
 	for _, g := range []group{
-		prerequisiteProbes, specificationProbes, extensionProbes,
+		basicProbes, prerequisiteProbes, specificationProbes, extensionProbes,
 		connectionHeader, connectionStart, connectionCapabilities, connectionLogin, connectionTune, connectionOpen, connectionClose,
 		heartbeats, frameFormat, frameContent,
 		channelOpen, channelClose, channelError, channelOther,

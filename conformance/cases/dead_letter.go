@@ -95,7 +95,7 @@ var deadLetters = group{Path: "dead-letter", Source: page("dlx"), Needs: feature
 		ch.Holds(q, "m4", "m5")
 	},
 }, {
-	Name: "maxlen-several-at-once", Needs: feature.MaxLength,
+	Name: "maxlen-several-at-once", Source: observed, Needs: feature.MaxLength,
 	Rule: "Messages that one large message pushes out together are dead-lettered oldest first.",
 	Run: func(t *story) {
 		ch := t.Channel()

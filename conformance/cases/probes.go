@@ -75,9 +75,16 @@ func announces(t *story, capability string) bool {
 	return announced
 }
 
-var prerequisiteProbes = group{Path: "feature", Source: spec("queue.declare, field passive"), Cases: []testCase{
+var basicProbes = group{Path: "feature", Needs: feature.Channels, Cases: []testCase{
+	citing(spec("channel.open"), probing(feature.Channels, keys("channel/open/many"),
+		"A channel can be opened, under another number than 1 too.", func(t *story) { t.Channel() })),
+	citing(spec("queue.declare, rule types"), probing(feature.DurableQueues, keys("queue/declare/new"),
+		"A durable queue can be declared.", func(t *story) { t.Channel().Call(t.Declaration("q")) })),
+}}
+
+var prerequisiteProbes = group{Path: "feature", Source: spec("queue.declare, field passive"), Needs: feature.Channels | feature.DurableQueues, Cases: []testCase{
 	citing(spec("basic.get"), probing(feature.Get, keys("basic/get/empty", "basic/get/no-ack"),
-		"A queue can be declared, and basic.get fetches what was published to it.", func(t *story) { caughtUp(t, t.Channel()) })),
+		"basic.get fetches what was published to a queue through the default exchange.", func(t *story) { caughtUp(t, t.Channel()) })),
 	citing(section("3.1.3"), probing(feature.AmqDirect, keys("exchange/predeclared/direct", "exchange/predeclared/usable"),
 		"The exchange amq.direct exists.", func(t *story) {
 			ch := t.Channel()
@@ -107,7 +114,7 @@ var prerequisiteProbes = group{Path: "feature", Source: spec("queue.declare, fie
 		}))),
 }}
 
-var specificationProbes = group{Path: "feature", Needs: feature.Get, Cases: []testCase{
+var specificationProbes = group{Path: "feature", Needs: feature.Essentials, Cases: []testCase{
 	citing(spec("class tx"), probing(feature.Tx, keys("tx/commit-publishes", "tx/mode-lasts"),
 		"The broker has transactions.", func(t *story) {
 			ch, tx := t.Channel(), t.Channel()
@@ -179,7 +186,7 @@ var specificationProbes = group{Path: "feature", Needs: feature.Get, Cases: []te
 		})),
 }}
 
-var extensionProbes = group{Path: "feature", Needs: feature.Get, Cases: []testCase{
+var extensionProbes = group{Path: "feature", Needs: feature.Essentials, Cases: []testCase{
 	citing(page("confirms#publisher-confirms"), probing(feature.Confirms, keys("confirm/one-at-a-time", "confirm/unroutable"),
 		"The broker has publisher confirms.", func(t *story) {
 			ch := t.Channel()

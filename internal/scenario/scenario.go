@@ -41,7 +41,7 @@ type Scenario struct {
 	About   string `yaml:"about,omitempty" shrink:"-"`
 	Profile string `yaml:"profile,omitempty" shrink:"-"`
 	Mode    Mode   `yaml:"mode,omitempty" shrink:"-"`
-	// Level is "spec" when only the specification's rules apply.
+	// Level is "spec" or "documented" when only the rules of that level apply.
 	Level feature.Level `yaml:"level,omitempty" shrink:"-"`
 	// Without names features that the broker is not expected to have.
 	Without []string `yaml:"without,omitempty" shrink:"-"`

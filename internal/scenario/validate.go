@@ -76,7 +76,7 @@ func (s *Scenario) validateHeader() error {
 	if err := oneOf("mode", s.Mode, []Mode{Script, Lockstep, Storm}); err != nil {
 		return err
 	}
-	if err := oneOf("level", s.Level, []feature.Level{feature.LevelSpec, feature.LevelRabbitMQ}); err != nil {
+	if err := oneOf("level", s.Level, feature.Levels()); err != nil {
 		return err
 	}
 	if _, err := feature.Parse(s.Without); err != nil {

@@ -59,11 +59,11 @@ func (m *Message) deathRecord(entry wire.Table) wire.Table {
 		m.notice("x-death-time", "a timestamp named time in each entry of x-death", entry.String()).FormerCheck = "x-death"
 	}
 	count, counted := entry.Get("count")
-	if !wire.EqualValues(count, widened(count)) && m.ch.t.Strict {
+	if !wire.EqualValues(count, wire.Widened(count)) && m.ch.t.Strict {
 		m.notice("x-death-count-type", "a 64-bit count in x-death", "count="+wire.FormatValue(count)).FormerCheck = "x-death"
 	}
 	if counted {
-		entry = entry.With("count", widened(count))
+		entry = entry.With("count", wire.Widened(count))
 	}
 	return slices.DeleteFunc(entry.Without("time").Sorted(), func(field wire.Field) bool {
 		return !m.ch.t.Strict && !slices.Contains(deathFields, field.Key)

@@ -186,20 +186,12 @@ func (m *Message) Header(key string, value any) *Message {
 	want := wire.NewTable(key, value)
 	got, present := m.Headers.Get(key)
 	if _, isInt := value.(int); isInt && !m.ch.t.Strict {
-		got = widened(got)
+		got = wire.Widened(got)
 	}
 	if !present || !wire.EqualValues(got, want[0].Value) {
 		m.notice(key, fmt.Sprintf("%s with the header %v", m.Label, want), "headers="+m.Headers.String())
 	}
 	return m
-}
-
-// widened gives an integer of any width as an int64, and anything else as it is.
-func widened(value any) any {
-	if n, isInt := wire.AsInt(value); isInt {
-		return n
-	}
-	return value
 }
 
 // NoHeader demands that the message lacks a header.

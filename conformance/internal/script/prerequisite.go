@@ -19,11 +19,15 @@ func (t *T) Harmless() *wire.ExchangeDeclare {
 // adapt returns what to send in place of a method.
 func (t *T) adapt(method wire.Method) wire.Method {
 	switch m := method.(type) {
+	case *wire.ChannelOpen:
+		t.need(feature.Channels)
 	case *wire.BasicGet:
 		t.need(feature.Get)
 	case *wire.QueueDeclare:
 		if m.Passive {
 			t.need(feature.PassiveDeclare)
+		} else if m.Durable {
+			t.need(feature.DurableQueues)
 		}
 	case *wire.ExchangeDeclare:
 		if m.Passive {

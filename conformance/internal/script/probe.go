@@ -11,7 +11,7 @@ import (
 )
 
 // A probe is a case that looks for any sign of one feature. What it finds lacking is left out of the whole run, so it
-// asks for little: it accepts whatever the specification allows, relies on no prerequisite but basic.get, and
+// asks for little: it accepts whatever the specification allows, uses no prerequisite without naming it, and
 // overlooks every difference that it can go on past.
 
 // glance is how many milliseconds a probe's first attempt has. Most brokers need no more, and one that lacks

@@ -51,6 +51,8 @@ const (
 	FieldTypes
 
 	// The prerequisites start here.
+	Channels
+	DurableQueues
 	Get
 	AmqDirect
 	PassiveDeclare
@@ -62,9 +64,11 @@ const (
 
 const (
 	// Extensions are the features that the specification does not have.
-	Extensions = (Get - 1) &^ (Confirms - 1)
+	Extensions = (Channels - 1) &^ (Confirms - 1)
 	// Prerequisites are what cases use to test something else. A broker that lacks one is broken, at every level.
-	Prerequisites = (end - 1) &^ (Get - 1)
+	Prerequisites = (end - 1) &^ (Channels - 1)
+	// Essentials are the prerequisites that nothing can stand in for.
+	Essentials = Channels | DurableQueues | Get
 )
 
 // In the order of the constants.
@@ -73,10 +77,12 @@ var names = []string{
 	"confirms", "nack", "quorum", "ttl", "queue-expiry", "dead-letter", "max-length", "priority",
 	"consumer-priority", "single-active-consumer", "consumer-timeout", "cancel-notify", "blocked",
 	"alternate-exchange", "exchange-bindings", "cc", "direct-reply-to", "user-id", "auth-failure-close", "odd-names", "field-types",
-	"get", "amq-direct", "passive-declare", "passive-by-name", "queue-counts",
+	"channels", "durable-queues", "get", "amq-direct", "passive-declare", "passive-by-name", "queue-counts",
 }
 
 var prerequisiteLacks = map[Set]string{
+	Channels:       "a channel other than the first cannot be opened",
+	DurableQueues:  "a durable queue cannot be declared",
 	Get:            "a published message cannot be fetched with basic.get",
 	AmqDirect:      "the exchange amq.direct is missing",
 	PassiveDeclare: "passive declares do not work",

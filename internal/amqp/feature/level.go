@@ -34,6 +34,9 @@ func ParseLevel(name string) (Level, error) {
 	return level, nil
 }
 
+// Tolerates reports whether a broker may lack a feature at this level without failing.
+func (l Level) Tolerates(lacking Set) bool { return l == LevelDocumented && lacking&Prerequisites == 0 }
+
 // Includes reports whether a run at this level demands a rule of the other. A run without a level demands all.
 func (l Level) Includes(rule Level) bool {
 	return l == "" || slices.Index(levels, rule) <= slices.Index(levels, l)

@@ -114,6 +114,33 @@ func (t Table) Without(keys ...string) Table {
 	return slices.DeleteFunc(slices.Clone(t), func(f Field) bool { return slices.Contains(keys, f.Key) })
 }
 
+// Widened returns a copy in which every integer is an int64, at any depth.
+func (t Table) Widened() Table {
+	wide := slices.Clone(t)
+	for i, field := range wide {
+		wide[i].Value = Widened(field.Value)
+	}
+	return wide
+}
+
+// Widened is [Table.Widened] for any field value.
+func Widened(value any) any {
+	switch nested := value.(type) {
+	case Table:
+		return nested.Widened()
+	case Array:
+		wide := make(Array, len(nested))
+		for i, element := range nested {
+			wide[i] = Widened(element)
+		}
+		return wide
+	}
+	if n, isInteger := AsInt(value); isInteger {
+		return n
+	}
+	return value
+}
+
 // Sorted returns the top level in key order. It is t itself if that is in order already.
 func (t Table) Sorted() Table {
 	byKey := func(a, b Field) int { return cmp.Compare(a.Key, b.Key) }

@@ -76,9 +76,9 @@ func Checks() []check.Check {
 }
 
 func (f Family) check() check.Check {
-	c := check.Check{ID: f.ID, Rule: f.Rule, Source: f.Source, Level: feature.LevelSpec, Needs: f.Needs, Family: true}
+	c := check.Check{ID: f.ID, Rule: f.Rule, Source: f.Source, Level: feature.LevelSpec, Needs: f.Needs | feature.Essentials, Family: true}
 	if f.Needs&feature.Extensions != 0 {
-		c.Level = feature.LevelRabbitMQ
+		c.Level = feature.LevelDocumented
 	}
 	if f.Reboots {
 		c.Controls, c.Exclusive = target.CanCrash, true

@@ -19,7 +19,7 @@ const timerSlack = 50 * time.Millisecond
 func (t *trial) judgeEvents(events []history.Event, epoch time.Time, patience int, lag time.Duration) property.Verdict {
 	return property.Judge(property.Run{
 		Events: events, Profile: t.env.Profile, Level: t.env.Level,
-		Virtual: t.info.VirtualClock, Slack: time.Duration(patience) *timerSlack + lag, Epoch: epoch,
+		Virtual: t.info.VirtualClock, Slack: time.Duration(patience)*timerSlack + lag, Epoch: epoch,
 	})
 }
 

@@ -29,8 +29,8 @@ type trial struct {
 func newTrial(env check.Env, s *scenario.Scenario, family string) *trial {
 	// A saved scenario carries the terms on which it was judged. Validation has checked the names.
 	without, _ := feature.Parse(s.Without)
-	if s.Level == feature.LevelSpec {
-		env.Level = feature.LevelSpec
+	if s.Level != "" && env.Level.Includes(s.Level) {
+		env.Level = s.Level
 	}
 	env.Features &= feature.Available(env.Level, without)
 	info := env.Target.Info()

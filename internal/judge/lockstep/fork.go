@@ -3,8 +3,10 @@ package lockstep
 import (
 	"slices"
 
+	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/scenario/execute"
 )
 
 // fork says why a correct broker could be in another state than the reference after the beat, or gives "".
@@ -23,8 +25,40 @@ func (c *comparison) fork(y *yield) string {
 	if !slices.Equal(c.reference.Coverage(), c.tested.Coverage()) {
 		return "a tag covers deliveries whose order is open"
 	}
-	if c.specOnly {
+	switch {
+	case !c.tested.CanCount():
+		return "a broker that cannot be asked for counts cannot be kept in step"
+	case c.level == feature.LevelSpec:
 		return forkInSpecification(y)
+	case c.level == feature.LevelDocumented:
+		return forkInDocumentation(y)
+	}
+	return ""
+}
+
+// forkInDocumentation finds what RabbitMQ decides and its documentation does not.
+func forkInDocumentation(y *yield) string {
+	delivers := slices.ContainsFunc(y.commands, func(seen execute.Seen) bool { return seen.Consumer() != "" && seen.Content != nil })
+	for i, queue := range y.queues {
+		requeued, crowdedOut, arrived := 0, 0, 0
+		for _, note := range y.notes {
+			switch {
+			case note.Kind == history.Requeued && note.Queue == queue.Name:
+				requeued++
+			case note.Kind == history.DeadLettered && note.Queue == queue.Name && note.Reason == "maxlen":
+				crowdedOut++
+			case note.Kind == history.Enqueued && note.Queue == queue.Name:
+				arrived++
+			}
+		}
+		switch count := y.counts[i]; {
+		case count.Consumers > 1 && delivers:
+			return "the documentation leaves open which consumer has the first turn"
+		case queue.Type.Logged && requeued > 0 && count.Ready+requeued > 2:
+			return "the documentation leaves the order of messages requeued into a quorum queue open"
+		case crowdedOut > max(arrived, 1):
+			return "the documentation leaves the order of messages that are pushed out together open"
+		}
 	}
 	return ""
 }

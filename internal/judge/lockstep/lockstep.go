@@ -69,7 +69,7 @@ func Compare(ctx context.Context, brokers Brokers, s *scenario.Scenario, options
 
 	c := comparison{
 		tested: tested, reference: reference, options: options, features: brokers.Features,
-		virtual: brokers.Target.Info().VirtualClock, specOnly: s.Level == feature.LevelSpec,
+		virtual: brokers.Target.Info().VirtualClock, level: s.Level,
 		depths: map[string]history.Note{}, hazards: newHazards(),
 	}
 	for beat := range execute.Beats(s) {
@@ -93,7 +93,8 @@ type comparison struct {
 	tested, reference *execute.Machine
 	options           execute.Options
 	features          feature.Set
-	virtual, specOnly bool
+	level             feature.Level
+	virtual           bool
 	// depths holds the reference's latest counts of each queue that it has.
 	depths  map[string]history.Note
 	clock   clock

@@ -190,7 +190,8 @@ func (m *matcher) differs(want, got wire.Command) *difference {
 		return &difference{what: "body", inContent: true, blemish: true, certain: true}
 	}
 	var open []string
-	if m.interleaved && want.Content != nil {
+	exact := m.level.Includes(feature.LevelRabbitMQ)
+	if (m.interleaved || !exact) && want.Content != nil {
 		open = append(open, "delivery-tag")
 	}
 	if m.restarted && !execute.Redelivered(want.Method) {
@@ -206,7 +207,12 @@ func (m *matcher) differs(want, got wire.Command) *difference {
 	if want.Content == nil {
 		return nil
 	}
-	if name := execute.DifferentProperty(&want.Content.Properties, &got.Content.Properties, true); name != "" {
+	wanted, gotten := want.Content.Properties, got.Content.Properties
+	if !exact {
+		// Nothing promises the width of a count, or that a broker adds no header. The properties check a publisher's own.
+		wanted.Headers, gotten.Headers = wanted.Headers.Widened(), gotten.Headers.Widened()
+	}
+	if name := execute.DifferentProperty(&wanted, &gotten, exact); name != "" {
 		return &difference{what: name, inContent: true, blemish: true, altered: scenario.Identity(want.Content)}
 	}
 	return nil

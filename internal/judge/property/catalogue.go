@@ -17,7 +17,7 @@ type Property struct {
 // All lists the properties.
 func All() []Property { return slices.Clone(properties) }
 
-const spec, rabbit = feature.LevelSpec, feature.LevelRabbitMQ
+const spec, documented, rabbit = feature.LevelSpec, feature.LevelDocumented, feature.LevelRabbitMQ
 
 var properties = slices.Concat(
 	conversation, refusals, routingProperties, content, confirms, losses, redelivery, order, consumers, counts, lengthLimits,

@@ -9,13 +9,13 @@ import (
 )
 
 var confirms = []Property{
-	{"each-publish-gets-a-verdict", rabbit, "In confirm mode, each publish is acked or nacked.", eachPublishGetsAVerdict},
+	{"each-publish-gets-a-verdict", documented, "In confirm mode, each publish is acked or nacked.", eachPublishGetsAVerdict},
 	{
-		"no-publish-gets-two-verdicts", rabbit, "A confirm names a publish that was made and has not been acked or nacked before.",
+		"no-publish-gets-two-verdicts", documented, "A confirm names a publish that was made and has not been acked or nacked before.",
 		strays(requests.StrayVerdict, "a verdict on a publish that awaits one", "the broker confirmed a publish twice, or one that was not made"),
 	},
-	{"return-precedes-ack", rabbit, "A returned message is acked, and after its return.", returnPrecedesAck},
-	{"nacks-only-when-full", rabbit, "A publish is nacked only if a queue that refuses when full may have been full.", nacksOnlyWhenFull},
+	{"return-precedes-ack", documented, "A returned message is acked, and after its return.", returnPrecedesAck},
+	{"nacks-only-when-full", documented, "A publish is nacked only if a queue that refuses when full may have been full.", nacksOnlyWhenFull},
 }
 
 func eachPublishGetsAVerdict(j *judge) {

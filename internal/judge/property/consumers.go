@@ -13,10 +13,10 @@ import (
 var consumers = []Property{
 	{"prefetch-is-never-exceeded", spec, "A consumer, or a channel under a global limit, holds no more than its prefetch.", prefetchHolds},
 	{"no-message-waits-beside-room", spec, "At rest, no queue has both a ready message and a consumer with room.", noMessageWaits},
-	{"higher-consumer-first", rabbit, "No consumer is served while one of higher x-priority has room.", higherConsumerFirst},
-	{"consumers-take-turns", rabbit, "No consumer is served twice running while its equal has room.", consumersTakeTurns},
-	{"one-active-consumer", rabbit, "A queue with a single active consumer serves no other until that one leaves.", oneActiveConsumer},
-	{"cancel-is-announced", rabbit, "The consumers of a deleted queue, and no others, are sent basic.cancel.", cancelIsAnnounced},
+	{"higher-consumer-first", documented, "No consumer is served while one of higher x-priority has room.", higherConsumerFirst},
+	{"consumers-take-turns", documented, "No consumer is served twice running while its equal has room.", consumersTakeTurns},
+	{"one-active-consumer", documented, "A queue with a single active consumer serves no other until that one leaves.", oneActiveConsumer},
+	{"cancel-is-announced", documented, "The consumers of a deleted queue, and no others, are sent basic.cancel.", cancelIsAnnounced},
 }
 
 func prefetchHolds(j *judge) {

@@ -56,6 +56,9 @@ func (j *judge) compare(published, arrived *wire.Properties, died bool) (want, g
 		a.ReplyTo = b.ReplyTo
 	}
 	a.Headers, b.Headers = without(a.Headers, j.stripped), without(b.Headers, routing.WrittenByBroker)
+	if !j.exact() {
+		b.Headers = without(b.Headers, func(key string) bool { _, sent := published.Headers.Get(key); return !sent })
+	}
 	if died {
 		// Versions differ on whether a dead letter with a new key keeps its CC header.
 		isCC := func(key string) bool { return key == "CC" }

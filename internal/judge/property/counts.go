@@ -12,8 +12,8 @@ import (
 
 var counts = []Property{
 	{"get-finds-ready-messages", spec, "basic.get-empty means that no message is ready.", getFindsReady},
-	{"count-matches-contents", rabbit, "The message count in a reply is that of the messages ready in the queue.", countMatchesContents},
-	{"count-matches-consumers", rabbit, "The consumer count in a declare-ok is that of the queue's consumers.", countMatchesConsumers},
+	{"count-matches-contents", documented, "The message count in a reply is that of the messages ready in the queue.", countMatchesContents},
+	{"count-matches-consumers", documented, "The consumer count in a declare-ok is that of the queue's consumers.", countMatchesConsumers},
 }
 
 // tally counts the things that surely or possibly lasted through a span.

@@ -10,10 +10,10 @@ import (
 )
 
 var deadLetters = []Property{
-	{"x-death-is-exact", rabbit, "x-death has one entry for each queue and reason, latest first, with its count, exchange, keys and time.", xDeathIsExact},
-	{"first-and-last-death-are-exact", rabbit, "The x-first-death and x-last-death headers name the right queue, reason and exchange.", firstAndLastAreExact},
-	{"loops-are-dropped", rabbit, "A dead letter does not re-enter a queue that it died in, unless a client has rejected it since.", loopsAreDropped},
-	{"dead-letters-only-for-cause", rabbit, "A dead letter comes from a death that happened, and goes only where it is routed.", deadLettersOnlyForCause},
+	{"x-death-is-exact", documented, "x-death has one entry for each queue and reason, latest first, with its count, exchange, keys and time.", xDeathIsExact},
+	{"first-and-last-death-are-exact", documented, "The x-first-death and x-last-death headers name the right queue, reason and exchange.", firstAndLastAreExact},
+	{"loops-are-dropped", documented, "A dead letter does not re-enter a queue that it died in, unless a client has rejected it since.", loopsAreDropped},
+	{"dead-letters-only-for-cause", documented, "A dead letter comes from a death that happened, and goes only where it is routed.", deadLettersOnlyForCause},
 }
 
 // diedWithoutCause reports whether a dead letter shows a death that the copy could not have died yet.
@@ -97,7 +97,11 @@ func xDeathIsExact(j *judge) {
 		entries, _ := wire.Lookup[wire.Array](stay.Until.Content.Headers, "x-death")
 		for i, death := range cp.Deaths {
 			got := entries[i].(wire.Table)
-			if want := j.deathEntry(death, got); !want.Equal(got) {
+			want := j.deathEntry(death, got)
+			if !j.exact() {
+				got = without(got.Widened(), func(key string) bool { _, wanted := want.Get(key); return !wanted })
+			}
+			if !want.Equal(got) {
 				j.report(finding{stay.Until.At.Event, death.First.Queue.Queue, want.String(), got.String()},
 					"%s came from queue %q with a wrong entry in x-death", labelOf(cp), cp.Queue.Name)
 			}

@@ -9,9 +9,9 @@ import (
 )
 
 var expiry = []Property{
-	{"never-expires-early", rabbit, "A message expires no sooner than the lower of its own TTL and its queue's, and not while it is held.", neverExpiresEarly},
-	{"expires-only-at-the-head", rabbit, "A message past its deadline waits until those ahead of it have left.", expiresOnlyAtTheHead},
-	{"never-delivered-late", rabbit, "A message is not delivered after its deadline, which a requeue does not move.", neverDeliveredLate},
+	{"never-expires-early", documented, "A message expires no sooner than the lower of its own TTL and its queue's, and not while it is held.", neverExpiresEarly},
+	{"expires-only-at-the-head", documented, "A message past its deadline waits until those ahead of it have left.", expiresOnlyAtTheHead},
+	{"never-delivered-late", documented, "A message is not delivered after its deadline, which a requeue does not move.", neverDeliveredLate},
 }
 
 // blocked reports whether the copy was dead-lettered as expired when it was due, but not yet at the head.

@@ -9,9 +9,9 @@ import (
 )
 
 var lengthLimits = []Property{
-	{"length-limit-holds", rabbit, "A queue that drops its head never holds more than its limit.", lengthLimitHolds},
-	{"full-queue-refuses", rabbit, "A full queue that rejects publishes takes no more, and nacks them.", fullQueueRefuses},
-	{"drops-only-the-head-when-full", rabbit, "Only the head of an overfull queue, or what a full one refuses, dies as maxlen.", dropsOnlyWhenFull},
+	{"length-limit-holds", documented, "A queue that drops its head never holds more than its limit.", lengthLimitHolds},
+	{"full-queue-refuses", documented, "A full queue that rejects publishes takes no more, and nacks them.", fullQueueRefuses},
+	{"drops-only-the-head-when-full", documented, "Only the head of an overfull queue, or what a full one refuses, dies as maxlen.", dropsOnlyWhenFull},
 }
 
 func lengthLimitHolds(j *judge) {

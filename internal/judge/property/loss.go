@@ -10,12 +10,12 @@ import (
 
 var losses = []Property{
 	{"routed-is-kept", spec, "A message stays in each queue that it is routed to, until something takes it out.", lost(routed, "was routed to")},
-	{"confirmed-is-kept", rabbit, "A message that the broker acked stays in each queue that it is routed to, until something takes it out.", lost(confirmed, "was confirmed and routed to")},
+	{"confirmed-is-kept", documented, "A message that the broker acked stays in each queue that it is routed to, until something takes it out.", lost(confirmed, "was confirmed and routed to")},
 	{checkCommittedIsKept, spec, "A message whose transaction was committed stays in each queue that it is routed to, until something takes it out.", lost(committed, "was committed to")},
 	{"unsettled-comes-back", spec, "A delivery that is requeued, or whose channel ends, is ready again.", lost(requeued, "had to come back to")},
-	{"dead-letters-arrive", rabbit, "A dead letter reaches each queue that it is routed to.", lost(deadLettered, "had to be dead-lettered to")},
+	{"dead-letters-arrive", documented, "A dead letter reaches each queue that it is routed to.", lost(deadLettered, "had to be dead-lettered to")},
 	{"durable-survives", spec, "A persistent message that a durable queue has surely stored outlives an outage.", lost(stored, "had to outlive the outage in")},
-	{"transient-does-not-survive", rabbit, "A transient message in a classic queue is gone after an outage.", transientDoesNotSurvive},
+	{"transient-does-not-survive", documented, "A transient message in a classic queue is gone after an outage.", transientDoesNotSurvive},
 	{"purged-is-gone", spec, "A message that was ready at a purge is never delivered.", purgedIsGone},
 	{"nothing-is-doubled", spec, "A queue has one copy of a message. One client holds it at a time, and it is gone once it is settled.", nothingIsDoubled},
 }

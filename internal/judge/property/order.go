@@ -9,9 +9,9 @@ import (
 
 var order = []Property{
 	{"first-in-first-out", spec, "Of two messages of one priority, the one that came first is delivered first.", inOrder(byArrival)},
-	{"higher-priority-first", rabbit, "A ready message goes before those of lower priority, as the queue counts priority.", inOrder(byPriority)},
-	{"two-high-for-each-normal", rabbit, "A quorum queue with two priorities delivers two high messages for each normal one.", twoHighForEachNormal},
-	{"requeue-keeps-its-place", rabbit, "A requeued message goes where its type of queue puts it.", inOrder(byReturn)},
+	{"higher-priority-first", documented, "A ready message goes before those of lower priority, as the queue counts priority.", inOrder(byPriority)},
+	{"two-high-for-each-normal", documented, "A quorum queue with two priorities delivers two high messages for each normal one.", twoHighForEachNormal},
+	{"requeue-keeps-its-place", documented, "A requeued message goes where its type of queue puts it.", inOrder(byReturn)},
 	{checkDeadLetterOrder, rabbit, "Dead letters arrive in the order in which they died.", inOrder(byDeath)},
 }
 

@@ -108,7 +108,7 @@ func (j *judge) judge(run Run, prompt bool) Verdict {
 	whole := j.read()
 	j.book.Read(&j.talk, &j.layout)
 	for i := range properties {
-		if j.rule = &properties[i]; j.rule.Level == feature.LevelSpec || !j.layout.SpecOnly {
+		if j.rule = &properties[i]; j.Level.Includes(j.rule.Level) {
 			j.rule.check(j)
 		}
 	}
@@ -116,9 +116,12 @@ func (j *judge) judge(run Run, prompt bool) Verdict {
 	return Verdict{j.violations, j.reached(whole)}
 }
 
+// exact reports whether only RabbitMQ's own way passes, where others would keep every promise too.
+func (j *judge) exact() bool { return j.Level.Includes(rabbit) }
+
 // read follows the history as far as it can, and reports whether that is to the end.
 func (j *judge) read() (whole bool) {
-	rules := routing.Rules{Profile: j.Profile, SpecOnly: j.Level == feature.LevelSpec, Shared: !j.Virtual, Late: tick}
+	rules := routing.Rules{Profile: j.Profile, SpecOnly: j.Level == feature.LevelSpec, Exact: j.exact(), Shared: !j.Virtual, Late: tick}
 	if !j.Virtual {
 		rules.Early, rules.Late = 2*tick, j.Slack+tick
 	}

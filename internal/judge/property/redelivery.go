@@ -13,11 +13,11 @@ import (
 
 var redelivery = []Property{
 	{"redelivery-is-flagged", spec, "Each delivery of a copy after its first has redelivered set.", redeliveryIsFlagged},
-	{"first-delivery-is-not-flagged", rabbit, "A first delivery does not have redelivered set, unless an earlier one may have been lost on the way.", firstIsNotFlagged},
-	{"delivery-count-is-right", rabbit, "A quorum queue counts returns in x-delivery-count, and a classic queue does not.", deliveryCountIsRight},
-	{"delivery-limit-holds", rabbit, "A message that has used up its delivery limit is not delivered again.", deliveryLimitHolds},
-	{"delivery-limit-is-not-early", rabbit, "A message is not dead-lettered for its delivery limit before it has used that up.", deliveryLimitIsNotEarly},
-	{"retry-waits-its-delay", rabbit, "Where a quorum queue delays retries, a returned message is not delivered before its delay is over.", retryWaitsItsDelay},
+	{"first-delivery-is-not-flagged", documented, "A first delivery does not have redelivered set, unless an earlier one may have been lost on the way.", firstIsNotFlagged},
+	{"delivery-count-is-right", documented, "A quorum queue counts returns in x-delivery-count, and a classic queue does not.", deliveryCountIsRight},
+	{"delivery-limit-holds", documented, "A message that has used up its delivery limit is not delivered again.", deliveryLimitHolds},
+	{"delivery-limit-is-not-early", documented, "A message is not dead-lettered for its delivery limit before it has used that up.", deliveryLimitIsNotEarly},
+	{"retry-waits-its-delay", documented, "Where a quorum queue delays retries, a returned message is not delivered before its delay is over.", retryWaitsItsDelay},
 }
 
 func redeliveryIsFlagged(j *judge) {
@@ -63,6 +63,9 @@ func deliveryCountIsRight(j *judge) {
 
 func (j *judge) checkCount(stay *accounts.Stay, header string, want accounts.Range) {
 	value, present := stay.Until.Content.Headers.Get(header)
+	if !j.exact() {
+		value = wire.Widened(value)
+	}
 	count, isLong := value.(int64)
 	if want.Has(int(count)) && present == (isLong && count > 0) {
 		return

@@ -12,8 +12,8 @@ import (
 
 var refusals = []Property{
 	{"valid-requests-succeed", spec, "The broker closes a channel or a connection only over a request that has something wrong with it.", validRequestsSucceed},
-	{"invalid-requests-fail", rabbit, "A request that surely has something wrong with it is refused.", invalidRequestsFail},
-	{"refusals-have-the-right-code", rabbit, "A refusal has the code of something that is wrong, and closes no more than it must.", refusalsHaveTheRightCode},
+	{"invalid-requests-fail", documented, "A request that surely has something wrong with it is refused.", invalidRequestsFail},
+	{"refusals-have-the-right-code", documented, "A refusal has the code of something that is wrong, and closes no more than it must.", refusalsHaveTheRightCode},
 }
 
 // objection is something that may be wrong with a request, or surely is.

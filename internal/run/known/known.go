@@ -134,6 +134,11 @@ func (l *List) Reason(id string, failure result.Failure) (reason string, listed 
 	return "", false
 }
 
+// Mentions reports whether an entry could excuse a failure of the id.
+func (l *List) Mentions(id string) bool {
+	return slices.ContainsFunc(l.all(), func(e entry) bool { return e.id.Match(id) })
+}
+
 // Names reports whether an entry names this very check for the id, as opposed to excusing it among others.
 func (l *List) Names(id, check string) bool {
 	return slices.ContainsFunc(l.all(), func(e entry) bool {

@@ -32,6 +32,10 @@ func (l *List) Updated(run *result.Run, catalogue []string) []byte {
 		}
 	}
 	for _, r := range run.Results {
+		// A lack that the level tolerates is listed too, so that any other can be told from it.
+		if r.FoundLack() && len(r.Failures) == 0 {
+			r.Failures = []result.Failure{{Check: result.MissingFeature, Message: r.Reason}}
+		}
 		for _, failure := range r.Failures {
 			if _, listed := kept.Reason(r.ID, failure); !listed {
 				out.WriteString(entryFor(r, failure) + "\n")

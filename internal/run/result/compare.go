@@ -79,6 +79,9 @@ func Compare(runs []*Run) Comparison {
 			c.addChanges(id, cells[id][0], cells[id][1])
 		}
 	}
+	if len(runs) == 2 {
+		c.addLostFeatures()
+	}
 	for column, run := range runs {
 		if run.Stopped != "" {
 			c.Caveats = append(c.Caveats, fmt.Sprintf("%s was cut short: %s", c.Labels[column], run.Stopped))

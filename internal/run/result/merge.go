@@ -117,6 +117,7 @@ func add(sum *Result, part Result) {
 		sum.Reason = ""
 	}
 	sum.Reason = cmp.Or(sum.Reason, part.Reason)
+	sum.Feature, sum.Lacks = part.Feature, cmp.Or(sum.Lacks, part.Lacks)
 	sum.Cases += part.Cases
 	sum.Inconclusive += part.Inconclusive
 	sum.Frames += part.Frames

@@ -32,6 +32,8 @@ type Run struct {
 	Stopped string `json:"stopped,omitempty"`
 	// Problems fail the run though they belong to no result.
 	Problems []string `json:"problems,omitempty"`
+	// Features are the rows of the scorecard.
+	Features []Feature `json:"features,omitempty"`
 	// Notes do not change the verdict.
 	Notes []string `json:"notes,omitempty"`
 	// Causes group the failures, worst first. Each failure is in exactly one.
@@ -104,6 +106,10 @@ type Result struct {
 	Rule   string `json:"rule,omitempty"`
 	Source string `json:"source,omitempty"`
 	Family bool   `json:"family,omitempty"`
+	// Feature is the one that a fixed case is about. Lacks is the one that the broker was found to lack, on the result
+	// of its probe and on those that were skipped for that.
+	Feature string `json:"feature,omitempty"`
+	Lacks   string `json:"lacks,omitempty"`
 	// Cases counts those that ran, the inconclusive ones included.
 	Cases        int `json:"cases"`
 	Inconclusive int `json:"inconclusive,omitempty"`
@@ -149,6 +155,8 @@ type Failure struct {
 	FormerCheck string `json:"former_check,omitempty"`
 	// Once means that other attempts at the case did not show it.
 	Once bool `json:"did_not_repeat,omitempty"`
+	// Aside means that the difference left the state alone, so that the fixed case went on past it.
+	Aside bool `json:"aside,omitempty"`
 	// Known means that it is excused, with Excuse as the reason.
 	Known  bool     `json:"known,omitempty"`
 	Excuse string   `json:"known_reason,omitempty"`

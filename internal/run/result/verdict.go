@@ -103,6 +103,7 @@ func Settle(run *Run) {
 		}
 		run.Digest += r.Digest
 	}
+	run.Features = scorecard(run.Results)
 }
 
 func byCheck(a, b Failure) int { return strings.Compare(a.Check, b.Check) }

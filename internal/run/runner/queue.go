@@ -39,15 +39,16 @@ func (r *run) schedule(checks []check.Check) (shared, exclusive *queue) {
 		if t.next >= t.end {
 			continue
 		}
-		r.tasks = append(r.tasks, t)
-		switch t.result.Reason = r.skipReason(c); {
-		case t.result.Reason != "":
+		r.tasks = append(r.tasks, cmp.Or(r.probed[c.ID], t))
+		switch {
+		case r.probed[c.ID] != nil, !r.admits(t):
 		case r.isExclusive(c):
 			exclusive.add(t)
 		default:
 			shared.add(t)
 		}
 	}
+	r.tasks = append(r.tasks, r.unselectedLacks(checks)...)
 	slices.SortStableFunc(shared.fixed, func(a, b job) int { return cmp.Compare(b.task.Waits, a.task.Waits) })
 	return shared, exclusive
 }

@@ -40,6 +40,8 @@ type Config struct {
 	Known    *known.List
 	// KnownDefects excuses each failure that a known defect of the broker's release explains.
 	KnownDefects bool
+	// Catalogue, if set, has the probes that find out beforehand what the broker lacks, and their witnesses.
+	Catalogue []check.Check
 	// Observer may be nil.
 	Observer Observer
 }
@@ -62,6 +64,8 @@ func (silent) News(string)   {}
 type run struct {
 	Config
 	tasks []*task
+	// probed holds the probes that ran before the other checks, by id.
+	probed map[string]*task
 	// monitor is nil unless the target is live.
 	monitor *outage.Monitor
 	// unexplained counts the outages that no case caused again.
@@ -101,6 +105,7 @@ func Run(ctx context.Context, config Config, checks []check.Check) *result.Run {
 		ctx = attempts.Remember(ctx)
 	}
 	defer context.AfterFunc(ctx, func() { r.news("cleaning up; press Ctrl-C again to quit at once") })()
+	r.detect(ctx, checks)
 	shared, exclusive := r.schedule(checks)
 	r.Observer.Start(shared.size() + exclusive.size())
 

@@ -10,6 +10,11 @@ import (
 	"github.com/conform/conform/internal/text"
 )
 
+const (
+	newsOfFailure    = "failed "
+	stoppedAtFailure = "it was to end at the first failure"
+)
+
 // task is one check within a run: the indexes that it has yet to hand out, and the tally of those done.
 type task struct {
 	check.Check
@@ -33,7 +38,7 @@ type finding struct {
 func newTask(c check.Check) *task {
 	return &task{
 		Check: c, stride: 1, failures: map[string]*finding{}, warnings: map[string]*finding{},
-		result: result.Result{ID: c.ID, Level: string(c.Level), Rule: c.Rule, Source: c.Source, Family: c.Family, Marks: map[string]int{}},
+		result: result.Result{ID: c.ID, Level: string(c.Level), Rule: c.Rule, Source: c.Source, Family: c.Family, Feature: c.About.String(), Marks: map[string]int{}},
 	}
 }
 
@@ -56,6 +61,7 @@ func (r *run) record(a *attempt) {
 	case len(outcome.Failures) > 0:
 	case outcome.Skipped != "":
 		t.result.Reason = cmp.Or(t.result.Reason, outcome.Skipped)
+		r.noteLack(&t.result, outcome.Unmet)
 		return
 	case outcome.Inconclusive != "":
 		if t.result.Inconclusive++; t.result.Inconclusive == 1 {
@@ -102,11 +108,11 @@ func (r *run) recordFailure(j job, failure check.Failure) bool {
 		f.Excuse, f.Known = f.Defect.Summary, true
 	}
 	if earlier := j.task.failures[f.Check]; !f.Known && (earlier == nil || earlier.Known) {
-		r.Observer.News("failed " + j.task.ID + ": " + f.Check)
+		r.Observer.News(newsOfFailure + j.task.ID + ": " + f.Check)
 	}
 	r.find(j.task.failures, f, failure)
 	if !f.Known && r.FailFast && r.stopped == "" {
-		r.stopped = "it was to end at the first failure"
+		r.stopped = stoppedAtFailure
 	}
 	return !f.Known
 }
@@ -133,7 +139,7 @@ func (r *run) find(findings map[string]*finding, label result.Failure, failure c
 
 func (f *finding) describe(failure check.Failure, timelineLimit int) {
 	f.Message, f.Once, f.reproducer = failure.Message, failure.Once, failure.Reproducer
-	f.Sent, f.Want, f.Got = failure.Sent, failure.Want, failure.Got
+	f.Sent, f.Want, f.Got, f.Aside = failure.Sent, failure.Want, failure.Got, failure.Aside
 	f.Timeline = result.NewTimeline(failure.History, failure.Event, timelineLimit)
 	if failure.Want != "" && strings.HasPrefix(failure.Got, "nothing") {
 		result.MarkMissing(f.Timeline, failure.Want)

@@ -3,6 +3,7 @@ package execute
 import (
 	"time"
 
+	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
 )
@@ -84,6 +85,9 @@ func (m *Machine) await(ch *channel, r *request) wire.Method {
 func (m *Machine) send(ch *channel, method wire.Method, content *wire.Content, step *scenario.Step) *request {
 	if m.halted || ch.actor.state != up {
 		return nil
+	}
+	if m.without.Has(feature.PassiveByName) {
+		method = m.client.AsDeclared(method)
 	}
 	m.write(ch.actor.conn, wire.Command{Channel: ch.number, Method: method, Content: content})
 	m.sent(ch, method, content, step)
@@ -174,6 +178,9 @@ func hasReply(method wire.Method) bool {
 func (m *Machine) roundTrip(ch *channel) *request {
 	if ch.state != up {
 		return nil
+	}
+	if m.without&(feature.AmqDirect|feature.PassiveDeclare) != 0 {
+		return m.send(ch, &wire.ExchangeDeclare{Exchange: m.Prefix() + "fence", Type: "direct"}, nil, nil)
 	}
 	return m.send(ch, &wire.ExchangeDeclare{Exchange: "amq.direct", Type: "direct", Passive: true}, nil, nil)
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 )
@@ -125,7 +126,13 @@ type Count struct {
 // Count asks the broker about a queue, on a channel that no step uses. It reports false if no answer came.
 func (m *Machine) Count(name string) (Count, bool) { return m.count(m.names.Key(name)) }
 
+// CanCount reports whether the broker can be asked about a queue. If not, every queue is taken to exist and be empty.
+func (m *Machine) CanCount() bool { return m.without&(feature.PassiveDeclare|feature.QueueCounts) == 0 }
+
 func (m *Machine) count(onWire string) (Count, bool) {
+	if !m.CanCount() {
+		return Count{}, true
+	}
 	ch := m.spareFor(onWire)
 	if !m.open(ch) {
 		return Count{}, false

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/judge/attempts"
 	"github.com/conform/conform/internal/run/check"
@@ -112,6 +113,8 @@ type Machine struct {
 	history  *history.History
 	names    *Rewriter
 	faults   *fault.Injector
+	// without is what the scenario does not use. The run itself then does without those prerequisites too.
+	without feature.Set
 
 	// roster lists the actors in the order of their first steps.
 	roster   []*actor
@@ -154,6 +157,8 @@ func Start(ctx context.Context, on target.Target, s *scenario.Scenario, options 
 		history: options.History, spare: spareChannel(s),
 		disturbed: len(s.Faults) > 0 || s.Mode != scenario.Lockstep && s.Controls() != 0,
 	}
+	// Validation has checked the names.
+	m.without, _ = feature.Parse(s.Without)
 	if m.history == nil {
 		m.history = new(history.History)
 	}

@@ -7,6 +7,7 @@ package generate
 
 import (
 	"math/bits"
+	"slices"
 
 	"pgregory.net/rapid"
 
@@ -64,15 +65,22 @@ func newBuilder(t *rapid.T, options Options, mode scenario.Mode) *Builder {
 	b := &Builder{Options: options, t: t, Scenario: &scenario.Scenario{
 		Version: scenario.Version, Profile: options.Profile.Name, Mode: mode, Steps: make([]scenario.Step, 0, usualSteps),
 	}}
-	if options.Level == feature.LevelSpec {
-		b.Scenario.Level = feature.LevelSpec
+	if !b.Quirks() {
+		b.Scenario.Level = options.Level
 	}
 	b.Scenario.Without = (feature.Available(options.Level, 0) &^ options.Features).Names()
 	for range primingWords {
 		b.refill()
 	}
+	if options.Level == feature.LevelDocumented {
+		// Where the two meet, RabbitMQ does not do what its documentation says.
+		b.Features &^= Pick(b, feature.AlternateExchange, feature.ExchangeBindings)
+	}
 	return b
 }
+
+// Quirks reports whether the case may depend on what RabbitMQ does without promising it.
+func (b *Builder) Quirks() bool { return b.Level.Includes(feature.LevelRabbitMQ) }
 
 // refill stirs rapid's next word into the pool. Rapid favours small numbers, and the weights
 // in the recipes need even ones.
@@ -145,6 +153,11 @@ type Place struct {
 
 // Add appends steps that happen at the place.
 func (b *Builder) Add(place Place, steps ...scenario.Step) {
+	if !b.Has(feature.PassiveDeclare | feature.QueueCounts) {
+		steps = slices.DeleteFunc(steps, func(step scenario.Step) bool {
+			return step.DeclareQueue != nil && step.DeclareQueue.Passive || step.DeclareExchange != nil && step.DeclareExchange.Passive
+		})
+	}
 	for i := range steps {
 		steps[i].By = place.Actor
 		if place.Channel > 1 {

@@ -14,15 +14,21 @@ var mistakes = []mistake{
 	badQueueArgument, badTag, badTag, badMessage, badMode, contestedQueue, contestedQueue, conditionalDelete, badBinding,
 }
 
+// documentedMistakes are those for which the specification or RabbitMQ's documentation gives the reply code.
+var documentedMistakes = []mistake{missingName, missingName, unequalQueue, badTag, conditionalDelete}
+
 // invalid sends a wrong request on a channel that may have work outstanding, which the error then gives back.
 func (w *world) invalid() {
 	if w.strict {
 		return
 	}
-	ch := w.anyChannel()
-	if w.Percent(6) {
+	ch, choices := w.anyChannel(), mistakes
+	if !w.Quirks() {
+		choices = documentedMistakes
+	}
+	if w.Quirks() && w.Percent(6) {
 		w.fatal(ch)
-	} else if step, ok := Pick(w.Builder, mistakes...)(w, ch, w.liveQueue()); ok {
+	} else if step, ok := Pick(w.Builder, choices...)(w, ch, w.liveQueue()); ok {
 		w.add(ch, step)
 		// Some mistakes turn out to be none. Closing the channel makes the picture true either way.
 		confirming := ch.confirming
@@ -107,7 +113,7 @@ func unequalQueue(w *world, _ *channel, q *queue) (scenario.Step, bool) {
 	case 1:
 		declare.AutoDelete = !declare.AutoDelete && w.Has(feature.AutoDelete)
 	case 2:
-		if !w.Has(other.needs) {
+		if !w.Has(other.needs) || other.needs == 0 && !w.Quirks() {
 			return scenario.Step{}, false
 		}
 		declare.Args = declare.Args.With(other.key, other.value)

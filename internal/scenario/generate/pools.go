@@ -16,7 +16,14 @@ const LongestName = math.MaxUint8 - target.PrefixLength
 const SmallFrameMax = 8192
 
 // Channel draws a channel number: mostly a low one, and at times one that needs both bytes.
-func (b *Builder) Channel() uint16 { return Pick[uint16](b, 1, 1, 1, 2, 2, 3, 3, 7, 256, 2047) }
+func (b *Builder) Channel() uint16 {
+	number := Pick[uint16](b, 1, 1, 1, 2, 2, 3, 3, 7, 256, 2047)
+	if !b.Quirks() {
+		// The highest is that of RabbitMQ's default configuration.
+		return min(number, 256)
+	}
+	return number
+}
 
 // Name returns base, or at times an odd name that starts with it: long, or multi-byte, but not both.
 func (b *Builder) Name(base string) string {
@@ -24,7 +31,7 @@ func (b *Builder) Name(base string) string {
 		return base
 	}
 	// The specification allows only letters, digits and a few marks, up to 127 bytes.
-	if b.Level == feature.LevelSpec {
+	if !b.Has(feature.OddNames) {
 		return base + Pick(b, "_A", ":b", "-C", strings.Repeat("x", math.MaxInt8-target.PrefixLength-len(base)))
 	}
 	return base + Pick(b, "é", " with spaces", "/語", "_A", ":%s~p", "'\"", strings.Repeat("x", LongestName-len(base)))
@@ -32,6 +39,9 @@ func (b *Builder) Name(base string) string {
 
 // LongName draws a name that starts with base, and that overflows a reply text at any byte of a character.
 func (b *Builder) LongName(base string) string {
+	if !b.Has(feature.OddNames) {
+		return b.Name(base)
+	}
 	base += strings.Repeat("_", b.Below(4))
 	character := Pick(b, "x", "é", "語", "語", "😀")
 	return base + strings.Repeat(character, (LongestName-len(base)-Pick(b, 0, 0, 0, 1, 20))/len(character))
@@ -52,6 +62,7 @@ func (b *Builder) Size() int {
 // Integer gives n as an argument value, in any width that holds it.
 func (b *Builder) Integer(n int) any {
 	switch width := b.Below(10); {
+	case width <= 1 && !b.Has(feature.FieldTypes):
 	case width == 0 && n >= math.MinInt8 && n <= math.MaxInt8:
 		return int8(n)
 	case width == 1 && n >= math.MinInt16 && n <= math.MaxInt16:
@@ -79,9 +90,17 @@ func (b *Builder) dotted(pool []string) string {
 	var words [4]string
 	count := b.Weighted(1, 8, 8, 5, 2)
 	for i := range count {
-		words[i] = Pick(b, pool...)
+		words[i] = b.word(pool)
 	}
 	return strings.Join(words[:count], ".")
+}
+
+// word draws a word of a key. Nothing promises how an empty one is treated, or a wildcard inside one.
+func (b *Builder) word(pool []string) string {
+	if word := Pick(b, pool...); b.Quirks() || word != "" && word != "a*" {
+		return word
+	}
+	return "c"
 }
 
 // portableValues have the field types on which the specification and RabbitMQ agree.
@@ -98,7 +117,7 @@ var fieldValues = append([]any{
 
 // FieldValue draws a header value of any type, often an extreme one.
 func (b *Builder) FieldValue() any {
-	if b.Level == feature.LevelSpec {
+	if !b.Has(feature.FieldTypes) {
 		return Pick(b, portableValues...)
 	}
 	return Pick(b, fieldValues...)

@@ -123,7 +123,7 @@ func (w *world) keyFor(x *exchange, binding *scenario.Binding) string {
 		}
 		for range count {
 			if word == "#" || word == "*" {
-				words = append(words, Pick(w.Builder, topicWords...))
+				words = append(words, w.word(topicWords))
 			} else {
 				words = append(words, word)
 			}

@@ -70,6 +70,8 @@ func (w *world) setUpChannels() {
 func (w *world) shapeExchange(x *exchange) {
 	d := &x.declare
 	*d = scenario.DeclareExchange{Exchange: d.Exchange, Type: "direct", Durable: w.Percent(50)}
+	// Whether a transient exchange survives a restart depends on the version.
+	d.Durable = d.Durable || w.Level == feature.LevelDocumented && w.Controls != 0
 	switch kind := w.Weighted(3, 2, 4, 3); {
 	case kind == 1:
 		d.Type = "fanout"
@@ -262,7 +264,7 @@ var (
 )
 
 func (w *world) matchValue() any {
-	if !w.strict && w.Percent(25) {
+	if w.Quirks() && w.Has(feature.FieldTypes) && w.Percent(25) {
 		return Pick(w.Builder, oddMatchValue...)
 	}
 	return Pick(w.Builder, matchValues...)
@@ -271,6 +273,9 @@ func (w *world) matchValue() any {
 func (w *world) headerPattern() (pattern wire.Table) {
 	if w.strict {
 		argument(&pattern, "x-match", Pick(w.Builder, "all", "any"))
+		argument(&pattern, "h1", w.matchValue())
+	} else if !w.Quirks() {
+		argument(&pattern, "x-match", Pick(w.Builder, "all", "any", "all-with-x", "any-with-x"))
 		argument(&pattern, "h1", w.matchValue())
 	} else if mode := Pick(w.Builder, "", "all", "all", "any", "any", "any", "all-with-x", "any-with-x"); mode != "" {
 		argument(&pattern, "x-match", mode)

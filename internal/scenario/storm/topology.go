@@ -86,7 +86,11 @@ func (g *graph) newBinding() *scenario.Binding {
 		binding.Queue = generate.Pick(g.Builder, g.queues...).name
 	}
 	if source.Type == "headers" {
-		binding.Args = g.headers().With("x-match", generate.Pick(g.Builder, "all", "any"))
+		pairs := g.headers()
+		if len(pairs) == 0 && !g.Quirks() {
+			pairs = wire.NewTable("colour", "red")
+		}
+		binding.Args = pairs.With("x-match", generate.Pick(g.Builder, "all", "any"))
 	}
 	g.bindings = append(g.bindings, binding)
 	return &binding

@@ -54,6 +54,7 @@ func Markdown(run *result.Run) []byte {
 	for _, line := range append(Remarks(run), run.Problems...) {
 		p.detail("\n> %s\n", inline(line))
 	}
+	p.scorecard(run)
 	p.heading("Area", "Failed", "Inconclusive", "Known", "Passed", "Skipped")
 	for _, area := range result.Areas(run.Results) {
 		cells, totals := []string{code(area.Name)}, result.Total(area.Results)

@@ -76,6 +76,7 @@ func Terminal(w io.Writer, run *result.Run) error {
 	if len(run.Results) > 1 {
 		p.table(overview(run.Results))
 	}
+	p.scorecard(run)
 	p.table(asides(run.Results))
 	for _, remark := range Remarks(run) {
 		p.printf("%s %s\n", p.paint(color.FgYellow, "note"), remark)

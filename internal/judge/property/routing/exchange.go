@@ -57,7 +57,7 @@ func (l *Layout) createExchange(all *lives[*Exchange], action *requests.Action, 
 	if unclear || renamed(name) || set && alternate == "" || !slices.Contains(topology.ExchangeTypes, declare.Type) {
 		l.giveUp(action)
 	}
-	if outage := l.firstOutage(action.From); !declare.Durable && l.SpecOnly {
+	if outage := l.firstOutage(action.From); !declare.Durable && !l.Exact {
 		exchange.endWithin(bound.Span{From: outage.From, By: bound.Never})
 	} else if !declare.Durable && !l.Profile.TransientExchangesSurvive {
 		exchange.endWithin(outage)

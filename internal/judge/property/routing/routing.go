@@ -21,6 +21,8 @@ import (
 type Rules struct {
 	Profile  profile.Profile
 	SpecOnly bool
+	// Exact assumes even what RabbitMQ does without promising it.
+	Exact bool
 	// Shared means that strangers may use the broker's predeclared exchanges.
 	Shared bool
 	// Early and Late are how far a timer may miss. Late is Unbounded if nothing may be concluded from time passing.
