@@ -43,6 +43,8 @@ type Options struct {
 	Profile string
 	// Known is the path of a known-failures file. A spec whose failures it lists is skipped.
 	Known string
+	// KnownDefects skips a spec whose failures are all known defects of the broker's release.
+	KnownDefects bool
 	// Seed defaults to 1, and Cases, the number of scenarios in each family, to 100.
 	Seed  uint64
 	Cases int
@@ -160,7 +162,7 @@ func (s *suite) config(ctx context.Context) (runner.Config, error) {
 	env, err := runner.Connect(ctx, url, s.remote)
 	env.Level, env.Features, env.Seed = s.level, s.features, cmp.Or(s.Seed, 1)
 	return runner.Config{
-		Env: env, Jobs: jobs, Known: s.known, Cases: cmp.Or(s.Cases, defaultCases), ExclusiveCases: cmp.Or(s.Cases, exclusiveCases),
+		Env: env, Jobs: jobs, Known: s.known, KnownDefects: s.KnownDefects, Cases: cmp.Or(s.Cases, defaultCases), ExclusiveCases: cmp.Or(s.Cases, exclusiveCases),
 	}, err
 }
 

@@ -1,9 +1,7 @@
 package conformance_test
 
 import (
-	"context"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -11,7 +9,6 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/conform/conform/conformance"
-	"github.com/conform/conform/internal/target/remote"
 )
 
 // TestConformance judges the simulated reference broker, or the one at CONFORM_URL.
@@ -20,14 +17,7 @@ func TestConformance(t *testing.T) {
 		Level: os.Getenv("CONFORM_LEVEL"), Without: strings.Split(os.Getenv("CONFORM_WITHOUT"), ","), Known: os.Getenv("CONFORM_KNOWN"),
 	}
 	if url := os.Getenv("CONFORM_URL"); url != "" {
-		broker, err := remote.Connect(context.Background(), url, remote.Options{})
-		if err != nil {
-			t.Fatal(err)
-		}
-		options.URL = func() string { return url }
-		if options.Known == "" {
-			options.Known = shippedList(broker.Info().Product, broker.Info().Version)
-		}
+		options.URL, options.KnownDefects = func() string { return url }, true
 	} else {
 		// An example that adds specs cannot run by itself.
 		ExampleSpecs()
@@ -35,15 +25,4 @@ func TestConformance(t *testing.T) {
 	conformance.Specs(options)
 	RegisterFailHandler(Fail)
 	RunSpecs(t, "conformance")
-}
-
-// shippedList is the known-failures file for this very release, if there is one.
-func shippedList(product, version string) string {
-	files, _ := filepath.Glob("known/*.txt")
-	for _, file := range files {
-		if filepath.Base(file) == strings.ToLower(product+"-"+version+".txt") {
-			return file
-		}
-	}
-	return ""
 }

@@ -22,7 +22,8 @@ import (
 
 // Config describes a broker. The zero value has the vhost "/", and the user guest for clients on loopback.
 type Config struct {
-	// Profile is the version to behave as: "rabbitmq-4.2" (the default), "rabbitmq-4.3" or "rabbitmq-3.13".
+	// Profile is the version to behave as: "rabbitmq-4.2" (the default), "rabbitmq-3.13" to "rabbitmq-4.3",
+	// or one release, such as "rabbitmq-4.2.7".
 	Profile string
 	// Definitions is a RabbitMQ definitions export, in JSON.
 	Definitions []byte

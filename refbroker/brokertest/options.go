@@ -33,7 +33,8 @@ func newConfig(options []Option) config {
 	return c
 }
 
-// WithProfile picks the version to behave as: "rabbitmq-4.2" (the default), "rabbitmq-4.3" or "rabbitmq-3.13".
+// WithProfile picks the version to behave as: "rabbitmq-4.2" (the default), "rabbitmq-3.13" to "rabbitmq-4.3",
+// or one release, such as "rabbitmq-4.2.7".
 func WithProfile(name string) Option { return func(c *config) { c.Profile = name } }
 
 // WithDefinitions loads a RabbitMQ definitions export. What cannot be honoured is logged.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/judge/attempts"
+	"github.com/conform/conform/internal/judge/defects"
 	"github.com/conform/conform/internal/judge/property"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/scenario"
@@ -18,7 +19,7 @@ const timerSlack = 50 * time.Millisecond
 
 func (t *trial) judgeEvents(events []history.Event, epoch time.Time, patience int, lag time.Duration) property.Verdict {
 	return property.Judge(property.Run{
-		Events: events, Profile: t.env.Profile, Level: t.env.Level,
+		Events: events, Profile: t.env.Profile, Level: t.env.Level, Broker: defects.Broker{Product: t.info.Product, Version: t.info.Version},
 		Virtual: t.info.VirtualClock, Slack: time.Duration(patience)*timerSlack + lag, Epoch: epoch,
 	})
 }
@@ -39,7 +40,7 @@ func (t *trial) applyProperties(a *attempt, patience int) {
 }
 
 func failureOf(v property.Violation, h *history.History, plain func(string) string) check.Failure {
-	return check.Failure{Check: v.Check, Message: plain(v.Message), Want: plain(v.Want), Got: plain(v.Got), History: h, Event: v.Event}
+	return v.On(check.Failure{Check: v.Check, Message: plain(v.Message), Want: plain(v.Want), Got: plain(v.Got), History: h, Event: v.Event})
 }
 
 // prover asks a run to prove whatever the family has not failed for already.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/judge/defects"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/scenario/execute"
 )
@@ -75,10 +76,12 @@ func (c *comparison) failure(y *yield, d *difference) execute.Failure {
 	if y.beat.Number > 0 {
 		where = fmt.Sprintf("step %d (%s)", y.beat.Number, y.beat.Step.Verb())
 	}
-	return execute.Failure{Step: y.beat.Number, Timing: !d.certain, Failure: check.Failure{
-		Check: c.hazards.checkName(y, d), Message: "the broker differs from the reference at " + where,
+	name := checkName(y, d)
+	label := c.triggers.Label(defects.Difference{Check: name, Swapped: d.messages, Altered: d.altered})
+	return execute.Failure{Step: y.beat.Number, Timing: !d.certain, Failure: label.On(check.Failure{
+		Check: name, Message: "the broker differs from the reference at " + where,
 		Sent: c.firstSent(y), Want: d.want, Got: d.got, History: c.tested.History(), Event: d.event,
-	}}
+	})}
 }
 
 // report ends the run.
@@ -92,9 +95,9 @@ func (c *comparison) report(y *yield, d *difference) {
 
 func (c *comparison) noteBlemish(y *yield, d *difference) {
 	c.result.BlemishedEvents = append(c.result.BlemishedEvents, d.event)
-	name := c.hazards.checkName(y, d)
-	if !slices.ContainsFunc(c.result.Blemishes, func(f execute.Failure) bool { return f.Check == name }) {
-		c.result.Blemishes = append(c.result.Blemishes, c.failure(y, d))
+	blemish := c.failure(y, d)
+	if !slices.ContainsFunc(c.result.Blemishes, func(f execute.Failure) bool { return f.Key() == blemish.Key() }) {
+		c.result.Blemishes = append(c.result.Blemishes, blemish)
 	}
 }
 

@@ -22,6 +22,7 @@ func (c *comparison) drain() {
 		c.tested.Ping()
 		y := &yield{beat: execute.Beat{Step: &scenario.Step{}}, queues: c.reference.Queues()}
 		c.count(y)
+		c.triggers.Follow(y.step())
 		c.follow(y)
 	}
 }

@@ -22,6 +22,7 @@ import (
 
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/judge/defects"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/execute"
 	"github.com/conform/conform/internal/target"
@@ -37,7 +38,7 @@ type Brokers struct {
 // Result is that of the run on the target. The difference that ended it is its Failure.
 type Result struct {
 	execute.Result
-	// Blemishes has the first of each name, and BlemishedEvents the index in the history of every one.
+	// Blemishes has the first of each key, and BlemishedEvents the index in the history of every one.
 	Blemishes       []execute.Failure
 	BlemishedEvents []int
 	// Fork is why the comparison ended early, or "". InDrain means that it had compared all of the scenario's steps.
@@ -70,7 +71,8 @@ func Compare(ctx context.Context, brokers Brokers, s *scenario.Scenario, options
 	c := comparison{
 		tested: tested, reference: reference, options: options, features: brokers.Features,
 		virtual: brokers.Target.Info().VirtualClock, level: s.Level,
-		depths: map[string]history.Note{}, hazards: newHazards(),
+		depths:   map[string]history.Note{},
+		triggers: defects.NewComparison(defects.Broker{Product: brokers.Target.Info().Product, Version: brokers.Target.Info().Version}),
 	}
 	for beat := range execute.Beats(s) {
 		c.perform(beat)
@@ -96,9 +98,9 @@ type comparison struct {
 	level             feature.Level
 	virtual           bool
 	// depths holds the reference's latest counts of each queue that it has.
-	depths  map[string]history.Note
-	clock   clock
-	hazards hazards
+	depths   map[string]history.Note
+	clock    clock
+	triggers *defects.Comparison
 	// restarted means that the broker may no longer know which messages it never delivered.
 	restarted bool
 	result    Result
@@ -156,7 +158,7 @@ func (c *comparison) learn(beat execute.Beat) *yield {
 		y.commands, y.queues, c.restarted = nil, reference.Queues(), true
 	}
 	c.count(y)
-	c.hazards.observe(y)
+	c.triggers.Follow(y.step())
 	return y
 }
 

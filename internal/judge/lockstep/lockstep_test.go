@@ -181,16 +181,16 @@ steps: [declare-queue: {queue: q}, consume: {queue: q, consumer: a}, consume: {q
 		Expect(result.Fork).To(ContainSubstring("choice of consumer"))
 	})
 
-	It("gives a crash over a long multi-byte name one name, whichever method caused it", func() {
+	It("gives a crash over a long multi-byte name the one name that it had in the first release", func() {
 		crashes := testkit.Replacing[*wire.ChannelClose](func(wire.Command) []wire.Command {
 			return []wire.Command{{Method: &wire.ConnectionClose{ReplyCode: wire.InternalError}}}
 		})
 		checkFor := func(name string) string {
-			return compare(crashes, testkit.Parse("steps: [get: {queue: "+name+"}]"), 1).Failure.Check
+			return compare(crashes, testkit.Parse("steps: [get: {queue: "+name+"}]"), 1).Failure.FormerCheck
 		}
 		Expect(checkFor(strings.Repeat("語", 80))).To(Equal("error-text/multi-byte/connection-close-541"))
 		Expect(checkFor("語")).To(Equal("error-text/short-multi-byte/connection-close-541"))
-		Expect(checkFor("plain")).To(Equal("get/no-queue/connection-close-541"))
+		Expect(checkFor("plain")).To(BeEmpty())
 	})
 
 	It("knows when it was too slow to keep clear of a deadline, and that a larger scale helps", func() {
@@ -207,7 +207,7 @@ steps: [declare-queue: {queue: q}, consume: {queue: q, consumer: a}, consume: {q
 	})
 })
 
-var _ = It("names dead letters that are out of order after their cause, whichever step shows them", func() {
+var _ = It("gives dead letters that are out of order the former name of their cause, whichever step shows them", func() {
 	swaps := testkit.Changing(func(_ *wire.BasicGetOk, c *wire.Content) { c.Body[1] = '1' + '2' - c.Body[1] })
 	checkAfter := func(last string) string {
 		return compare(swaps, testkit.Parse(`steps:
@@ -215,13 +215,13 @@ var _ = It("names dead letters that are out of order after their cause, whicheve
 - declare-queue: {queue: q, args: {x-queue-type: quorum, x-max-length-bytes: 100, x-dead-letter-exchange: "", x-dead-letter-routing-key: dead}}
 - {publish: {key: q, size: 50}, repeat: 2}
 - `+last+`
-- get: {queue: dead}`), 1).Failure.Check
+- get: {queue: dead}`), 1).Failure.FormerCheck
 	}
 	Expect(checkAfter("publish: {key: q, size: 100}")).To(Equal("overflow/quorum/dead-letter-order"))
-	Expect(checkAfter("{publish: {key: q, size: 50}, repeat: 2}")).To(Equal("get/classic/wrong-message"))
+	Expect(checkAfter("{publish: {key: q, size: 50}, repeat: 2}")).To(BeEmpty())
 })
 
-var _ = It("names two copies of one message that are dropped together and come in the wrong order", func() {
+var _ = It("does the same for two copies of one message that are dropped together", func() {
 	forgets := testkit.Changing(func(_ *wire.BasicGetOk, c *wire.Content) { c.Headers = c.Headers.With("x-death", wire.Array{}) })
 	checkAfter := func(last string) string {
 		return compare(forgets, testkit.Parse(`steps:
@@ -235,8 +235,8 @@ var _ = It("names two copies of one message that are dropped together and come i
 - publish: {exchange: x, size: 50}
 - reject: {}
 - `+last+`
-- get: {queue: dead}`), 1).Blemishes[0].Check
+- get: {queue: dead}`), 1).Blemishes[0].FormerCheck
 	}
 	Expect(checkAfter("publish: {key: q, size: 100}")).To(Equal("overflow/quorum/dead-letter-order"))
-	Expect(checkAfter("{publish: {key: q, size: 50}, repeat: 2}")).To(Equal("content/classic/x-death"))
+	Expect(checkAfter("{publish: {key: q, size: 50}, repeat: 2}")).To(BeEmpty())
 })

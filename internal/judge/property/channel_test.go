@@ -65,7 +65,7 @@ var channelForks = []fork{
 			s.hear(&wire.BasicGetEmpty{})
 		}
 	}},
-	{"error-text/multi-byte/connection-close-541", "an error about a long multi-byte name ends in an internal error", func(s *story) {
+	{"valid-requests-succeed/basic.get", "an error about a long multi-byte name ends in an internal error", func(s *story) {
 		if s.send(&wire.BasicGet{Queue: strings.Repeat("語", 80)}); s.broken {
 			s.note(history.Received, s.conn, wire.Command{Method: &wire.ConnectionClose{ReplyCode: wire.InternalError}})
 		} else {

@@ -135,7 +135,7 @@ var deadLetterForks = []fork{
 		s.publish(m1, m2, named("large"))
 		s.buried("maxlen", either(s, m1, m2), either(s, m2, m1))
 	}},
-	{"dead-letters-keep-their-order/quorum", "the reversal shows in what the next queue drops", func(s *story) {
+	{"drops-only-the-head-when-full", "the reversal shows in what the next queue drops", func(s *story) {
 		s.declare("dead")
 		s.declare("next", buryIn("dead", "x-max-length", 1)...)
 		s.quorum(buryIn("next", "x-max-length-bytes", 5)...)

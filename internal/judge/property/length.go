@@ -17,7 +17,7 @@ var lengthLimits = []Property{
 func lengthLimitHolds(j *judge) {
 	j.eachDelivered(func(stay *accounts.Stay) {
 		if stay.Dropped.NotAfter(stay.Out.From) {
-			j.reportWrongDrop(delivered(stay, "no delivery", ""), "%s was delivered, though the length limit of queue %q had pushed it out",
+			j.report(delivered(stay, "no delivery", ""), "%s was delivered, though the length limit of queue %q had pushed it out",
 				labelOf(stay.Copy), stay.Copy.Queue.Name)
 		}
 	})
@@ -53,6 +53,6 @@ func fullQueueRefuses(j *judge) {
 
 func dropsOnlyWhenFull(j *judge) {
 	j.eachUnexplainedDeath(accounts.Overflowed, func(at finding, message label, queue *routing.Queue) {
-		j.reportWrongDrop(at, "%s was dead-lettered from queue %q for a length limit that did not call for it", message, queue.Name)
+		j.report(at, "%s was dead-lettered from queue %q for a length limit that did not call for it", message, queue.Name)
 	})
 }

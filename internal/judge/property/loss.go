@@ -11,7 +11,7 @@ import (
 var losses = []Property{
 	{"routed-is-kept", spec, "A message stays in each queue that it is routed to, until something takes it out.", lost(routed, "was routed to")},
 	{"confirmed-is-kept", documented, "A message that the broker acked stays in each queue that it is routed to, until something takes it out.", lost(confirmed, "was confirmed and routed to")},
-	{checkCommittedIsKept, spec, "A message whose transaction was committed stays in each queue that it is routed to, until something takes it out.", lost(committed, "was committed to")},
+	{"committed-is-kept", spec, "A message whose transaction was committed stays in each queue that it is routed to, until something takes it out.", lost(committed, "was committed to")},
 	{"unsettled-comes-back", spec, "A delivery that is requeued, or whose channel ends, is ready again.", lost(requeued, "had to come back to")},
 	{"dead-letters-arrive", documented, "A dead letter reaches each queue that it is routed to.", lost(deadLettered, "had to be dead-lettered to")},
 	{"durable-survives", spec, "A persistent message that a durable queue has surely stored outlives an outage.", lost(stored, "had to outlive the outage in")},
@@ -98,12 +98,7 @@ func nothingIsDoubled(j *judge) {
 		if state == "" || misfit.Earlier.Settle != nil && misfit.Delivery.At.Before(misfit.Earlier.Settle.From) {
 			state = "was still unsettled"
 		}
-		name := j.rule.Name
-		if j.settledBeforeClose(misfit) {
-			name, state = checkSettledBeforeClose, state+" just before its channel ended"
-			j.lostSettlement = min(j.lostSettlement, misfit.Earlier.Settle.From.Event)
-		}
-		j.keep(name, finding{event: misfit.Delivery.At.Event, queue: misfit.Queue, want: "no further delivery"},
-			"%s came from queue %q, though its delivery at %v %s", []any{label{misfit.Delivery.Content}, misfit.Queue.Name, misfit.Earlier.At.At, state})
+		j.report(finding{event: misfit.Delivery.At.Event, queue: misfit.Queue, want: "no further delivery"},
+			"%s came from queue %q, though its delivery at %v %s", label{misfit.Delivery.Content}, misfit.Queue.Name, misfit.Earlier.At.At, state)
 	}
 }

@@ -12,7 +12,7 @@ var order = []Property{
 	{"higher-priority-first", documented, "A ready message goes before those of lower priority, as the queue counts priority.", inOrder(byPriority)},
 	{"two-high-for-each-normal", documented, "A quorum queue with two priorities delivers two high messages for each normal one.", twoHighForEachNormal},
 	{"requeue-keeps-its-place", documented, "A requeued message goes where its type of queue puts it.", inOrder(byReturn)},
-	{checkDeadLetterOrder, rabbit, "Dead letters arrive in the order in which they died.", inOrder(byDeath)},
+	{"dead-letters-keep-their-order", rabbit, "Dead letters arrive in the order in which they died.", inOrder(byDeath)},
 }
 
 // precedence is why one message had to go before another.
@@ -52,7 +52,7 @@ func inOrder(why precedence) func(*judge) {
 			passed, by := labelOf(o.passed.Copy), labelOf(o.by.Copy)
 			at := delivered(o.by, fmt.Sprint(passed, " first"), "")
 			if why == byDeath {
-				at.queue = orderedBy(o.by.Copy)
+				at.queue = o.by.Copy.Parent.Queue.Queue
 			}
 			j.report(at, "queue %q delivered %s while %s was ready and ahead of it", o.by.Copy.Queue.Name, by, passed)
 		}

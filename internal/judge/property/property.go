@@ -18,6 +18,7 @@ import (
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/amqp/topology"
+	"github.com/conform/conform/internal/judge/defects"
 	"github.com/conform/conform/internal/judge/property/accounts"
 	"github.com/conform/conform/internal/judge/property/requests"
 	"github.com/conform/conform/internal/judge/property/routing"
@@ -29,6 +30,8 @@ type Run struct {
 	Events  []history.Event
 	Profile profile.Profile
 	Level   feature.Level
+	// Broker decides which known defects may explain a violation.
+	Broker defects.Broker
 	// Existing is what the broker had before the first event, under the names used on the wire. Its queues were empty.
 	Existing *topology.Topology
 	// Virtual means a simulated clock, and a broker that nobody else uses.
@@ -41,7 +44,7 @@ type Run struct {
 
 // Verdict is what the properties make of a run.
 type Verdict struct {
-	// Violations has at most one for each check.
+	// Violations has at most one for each check and label.
 	Violations []Violation
 	// Reached names the hard states that the run is known to have been in.
 	Reached []string
@@ -52,6 +55,7 @@ type Violation struct {
 	// Check is the property's name. The method at fault may follow it, and then "/quorum" if it was broken on a quorum queue.
 	Check              string
 	Message, Want, Got string
+	defects.Label
 	// Event is the index of the offending event.
 	Event int
 	// Timing means that a slow machine could explain it, so that it counts only if it recurs with more time.
@@ -70,7 +74,7 @@ func Judge(run Run) Verdict {
 	if !run.Virtual && len(verdict.Violations) > 0 {
 		proven := j.judge(run, false).Violations
 		for _, violation := range verdict.Violations {
-			if !slices.ContainsFunc(proven, func(v Violation) bool { return v.Check == violation.Check }) {
+			if !slices.ContainsFunc(proven, func(v Violation) bool { return v.Check == violation.Check && v.Label == violation.Label }) {
 				violation.Timing = true
 				proven = append(proven, violation)
 			}
@@ -99,20 +103,19 @@ type judge struct {
 	// rule is the property being checked.
 	rule       *Property
 	violations []Violation
-	// lostSettlement is the first event that settled a message in vain before a close, or else past all events.
-	lostSettlement int
+	triggers   defects.History
 }
 
 func (j *judge) judge(run Run, prompt bool) Verdict {
-	j.Run, j.prompt, j.violations, j.lostSettlement = run, prompt, nil, len(run.Events)
+	j.Run, j.prompt, j.violations = run, prompt, nil
 	whole := j.read()
 	j.book.Read(&j.talk, &j.layout)
+	j.triggers = defects.History{Broker: j.Broker, Log: &j.talk, Book: &j.book, Invalid: j.mayBeInvalid}
 	for i := range properties {
 		if j.rule = &properties[i]; j.Level.Includes(j.rule.Level) {
 			j.rule.check(j)
 		}
 	}
-	j.dropConsequences()
 	return Verdict{j.violations, j.reached(whole)}
 }
 

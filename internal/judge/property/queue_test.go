@@ -52,7 +52,7 @@ var lossForks = []fork{
 		s.answer(&wire.TxCommit{}, wire.PreconditionFailed, &wire.TxCommitOk{})
 		s.connect().drain("q", m1, m2)
 	}},
-	{"committed-is-kept/quorum", "only the count shows that a committed message was refused", func(s *story) {
+	{"count-matches-contents/quorum", "only the count shows that a committed message was refused", func(s *story) {
 		s.quorum("x-max-length", 1, "x-overflow", "reject-publish")
 		s.transact()
 		s.publish(m1, m2)
@@ -120,7 +120,7 @@ var lossForks = []fork{
 		s.outage(either(s, history.Crashing, history.Stopping))
 		s.drain("q", m1.persistent().redelivered())
 	}},
-	{"nothing-is-doubled/settled-before-close", "a close overtakes an ack", func(s *story) {
+	{"nothing-is-doubled", "a close overtakes an ack", func(s *story) {
 		s.declare("q")
 		s.publish(m1)
 		s.get("q", m1, 0)

@@ -55,6 +55,12 @@ func (j *judge) against(closure *requests.Closure) (found []objection, queue *ro
 	return o.found, o.queue
 }
 
+func (j *judge) mayBeInvalid(request *requests.Request) bool {
+	o := objections{judge: j}
+	o.consider(request)
+	return len(o.found) > 0
+}
+
 func validRequestsSucceed(j *judge) {
 	for _, closure := range j.talk.Closures {
 		if closure.Conn.Disturbed {
@@ -62,7 +68,7 @@ func validRequestsSucceed(j *judge) {
 		}
 		at := finding{event: closure.Event, want: "no close"}
 		switch found, queue := j.against(closure); {
-		case len(found) > 0, j.reportErrorText(closure):
+		case len(found) > 0:
 		case len(closure.Suspects) > 0:
 			at.queue = queue
 			j.reportOn(closure.Suspects[0], at, "the broker refused a valid request: %s", j.describe(closure.Suspects[0].From.Event))
@@ -101,7 +107,7 @@ func refusalsHaveTheRightCode(j *judge) {
 		}
 		found, queue := j.against(closure)
 		fits := slices.ContainsFunc(found, func(o objection) bool { return o.code == closure.Code })
-		if len(found) == 0 || fits && (closure.Channel == nil) == (closure.Code >= leastHardError) || j.reportErrorText(closure) {
+		if len(found) == 0 || fits && (closure.Channel == nil) == (closure.Code >= leastHardError) {
 			continue
 		}
 		likeliest, what := slices.MaxFunc(found, func(a, b objection) int { return int(a.holds) - int(b.holds) }), "channel"

@@ -7,6 +7,7 @@ import (
 
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/judge/defects"
 	"github.com/conform/conform/internal/judge/property/accounts"
 	"github.com/conform/conform/internal/judge/property/bound"
 	"github.com/conform/conform/internal/judge/property/requests"
@@ -27,26 +28,23 @@ func (j *judge) reportOn(request *requests.Request, f finding, format string, ar
 }
 
 func (j *judge) report(f finding, format string, arguments ...any) {
-	name := j.rule.Name
-	if j.followsRefusedCommit(f) {
-		name = checkCommittedIsKept
-	}
-	j.keep(name, f, format, arguments)
+	j.keep(j.rule.Name, f, format, arguments)
 }
 
-// keep takes the first finding of each check.
+// keep takes the first finding of each check, and apart from that the first that each known defect explains.
 func (j *judge) keep(name string, f finding, format string, arguments []any) {
 	if f.queue != nil && f.queue.Type != topology.Classic {
 		name += "/" + f.queue.Type.Name
 	}
-	if slices.ContainsFunc(j.violations, func(v Violation) bool { return v.Check == name }) {
+	label := j.triggers.Label(defects.Violation{Rule: j.rule.Name, Check: name, Event: f.event, Queue: f.queue})
+	if slices.ContainsFunc(j.violations, func(v Violation) bool { return v.Check == name && v.Label == label }) {
 		return
 	}
 	if f.got == "" {
 		f.got = j.describe(f.event)
 	}
 	j.violations = append(j.violations, Violation{
-		Check: name, Message: fmt.Sprintf(format, arguments...), Want: f.want, Got: f.got, Event: f.event,
+		Check: name, Label: label, Message: fmt.Sprintf(format, arguments...), Want: f.want, Got: f.got, Event: f.event,
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/amqp/topology"
+	"github.com/conform/conform/internal/judge/defects"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/target"
 )
@@ -27,6 +28,9 @@ type Options struct {
 	// Controls are what a scenario may do to the broker from outside.
 	Controls target.Controls
 }
+
+// Avoids reports whether a case must keep clear of a known defect's trigger, because the profile's release has it.
+func (o Options) Avoids(defect *defects.Defect) bool { return defect.In(o.Profile.Release) }
 
 // Recipe adds the steps of one case to a builder.
 type Recipe func(*Builder)

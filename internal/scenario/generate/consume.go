@@ -5,6 +5,7 @@ import (
 
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/judge/defects"
 	"github.com/conform/conform/internal/scenario"
 )
 
@@ -41,12 +42,11 @@ func (ch *channel) busy() bool {
 	return slices.ContainsFunc(ch.consumers, func(c *consumer) bool { return c.active || c.held > 0 })
 }
 
-// RevivesOutranked reports whether consumer priorities on a queue with these arguments would meet the defect that the
-// fixed case consumer/single-active/closed-consumers-get-nothing is for. Here it would fail whichever step came next.
-func RevivesOutranked(arguments wire.Table) bool {
+// AvoidsRanking reports whether the consumers of a queue with these arguments must do without priorities.
+func (o Options) AvoidsRanking(arguments wire.Table) bool {
 	_, singleActive := arguments.Get("x-single-active-consumer")
 	_, limited := arguments.Get("x-delivery-limit")
-	return singleActive && limited
+	return singleActive && limited && o.Avoids(defects.OutrankedConsumer)
 }
 
 // subscribe adds a consumer with the channel's prefetch. It gives nil if that would be an error or a fork.
@@ -58,7 +58,7 @@ func (w *world) subscribe(ch *channel, q *queue, tag string, noAck bool) *consum
 	}
 	consume := &scenario.Consume{Queue: q.name(), Consumer: tag, NoAck: noAck, NoWait: w.Percent(5), ServerNamed: w.Percent(5)}
 	consume.Exclusive = len(q.consumers) == 0 && !q.singleActive && w.Percent(w.exclusive/2)
-	if !RevivesOutranked(q.declare.Args) && w.chance(feature.ConsumerPriority, w.consumerPriorities) {
+	if !w.AvoidsRanking(q.declare.Args) && w.chance(feature.ConsumerPriority, w.consumerPriorities) {
 		argument(&consume.Args, "x-priority", w.Integer(Pick(w.Builder, -1, 0, 1, 1, 5, 10)))
 	}
 	w.add(ch, scenario.Step{Consume: consume})

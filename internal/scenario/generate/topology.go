@@ -7,6 +7,7 @@ import (
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/judge/defects"
 	"github.com/conform/conform/internal/scenario"
 )
 
@@ -179,7 +180,7 @@ func (w *world) shapeLimits(q *queue) {
 		argument(&d.Args, "x-max-length-bytes", w.Integer(q.byteLimit))
 	}
 	commits := slices.ContainsFunc(w.channels, func(ch *channel) bool { return ch.transactional })
-	q.refuses = w.Percent(w.refusals) && (!q.kind.Logged || !commits || w.crossesFeatures)
+	q.refuses = w.Percent(w.refusals) && (!q.kind.Logged || !commits || w.crossesFeatures || !w.Avoids(defects.RefusedCommit))
 	if q.refuses && q.kind.DeadLettersRefused && w.Maybe(feature.DeadLetter, 40) {
 		argument(&d.Args, "x-overflow", "reject-publish-dlx")
 	} else if q.refuses {
@@ -189,8 +190,7 @@ func (w *world) shapeLimits(q *queue) {
 	}
 }
 
-// settleOrphans acks the deliveries of a queue that is gone, which must do no harm. Once a new queue has the name,
-// RabbitMQ applies such an ack to one of its messages, and any later finding would be a vague echo of that.
+// settleOrphans acks the deliveries of a queue that is gone, which must do no harm.
 func (w *world) settleOrphans(q *queue) {
 	for _, ch := range w.channels {
 		if slices.ContainsFunc(ch.consumers, func(c *consumer) bool { return c.queue == q && !c.noAck }) {
@@ -205,7 +205,7 @@ func (w *world) settleOrphans(q *queue) {
 }
 
 func (w *world) declareQueue(q *queue) {
-	if q.gone {
+	if q.gone && w.Avoids(defects.StaleAck) {
 		w.settleOrphans(q)
 	}
 	declare := q.declare
@@ -367,14 +367,13 @@ func (w *world) replaceQueue() {
 	} else if w.Percent(40) {
 		w.shapeQueue(q, q.kind)
 	}
-	if wasQuorum && (q.kind != topology.Quorum || len(q.name()) > math.MaxInt8) {
+	if wasQuorum && (q.kind != topology.Quorum || len(q.name()) > math.MaxInt8) && w.Avoids(defects.RememberedQuorumQueue) {
 		w.closeRemembering(q)
 	}
 	w.declareQueue(q)
 }
 
-// closeRemembering leaves a known defect to the fixed cases quorum/*name-reused-after-*: a channel that remembers a
-// deleted quorum queue would fail here under the name of whichever step came next.
+// closeRemembering closes each channel that has sent the queue a get or a cancel.
 func (w *world) closeRemembering(q *queue) {
 	for _, ch := range w.channels {
 		if slices.Contains(ch.remembered, q) {

@@ -4,6 +4,7 @@ import (
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/judge/defects"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/generate"
 )
@@ -48,15 +49,23 @@ func (s *storm) declare(name string, args wire.Table) queue {
 	if q.kind.CountsDeliveries && s.Percent(s.deliveryLimit) {
 		add("x-delivery-limit", s.Integer(generate.Pick(s.Builder, 0, 1, 2, 2, 3, -1)))
 	}
-	if q.kind == topology.Quorum && s.Profile.Quorum.DelayedRetry && s.Percent(s.requeues/4) {
+	if q.kind == topology.Quorum && s.Profile.Quorum.DelayedRetry && !s.avoidsDelays(args) && s.Percent(s.requeues/4) {
 		add("x-delayed-retry-type", generate.Pick(s.Builder, "all", "failed", "returned"))
 		add("x-delayed-retry-min", s.Integer(generate.Pick(s.Builder, 2, 5)))
 		add("x-delayed-retry-max", s.Integer(generate.Pick(s.Builder, 5, 12)))
 	}
-	q.unranked = generate.RevivesOutranked(args)
+	q.unranked = s.AvoidsRanking(args)
 	s.barrier(scenario.Step{DeclareQueue: &scenario.DeclareQueue{Queue: name, Args: args}})
 	s.queues = append(s.queues, q)
 	return q
+}
+
+// avoidsDelays reports whether a quorum queue with these arguments must do without delayed retries.
+func (s *storm) avoidsDelays(args wire.Table) bool {
+	_, counts := args.Get("x-max-length")
+	_, weighs := args.Get("x-max-length-bytes")
+	overflow, _ := wire.Lookup[string](args, "x-overflow")
+	return (counts || weighs) && overflow != "reject-publish" && s.Avoids(defects.DelayedOverflow)
 }
 
 func (s *storm) drawLimit(q queue, add func(string, any)) {

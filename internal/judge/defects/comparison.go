@@ -1,0 +1,134 @@
+package defects
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/topology"
+	"github.com/conform/conform/internal/scenario"
+)
+
+// Step is what one step of a lockstep comparison did on the reference broker.
+type Step struct {
+	*scenario.Step
+	Notes []history.Note
+	// Queues are those that it touched.
+	Queues []Queue
+	// Quoted are the texts that it made the broker put into errors.
+	Quoted []string
+}
+
+// Queue is one that a step touched.
+type Queue struct {
+	Name         string
+	Type         *topology.QueueType
+	SingleActive bool
+}
+
+// Difference is where a broker left the reference.
+type Difference struct {
+	// Check is its name, whose last part says what differed.
+	Check string
+	// Swapped are the two messages that were mixed up, and Altered the one that came with another address or properties.
+	Swapped []string
+	Altered string
+}
+
+// Comparison looks for triggers in a lockstep comparison. A defect may only show some steps after its trigger.
+type Comparison struct {
+	Broker
+	// crowdedOut gives, for each message that was dead-lettered for length along with others, the type of its queue.
+	// twins is the same for messages that were there twice.
+	crowdedOut, twins map[string]*topology.QueueType
+	// types holds the type of each queue so far, and retyped the earlier type of each name that has had both.
+	types, retyped map[string]*topology.QueueType
+	last           Step
+}
+
+// NewComparison starts to follow a comparison of this broker.
+func NewComparison(b Broker) *Comparison {
+	type types = map[string]*topology.QueueType
+	return &Comparison{Broker: b, crowdedOut: types{}, twins: types{}, types: types{}, retyped: types{}}
+}
+
+// Follow takes in the next step.
+func (c *Comparison) Follow(step Step) {
+	c.last = step
+	for _, queue := range step.Queues {
+		if before := c.types[queue.Name]; before != nil && before != queue.Type {
+			c.retyped[queue.Name] = before
+		}
+		c.types[queue.Name] = queue.Type
+	}
+	// A message enters, and then those that it crowds out leave, so a run of deaths belongs to one arrival.
+	runs := map[string][]string{}
+	for _, note := range step.Notes {
+		switch run := runs[note.Queue]; {
+		case note.Kind == history.Enqueued:
+			delete(runs, note.Queue)
+		case note.Kind == history.DeadLettered && note.Reason == "maxlen":
+			if kind := c.types[note.Queue]; slices.Contains(run, note.Label) {
+				c.twins[note.Label] = kind
+			} else if len(run) > 0 {
+				c.crowdedOut[run[len(run)-1]], c.crowdedOut[note.Label] = kind, kind
+			}
+			runs[note.Queue] = append(run, note.Label)
+		}
+	}
+}
+
+// Label explains a difference at the last step.
+func (c *Comparison) Label(d Difference) Label {
+	suspicions := []suspicion{c.afterOverflow(d)}
+	var code uint16
+	if _, err := fmt.Sscanf(path.Base(d.Check), "connection-close-%d", &code); err == nil {
+		suspicions = append(append(suspicions, overErrorText(code, c.last.Quoted)...), c.afterRetyping(d))
+	}
+	return c.label(d.Check, append(suspicions, c.atHandover(d), c.atRefusal())...)
+}
+
+func (c *Comparison) afterOverflow(d Difference) suspicion {
+	kind := c.twins[d.Altered]
+	for _, message := range slices.Backward(d.Swapped) {
+		if crowded := c.crowdedOut[message]; crowded != nil {
+			kind = crowded
+		}
+	}
+	if kind == nil || d.Altered == "" && d.Swapped == nil {
+		return suspicion{}
+	}
+	return suspicion{when(kind == topology.Quorum, ReversedDeadLetters), "overflow/" + kind.Name + "/dead-letter-order"}
+}
+
+func (c *Comparison) afterRetyping(d Difference) suspicion {
+	for _, queue := range c.last.Queues {
+		if before := c.retyped[queue.Name]; before != nil {
+			return suspicion{when(before == topology.Quorum, RememberedQuorumQueue), "reused-name/other-type/" + path.Base(d.Check)}
+		}
+	}
+	return suspicion{}
+}
+
+func (c *Comparison) atHandover(d Difference) suspicion {
+	step := c.last
+	at := slices.IndexFunc(step.Queues, func(q Queue) bool { return q.SingleActive })
+	if at < 0 || !strings.HasSuffix(d.Check, "/missing-deliver") || step.Cancel == nil && step.CloseChannel == nil && step.Disconnect == nil {
+		return suspicion{}
+	}
+	kind := step.Queues[at].Type
+	return suspicion{when(kind == topology.Classic, StrandedBacklog), "handover/" + kind.Name + "/missing-deliver"}
+}
+
+func (c *Comparison) atRefusal() suspicion {
+	var byQuorum, byOther bool
+	for _, note := range c.last.Notes {
+		if note.Kind == history.Refused {
+			byQuorum, byOther = byQuorum || c.types[note.Queue] == topology.Quorum, byOther || c.types[note.Queue] != topology.Quorum
+		}
+	}
+	// A refusal by a classic queue does fail the commit.
+	return suspicion{defect: when(byQuorum && !byOther && c.last.Commit != nil, RefusedCommit)}
+}
