@@ -13,6 +13,7 @@ import (
 
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/run/runner"
+	"github.com/conform/conform/internal/target"
 	"github.com/conform/conform/internal/target/remote"
 	"github.com/conform/conform/internal/target/simulated"
 )
@@ -28,10 +29,15 @@ func plant(ctx context.Context, b bug) check.Env {
 	env, err := runner.Connect(ctx, address, remote.Options{})
 	Expect(err).NotTo(HaveOccurred())
 	if address == "" {
-		env.Target = simulated.New(simulated.Options{Wrap: func() simulated.Middleware { return middleware{b, newBrokerState()} }})
+		env.Target = simulatedWith(b)
 	}
 	env.Seed = 1
 	return env
+}
+
+// simulatedWith is the reference broker with a bug, on the virtual clock.
+func simulatedWith(b bug) target.Target {
+	return simulated.New(simulated.Options{Wrap: func() simulated.Middleware { return middleware{b, newBrokerState()} }})
 }
 
 type middleware struct {

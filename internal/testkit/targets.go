@@ -59,6 +59,13 @@ func OnTCP() (target.Target, *refbroker.Broker) {
 	return on, broker
 }
 
+// SeemsReal is a simulated target that claims a real clock and a shared broker, so that waits and retries cost no time.
+func SeemsReal(on target.Target) target.Target { return seemsReal{on} }
+
+type seemsReal struct{ target.Target }
+
+func (s seemsReal) Info() target.Info { return target.Info{Profile: s.Target.Info().Profile} }
+
 // Methods lists the methods of one type in the events of one kind.
 func Methods[M wire.Method](h *history.History, kind history.Kind) (methods []M) {
 	for _, event := range h.Events {

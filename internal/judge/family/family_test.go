@@ -152,11 +152,6 @@ var _ = DescribeTable("a script keeps its point when it shrinks",
 	Entry("if it expects what never comes", testkit.Reference, "{delivery: {consumer: other}}", 5),
 )
 
-// seemsReal is a simulated target that claims a real clock, so that its retries cost no time.
-type seemsReal struct{ target.Target }
-
-func (s seemsReal) Info() target.Info { return target.Info{Profile: profile.Default()} }
-
 var _ = Describe("on a real clock", func() {
 	const text = `mode: lockstep
 steps: [declare-queue: {queue: q, args: {x-message-ttl: 180}}, publish: {key: q}, get: {queue: q}, consume: {queue: q}, nack: {requeue: true}]`
@@ -173,7 +168,7 @@ steps: [declare-queue: {queue: q, args: {x-message-ttl: 180}}, publish: {key: q}
 				return []wire.Command{command}
 			}
 		})
-		return family.Run(context.Background(), testkit.Env(seemsReal{on}), testkit.Parse(text)), sessions.Load()
+		return family.Run(context.Background(), testkit.Env(testkit.SeemsReal(on)), testkit.Parse(text)), sessions.Load()
 	}
 	late := func(wire.Command) []wire.Command { return nil }
 
@@ -202,7 +197,7 @@ steps: [declare-queue: {queue: q, args: {x-message-ttl: 180}}, publish: {key: q}
 	It("is inconclusive if the steps are too slow at every scale", func() {
 		s := testkit.Parse(text)
 		s.Network.Latency = time.Second
-		outcome := family.Run(context.Background(), testkit.Env(seemsReal{untouched}), s)
+		outcome := family.Run(context.Background(), testkit.Env(testkit.SeemsReal(untouched)), s)
 		Expect(outcome.Failures).To(BeEmpty())
 		Expect(outcome.Inconclusive).To(ContainSubstring("too long"))
 	})

@@ -1,0 +1,138 @@
+package planted_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"slices"
+	"sync"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/conform/conform/internal/judge/family"
+	"github.com/conform/conform/internal/run/check"
+	"github.com/conform/conform/internal/run/result"
+	"github.com/conform/conform/internal/run/runner"
+	"github.com/conform/conform/internal/scenario"
+	"github.com/conform/conform/internal/testkit"
+)
+
+var strikesPerBug = flag.Int("strikes", 8, "how many visible strikes each bug that strikes once makes, each in a run of its own")
+
+// onRealClock is the environment of a run in which a bug strikes once: before the broker at CONFORM_URL, or else
+// before the reference broker, which the run takes for a real one.
+func onRealClock(ctx context.Context, b rareBug, skip int) (check.Env, *strike) {
+	s := &strike{skip: -1}
+	planted := bug{hooks: b.hooks(s)}
+	env := testkit.Env(testkit.SeemsReal(simulatedWith(planted)))
+	if brokerURL != "" {
+		env = plant(ctx, planted)
+	}
+	// What a run does to find out what it faces gives the bug no chance.
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.skip = skip
+	return env, s
+}
+
+// visibleStrike is a strike whose effect a client can see: the case fails for it on the virtual clock, where the
+// judges know exactly when all is at rest.
+type visibleStrike struct {
+	scenario *scenario.Scenario
+	skip     int
+	victim   string
+	name     string
+}
+
+func visibleStrikes(ctx context.Context, b rareBug, count int) (found []visibleStrike) {
+	const mostCases = 2000
+	for index := 0; index < mostCases && len(found) < count; index++ {
+		f := family.All()[index%len(family.All())]
+		if f.Reboots {
+			continue
+		}
+		s := &strike{skip: index / len(family.All()) % 4}
+		env := testkit.Env(simulatedWith(bug{hooks: b.hooks(s)}))
+		env.Index, env.Seed, env.KeepHistory = index, runner.CaseSeed(1, f.ID, index), true
+		v := visibleStrike{scenario: f.Case(env), skip: s.skip, name: fmt.Sprint(f.ID, " --case ", index)}
+		if v.scenario.Controls() == 0 && len(family.Run(ctx, env, v.scenario).Failures) > 0 {
+			v.victim = s.struck()
+			found = append(found, v)
+		}
+	}
+	return found
+}
+
+// tally counts how the runs ended in which a visible strike came.
+type tally struct {
+	mutex                  sync.Mutex
+	failed, warned, silent int
+}
+
+func (t *tally) add(v visibleStrike, outcome check.Outcome) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	isOnce := func(f check.Failure) bool { return f.Once && f.History != nil && f.Reproducer != nil }
+	switch at := slices.IndexFunc(outcome.Warnings, isOnce); {
+	case slices.ContainsFunc(outcome.Failures, isOnce):
+		t.failed++
+	case at >= 0:
+		t.warned++
+		GinkgoWriter.Printf("only a warning: %s, victim %q: %s\n", v.name, v.victim, outcome.Warnings[at].Check)
+	default:
+		t.silent++
+		GinkgoWriter.Printf("no word: %s, victim %q, marks %v\n", v.name, v.victim, outcome.Marks)
+	}
+}
+
+var _ = It("fails nearly every run in which a bug strikes once where a client can see it, and passes none without a word", func(ctx context.Context) {
+	tallies := make([]tally, len(rareBugs))
+	var runs errgroup.Group
+	runs.SetLimit(when(brokerURL == "", 1, 24))
+	for i, b := range rareBugs {
+		for _, v := range visibleStrikes(ctx, b, *strikesPerBug) {
+			env, s := onRealClock(ctx, b, v.skip)
+			v.name = b.name + ", " + v.name
+			runs.Go(func() error {
+				// In a storm the strike may fall elsewhere than on the virtual clock, where nothing says that it shows.
+				if outcome := family.Run(ctx, env, v.scenario); s.struck() == v.victim {
+					tallies[i].add(v, outcome)
+				}
+				return nil
+			})
+		}
+	}
+	Expect(runs.Wait()).To(Succeed())
+	var all tally
+	for i, b := range rareBugs {
+		t := &tallies[i]
+		GinkgoWriter.Printf("%-36s %3d failed %3d warned %3d silent\n", b.name, t.failed, t.warned, t.silent)
+		all.failed, all.warned, all.silent = all.failed+t.failed, all.warned+t.warned, all.silent+t.silent
+	}
+	GinkgoWriter.Printf("%-36s %3d failed %3d warned %3d silent\n", "all", all.failed, all.warned, all.silent)
+	for i, b := range rareBugs {
+		Expect(tallies[i].failed).To(BeNumerically(">", 0), b.name)
+	}
+	Expect(all.silent).To(BeZero())
+	Expect(100 * all.failed / (all.failed + all.warned)).To(BeNumerically(">=", 95))
+})
+
+var _ = DescribeTable("a replay in which a bug strikes once fails, says that it did not repeat, and keeps the history through shrinking",
+	func(ctx context.Context, bugName, broken string) {
+		s := testkit.Parse(`steps: [declare-queue: {queue: q}, confirm, {publish: {key: q, delivery-mode: 2}, repeat: 4}, await-confirms,
+  consume: {queue: q}, expect: {body: m1}, expect: {body: m2}, expect: {body: m3}, expect: {body: m4}]`)
+		env, _ := onRealClock(ctx, rareBugs[slices.IndexFunc(rareBugs, func(b rareBug) bool { return b.name == bugName })], 1)
+		replay := check.Check{ID: "replay", Run: func(ctx context.Context, env check.Env) check.Outcome { return family.Run(ctx, env, s) }}
+		verdict := runner.Run(ctx, runner.Config{Env: env}, []check.Check{replay}).Results[0]
+		Expect(verdict.Status).To(Equal(result.Failed))
+		Expect(verdict.Failures).To(ContainElement(And(
+			HaveField("Check", broken), HaveField("Once", true), HaveField("Message", ContainSubstring("did not repeat")),
+			HaveField("Steps", HaveLen(len(s.Steps))), HaveField("Timeline", Not(BeNil())),
+		)))
+	},
+	Entry(nil, "a confirmed message is lost", "confirmed-is-kept"),
+	Entry(nil, "two deliveries are swapped", "first-in-first-out"),
+	Entry(nil, "a confirm is swallowed", "each-publish-gets-a-verdict"),
+)
