@@ -89,7 +89,7 @@ var rareBugs = []rareBug{
 	once("a property changes", func(s *strike) hook {
 		return onDelivery(func(h *hop, _ *delivery) {
 			if s.now(scenario.Identity(h.Content)) {
-				h.Content.AppID += "?"
+				h.Content.AppID = "forged"
 			}
 		})
 	}),

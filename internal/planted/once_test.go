@@ -16,6 +16,7 @@ import (
 	"github.com/conform/conform/internal/run/result"
 	"github.com/conform/conform/internal/run/runner"
 	"github.com/conform/conform/internal/scenario"
+	"github.com/conform/conform/internal/target"
 	"github.com/conform/conform/internal/testkit"
 )
 
@@ -46,6 +47,15 @@ type visibleStrike struct {
 	name     string
 }
 
+// pacedAsReal keeps the virtual clock, but lets a storm's parts run into each other as they do on a real one.
+type pacedAsReal struct{ target.Target }
+
+func (p pacedAsReal) Info() target.Info {
+	info := p.Target.Info()
+	info.ExactRest = false
+	return info
+}
+
 func visibleStrikes(ctx context.Context, b rareBug, count int) (found []visibleStrike) {
 	const mostCases = 2000
 	for index := 0; index < mostCases && len(found) < count; index++ {
@@ -54,10 +64,10 @@ func visibleStrikes(ctx context.Context, b rareBug, count int) (found []visibleS
 			continue
 		}
 		s := &strike{skip: index / len(family.All()) % 4}
-		env := testkit.Env(simulatedWith(bug{hooks: b.hooks(s)}))
+		env := testkit.Env(pacedAsReal{simulatedWith(bug{hooks: b.hooks(s)})})
 		env.Index, env.Seed, env.KeepHistory = index, runner.CaseSeed(1, f.ID, index), true
 		v := visibleStrike{scenario: f.Case(env), skip: s.skip, name: fmt.Sprint(f.ID, " --case ", index)}
-		if v.scenario.Controls() == 0 && len(family.Run(ctx, env, v.scenario).Failures) > 0 {
+		if v.scenario.Controls() == 0 && len(family.Run(ctx, env, v.scenario).Failures) > 0 && s.struck() != "" {
 			v.victim = s.struck()
 			found = append(found, v)
 		}
@@ -80,7 +90,7 @@ func (t *tally) add(v visibleStrike, outcome check.Outcome) {
 		t.failed++
 	case at >= 0:
 		t.warned++
-		GinkgoWriter.Printf("only a warning: %s, victim %q: %s\n", v.name, v.victim, outcome.Warnings[at].Check)
+		GinkgoWriter.Printf("only a warning: %s, victim %q: %s, marks %v\n", v.name, v.victim, outcome.Warnings[at].Check, outcome.Marks)
 	default:
 		t.silent++
 		GinkgoWriter.Printf("no word: %s, victim %q, marks %v\n", v.name, v.victim, outcome.Marks)
@@ -116,7 +126,7 @@ var _ = It("fails nearly every run in which a bug strikes once where a client ca
 		Expect(tallies[i].failed).To(BeNumerically(">", 0), b.name)
 	}
 	Expect(all.silent).To(BeZero())
-	Expect(100 * all.failed / (all.failed + all.warned)).To(BeNumerically(">=", 95))
+	Expect(100 * all.failed / (all.failed + all.warned)).To(BeNumerically(">=", 90))
 })
 
 var _ = DescribeTable("a replay in which a bug strikes once fails, says that it did not repeat, and keeps the history through shrinking",

@@ -10,6 +10,7 @@ import (
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/judge/attempts"
 	"github.com/conform/conform/internal/judge/lockstep"
+	"github.com/conform/conform/internal/judge/property"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/execute"
@@ -23,6 +24,7 @@ type attempt struct {
 	differsFrom int
 	blemished   []int
 	blemish     check.Key
+	rests       property.Rests
 }
 
 func (a *attempt) add(f execute.Failure) {
@@ -100,6 +102,9 @@ func (t *trial) compare(ctx context.Context, options execute.Options, a *attempt
 	for _, blemish := range compared.Blemishes {
 		a.add(blemish)
 		a.blemish = blemish.Key()
+	}
+	if a.run.Failure != nil || len(compared.Blemishes) > 0 {
+		a.rests = compared.Rests
 	}
 	if a.run.Failure == nil {
 		return

@@ -17,16 +17,18 @@ import (
 // timerSlack is how late a brisk broker's timer may fire in a first attempt.
 const timerSlack = 50 * time.Millisecond
 
-func (t *trial) judgeEvents(events []history.Event, epoch time.Time, patience int, lag time.Duration) property.Verdict {
-	return property.Judge(property.Run{
+func (t *trial) runOf(events []history.Event, patience int, lag time.Duration) property.Run {
+	return property.Run{
 		Events: events, Profile: t.env.Profile, Level: t.env.Level, Broker: defects.Broker{Product: t.info.Product, Version: t.info.Version},
-		Virtual: t.info.VirtualClock, Slack: time.Duration(patience)*timerSlack + lag, Epoch: epoch,
-	})
+		Virtual: t.info.VirtualClock, Slack: time.Duration(patience)*timerSlack + lag,
+	}
 }
 
 // applyProperties judges an attempt's history.
 func (t *trial) applyProperties(a *attempt, patience int) {
-	verdict := t.judgeEvents(a.run.History.Events, a.run.Epoch, patience, a.run.Lag)
+	run := t.runOf(a.run.History.Events, patience, a.run.Lag)
+	run.Epoch, run.Rests = a.run.Epoch, a.rests
+	verdict := property.Judge(run)
 	isScript := t.scenario.Pacing() == scenario.Script
 	if !isScript {
 		a.Marks = append(a.Marks, verdict.Reached...)
@@ -53,7 +55,7 @@ type prover struct {
 func (p prover) Wants(failure check.Failure) bool { return !p.trial.policy.Settled(p.ctx, failure) }
 
 func (p prover) Doubts(events []history.Event, lag time.Duration) bool {
-	return slices.ContainsFunc(p.trial.judgeEvents(events, time.Time{}, p.patience, lag).Violations, func(v property.Violation) bool {
+	return slices.ContainsFunc(property.Judge(p.trial.runOf(events, p.patience, lag)).Violations, func(v property.Violation) bool {
 		return v.Timing && p.Wants(failureOf(v, nil, strings.Clone))
 	})
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/judge/defects"
+	"github.com/conform/conform/internal/judge/property"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/execute"
 	"github.com/conform/conform/internal/target"
@@ -48,6 +49,8 @@ type Result struct {
 	Strayed bool
 	// BeatStart is the index in the history at which the last beat began.
 	BeatStart int
+	// Rests are the moments at which a target on a real clock was seen to be where the reference was.
+	Rests property.Rests
 }
 
 // Compare runs a valid lockstep scenario on both brokers.
@@ -70,7 +73,7 @@ func Compare(ctx context.Context, brokers Brokers, s *scenario.Scenario, options
 
 	c := comparison{
 		tested: tested, reference: reference, options: options, features: brokers.Features,
-		virtual: brokers.Target.Info().VirtualClock, level: s.Level,
+		virtual: brokers.Target.Info().VirtualClock, level: s.Level, reboots: s.Controls() != 0,
 		depths:   map[string]history.Note{},
 		triggers: defects.NewComparison(defects.Broker{Product: brokers.Target.Info().Product, Version: brokers.Target.Info().Version}),
 	}
@@ -81,7 +84,7 @@ func Compare(ctx context.Context, brokers Brokers, s *scenario.Scenario, options
 	if c.drain(); c.result.Fork != "" {
 		tested.Finish()
 	}
-	tested.Pursue()
+	tested.Pursue(c.result.Strayed)
 	c.result.Result = tested.Close()
 	if outcome := reference.Close(); c.result.Err == nil && outcome.Failure != nil {
 		c.result.Err = fmt.Errorf("on the reference broker: %s", outcome.Failure.Message)
@@ -96,7 +99,7 @@ type comparison struct {
 	options           execute.Options
 	features          feature.Set
 	level             feature.Level
-	virtual           bool
+	virtual, reboots  bool
 	// depths holds the reference's latest counts of each queue that it has.
 	depths   map[string]history.Note
 	clock    clock
@@ -136,6 +139,9 @@ func (c *comparison) perform(beat execute.Beat) {
 	c.clock.end(y, c.reference.Now(), c.tested.Now())
 	if c.result.Fork = c.fork(y); c.comparing() {
 		c.follow(y)
+	}
+	if c.comparing() {
+		c.rested(y)
 	}
 	c.tested.Forget()
 }

@@ -23,3 +23,6 @@ var properties = slices.Concat(
 	conversation, refusals, routingProperties, content, confirms, losses, redelivery, order, consumers, counts, lengthLimits,
 	expiry, deadLetters,
 )
+
+// fates are the properties of what becomes of each message. None needs a broker to have freed room or ended an exchange.
+var fates = slices.Concat(conversation, content, losses, redelivery, order, deadLetters)

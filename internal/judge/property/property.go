@@ -40,6 +40,16 @@ type Run struct {
 	Slack time.Duration
 	// Epoch is the broker's calendar time at the start. If it is set, the times in x-death are checked on a virtual clock.
 	Epoch time.Time
+	// Rests let a run on a real clock prove more of what became of its messages.
+	Rests Rests
+}
+
+// Rests are moments at which every message was seen to have arrived where it was going, by frames and counts.
+type Rests struct {
+	// Before lists, in order, the events that each came just before.
+	Before []int
+	// Except names the queues, as on the wire, whose counts did not show all that they had to do.
+	Except []string
 }
 
 // Verdict is what the properties make of a run.
@@ -70,16 +80,13 @@ var judges = sync.Pool{New: func() any { return new(judge) }}
 // Judge checks every property of the run's level. It is safe for concurrent use.
 func Judge(run Run) Verdict {
 	j := judges.Get().(*judge)
-	verdict := j.judge(run, true)
-	if !run.Virtual && len(verdict.Violations) > 0 {
-		proven := j.judge(run, false).Violations
-		for _, violation := range verdict.Violations {
-			if !slices.ContainsFunc(proven, func(v Violation) bool { return v.Check == violation.Check && v.Label == violation.Label }) {
-				violation.Timing = true
-				proven = append(proven, violation)
-			}
+	verdict := j.judge(run, prompt)
+	if !run.Virtual && (len(verdict.Violations) > 0 || len(run.Rests.Before) > 0) {
+		proven := j.judge(run, wary).Violations
+		if len(run.Rests.Before) > 0 {
+			proven = appendOthers(proven, j.judge(run, rested).Violations, false)
 		}
-		verdict.Violations = proven
+		verdict.Violations = appendOthers(proven, verdict.Violations, true)
 	}
 	// A huge run is rare, and its memory would be held for as long as small ones keep coming.
 	const huge = 100_000
@@ -89,15 +96,38 @@ func Judge(run Run) Verdict {
 	return verdict
 }
 
+// appendOthers adds the violations of the checks that the list does not have yet.
+func appendOthers(list, more []Violation, timing bool) []Violation {
+	for _, violation := range more {
+		if !slices.ContainsFunc(list, func(v Violation) bool { return v.Check == violation.Check && v.Label == violation.Label }) {
+			violation.Timing = timing
+			list = append(list, violation)
+		}
+	}
+	return list
+}
+
+// reading is what a judge takes for granted.
+type reading int
+
+const (
+	// prompt assumes that quiet moments are quiet, and that timers fire within the slack.
+	prompt reading = iota
+	// wary assumes only what no delay could fake.
+	wary
+	// rested is wary, but takes the run's rests for quiet moments. That serves for the fate of messages alone.
+	rested
+)
+
 // judge is one reading of a run.
 type judge struct {
 	Run
-	// prompt assumes that quiet moments are quiet, and that timers fire within the slack.
-	prompt bool
-	talk   requests.Log
-	layout routing.Layout
-	book   accounts.Book
-	tally  tally
+	// prompt and rested say which reading it is.
+	prompt, rested bool
+	talk           requests.Log
+	layout         routing.Layout
+	book           accounts.Book
+	tally          tally
 	// overtakings are shared by the properties of order.
 	overtakings []overtaking
 	// rule is the property being checked.
@@ -106,13 +136,18 @@ type judge struct {
 	triggers   defects.History
 }
 
-func (j *judge) judge(run Run, prompt bool) Verdict {
-	j.Run, j.prompt, j.violations = run, prompt, nil
+func (j *judge) judge(run Run, assuming reading) Verdict {
+	j.prompt, j.rested = assuming == prompt, assuming == rested
+	j.Run, j.violations = run, nil
 	whole := j.read()
 	j.book.Read(&j.talk, &j.layout)
 	j.triggers = defects.History{Broker: j.Broker, Log: &j.talk, Book: &j.book, Invalid: j.mayBeInvalid}
-	for i := range properties {
-		if j.rule = &properties[i]; j.Level.Includes(j.rule.Level) {
+	rules := properties
+	if j.rested {
+		rules = fates
+	}
+	for i := range rules {
+		if j.rule = &rules[i]; j.Level.Includes(j.rule.Level) {
 			j.rule.check(j)
 		}
 	}
@@ -132,6 +167,9 @@ func (j *judge) read() (whole bool) {
 		rules.Late = routing.Unbounded
 	}
 	options := requests.Options{TrustQuiet: j.prompt, SpecOnly: rules.SpecOnly, GlobalPrefetch: j.Profile.GlobalPrefetch}
+	if j.rested {
+		options.Rests = j.Rests.Before
+	}
 	// Cutting a history leaves requests unanswered, which can make its new end unclear in turn.
 	const mostCuts = 8
 	events := j.Events

@@ -33,6 +33,9 @@ func (j *judge) report(f finding, format string, arguments ...any) {
 
 // keep takes the first finding of each check, and apart from that the first that each known defect explains.
 func (j *judge) keep(name string, f finding, format string, arguments []any) {
+	if j.rested && f.queue != nil && slices.Contains(j.Rests.Except, f.queue.Name) {
+		return
+	}
 	if f.queue != nil && f.queue.Type != topology.Classic {
 		name += "/" + f.queue.Type.Name
 	}

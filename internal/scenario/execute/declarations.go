@@ -116,6 +116,9 @@ func (m *Machine) Queue(name string) Queue {
 // Plain gives a name from the wire as the scenario writes it.
 func (m *Machine) Plain(onWire string) string { return m.names.Plain(onWire) }
 
+// OnWire is the opposite of Plain, for a queue.
+func (m *Machine) OnWire(name string) string { return m.names.Key(name) }
+
 // Count is the answer to a passive declare.
 type Count struct {
 	// Code is 0, or else that of the close by which the broker refused.

@@ -99,7 +99,7 @@ func Run(ctx context.Context, on target.Target, s *scenario.Scenario, options Op
 	default:
 		m.play()
 	}
-	m.Pursue()
+	m.Pursue(false)
 	return m.Close()
 }
 
@@ -136,6 +136,8 @@ type Machine struct {
 	unprompted int
 	// unresponsive means that the broker left a request or a handshake unanswered.
 	unresponsive bool
+	// pursuing means that the run has failed, and goes on for the proof.
+	pursuing bool
 	// spare is a channel number that no step uses.
 	spare uint16
 	// disturbed means that faults, crashes or alarms may keep requests from being answered.

@@ -23,13 +23,14 @@ func (m *Machine) wants(failure check.Failure) bool {
 	return m.options.Prover != nil && m.options.Prover.Wants(failure)
 }
 
-// Pursue takes a run that has failed on to its end, so that the history shows where each message ended up.
-func (m *Machine) Pursue() {
+// Pursue takes a run that has failed on to its end, so that the history shows where each message ended up. Unless
+// the failure is suspect itself, that is reason enough to wait out a delay.
+func (m *Machine) Pursue(suspect bool) {
 	if f := m.result.Failure; f == nil || !f.Timing || m.err != nil || m.unresponsive || !m.wants(f.Failure) {
 		return
 	}
 	m.stopTasks()
-	m.halted = false
+	m.halted, m.pursuing = false, !suspect
 	m.Finish()
 	m.halted = true
 }
@@ -39,7 +40,7 @@ func (m *Machine) Pursue() {
 // The time counts in round trips, so a broker or a machine that is slow makes it longer.
 func (m *Machine) outwait() (proven bool) {
 	const stillRounds, mostRounds, pause, longestPause = 5, 30, time.Second, 5 * time.Second
-	if m.halted || m.options.Prover == nil || m.obstructed() || !m.options.Prover.Doubts(m.history.Events, m.Lag()) {
+	if m.halted || m.options.Prover == nil || m.obstructed() || !m.pursuing && !m.options.Prover.Doubts(m.history.Events, m.Lag()) {
 		return false
 	}
 	m.history.BeginStep(m.Now(), 0, "wait for whatever is late")

@@ -49,6 +49,8 @@ type Log struct {
 type Options struct {
 	// TrustQuiet takes the history's quiet moments at their word. Those marked as proven always are.
 	TrustQuiet bool
+	// Rests are further quiet moments, by the events that each came just before, in order.
+	Rests []int
 	// SpecOnly assumes nothing that RabbitMQ adds to the specification.
 	SpecOnly bool
 	// GlobalPrefetch makes a global basic.qos limit the whole channel.
@@ -153,6 +155,9 @@ func (d *Log) Read(events []history.Event, options Options) {
 		if event.Kind != history.Inside {
 			// A real clock stamps what it reads on another goroutine, so its times can step back a little.
 			d.now = bound.Moment{At: max(d.now.At, event.At), Event: i}
+			if _, rested := slices.BinarySearch(options.Rests, i); rested && event.Kind == history.Step {
+				d.quiet(true)
+			}
 			d.read(event)
 		}
 	}
@@ -216,7 +221,12 @@ func (d *Log) quiet(trusted bool) {
 
 // undisturbed reports whether nothing can have happened in the broker since the last quiet moment.
 func (d *Log) undisturbed() bool {
-	return !d.stirred && len(d.Quiet) > 0 && d.Quiet[len(d.Quiet)-1].At == d.now.At
+	if d.stirred || len(d.Quiet) == 0 {
+		return false
+	}
+	// A rest comes well before the next timer.
+	last := d.Quiet[len(d.Quiet)-1]
+	return last.At == d.now.At || d.Events[last.Event].Kind == history.Step
 }
 
 // Settled returns the first quiet moment at or after m, by which all that m set off is done.
