@@ -3,6 +3,7 @@ package cases_test
 import (
 	"context"
 	"path/filepath"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -10,7 +11,9 @@ import (
 
 	"github.com/conform/conform/conformance/cases"
 	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/run/catalogue"
 	"github.com/conform/conform/internal/run/known"
 	"github.com/conform/conform/internal/run/result"
@@ -24,6 +27,26 @@ func (u unruly) Open(ctx context.Context, setup target.Setup) (target.Session, e
 	setup.Latitude, setup.DiskSync = true, 2*time.Millisecond
 	setup.Network = target.Network{Latency: 200 * time.Microsecond, Jitter: time.Millisecond}
 	return u.Target.Open(ctx, setup)
+}
+
+// declaredBlindly lists the names that a case declares without the broker having shown that they exist.
+func declaredBlindly(h *history.History) (names []string) {
+	exists := map[string]bool{"": true}
+	for _, event := range h.Events {
+		name, passive := "", false
+		switch m := event.Method.(type) {
+		case *wire.ExchangeDeclare:
+			name, passive = m.Exchange, m.Passive
+		case *wire.QueueDeclare:
+			name, passive = m.Queue, m.Passive
+		case *wire.QueueDeclareOk:
+			name, passive = m.Queue, true
+		}
+		if exists[name] = exists[name] || passive; !exists[name] {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 var _ = Describe("the catalogue", func() {
@@ -46,6 +69,25 @@ var _ = Describe("the catalogue", func() {
 			}
 		}
 		Expect(undeclared).To(BeEmpty())
+	})
+
+	It("could create nothing outside its prefix, even on a broker that lacks the standard exchanges", func(ctx context.Context) {
+		env := referenceEnv(profile.Default(), feature.LevelRabbitMQ)
+		env.KeepHistory = true
+		session, err := env.Target.Open(ctx, target.Setup{})
+		Expect(err).NotTo(HaveOccurred())
+		defer session.Close()
+		var strangers []string
+		for _, c := range cases.All() {
+			if outcome := c.Run(ctx, env); outcome.History != nil {
+				for _, name := range declaredBlindly(outcome.History) {
+					if !strings.Contains(name, session.Prefix()) {
+						strangers = append(strangers, c.ID+" declares "+name)
+					}
+				}
+			}
+		}
+		Expect(strangers).To(BeEmpty())
 	})
 
 	It("needs no extension at level spec", func() {

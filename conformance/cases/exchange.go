@@ -19,6 +19,13 @@ func predeclared(name, kind string, needs feature.Set) testCase {
 	}
 }
 
+// having demands that an exchange exists, since a declare outside the prefix would create it on a broker that lacks it.
+func having(t *story, exchange string) *channel {
+	ch := t.Channel()
+	ch.Call(passiveExchange(exchange))
+	return ch
+}
+
 var exchangePredeclared = group{Path: "exchange/predeclared", Source: section("3.1.3"), Cases: []testCase{
 	predeclared("direct", "direct", feature.AmqDirect),
 	predeclared("fanout", "fanout", 0),
@@ -28,13 +35,13 @@ var exchangePredeclared = group{Path: "exchange/predeclared", Source: section("3
 		Name: "headers", Source: page("exchanges"), Needs: feature.HeadersExchange,
 		Rule: "amq.headers exists beside amq.match, as a durable headers exchange.",
 		Run: func(t *story) {
-			t.Channel().Call(&wire.ExchangeDeclare{Exchange: "amq.headers", Type: "headers", Durable: true})
+			having(t, "amq.headers").Call(&wire.ExchangeDeclare{Exchange: "amq.headers", Type: "headers", Durable: true})
 		},
 	}, {
 		Name: "trace", Source: unpromised(page("firehose")), Needs: feature.TopicExchange,
 		Rule: "amq.rabbitmq.trace exists, as a durable, internal topic exchange.",
 		Run: func(t *story) {
-			t.Channel().Call(&wire.ExchangeDeclare{Exchange: "amq.rabbitmq.trace", Type: "topic", Durable: true, Internal: true})
+			having(t, "amq.rabbitmq.trace").Call(&wire.ExchangeDeclare{Exchange: "amq.rabbitmq.trace", Type: "topic", Durable: true, Internal: true})
 		},
 	}, {
 		Name: "usable", Needs: feature.AmqDirect,
@@ -50,7 +57,7 @@ var exchangePredeclared = group{Path: "exchange/predeclared", Source: section("3
 		Rule: "A predeclared exchange cannot be declared as another type; RabbitMQ says 406.",
 		Run: func(t *story) {
 			request := &wire.ExchangeDeclare{Exchange: "amq.direct", Type: "fanout", Durable: true}
-			t.Channel().Answers(request, wire.PreconditionFailed, bySpecAlone(t, wire.NotAllowed, anyChannelError)...)
+			having(t, "amq.direct").Answers(request, wire.PreconditionFailed, bySpecAlone(t, wire.NotAllowed, anyChannelError)...)
 		},
 	},
 }}

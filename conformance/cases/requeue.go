@@ -182,17 +182,18 @@ var requeue = group{Path: "requeue", Source: section("4.5"), On: both, Cases: []
 			stuck.Conn().SetReading(false)
 			stuck.Conn().Abandon()
 			watch := t.Watch()
-			for range stuckMessages {
+			megabytes := t.MoreThanBuffers()
+			for range megabytes {
 				ch.Put(q, "m1", sized(1<<20))
 			}
-			watch.SleepUntil(28_000)
-			ch.Consumers(q, 1)
-			watch.SleepUntil(30_000)
+			// The writes got stuck somewhere between the two watches.
+			ch.Fence()
+			full := t.Watch()
+			watch.SleepUntil(27_000)
+			watch.Within(30_000, func() { ch.Consumers(q, 1) })
+			full.SleepUntil(30_000)
 			ch.Consumers(q, 0)
-			ch.Count(q, stuckMessages)
+			ch.Count(q, megabytes)
 		},
 	},
 }}
-
-// stuckMessages, of a megabyte each, are more than the buffers of two sockets hold.
-const stuckMessages = 24

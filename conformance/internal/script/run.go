@@ -100,6 +100,15 @@ func (t *T) Has(features feature.Set) bool { return t.env.Features.Has(features)
 // Login is that of the target.
 func (t *T) Login() target.Login { return t.client.Session.Login() }
 
+// MoreThanBuffers is how many megabytes it takes to make a writer wait for a reader that has stopped. Linux lets a
+// socket's buffers grow to 4 for writing and 32 for reading, and a proxy on the way adds two sockets.
+func (t *T) MoreThanBuffers() int {
+	if t.traits.PrivateBroker {
+		return 24
+	}
+	return 80
+}
+
 // Name gives a name that belongs to this attempt alone.
 func (t *T) Name(short string) string { return t.client.Session.Prefix() + short }
 
