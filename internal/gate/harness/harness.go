@@ -20,6 +20,7 @@ import (
 	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/gate/drivers"
 	"github.com/conform/conform/internal/gate/protocol"
+	"github.com/conform/conform/internal/judge/attempts"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/text"
@@ -28,8 +29,8 @@ import (
 const (
 	// MaxSteps bounds a scenario, with each repeat counted.
 	MaxSteps = 5000
-	// tries is how often a scenario runs before a stalling machine makes it inconclusive.
-	tries = 3
+	// mostPatience bounds how much longer a later attempt waits. Waits count in round trips, so they stretch by themselves.
+	mostPatience = 2
 	// runsAtOnce bounds one check's share of the pool.
 	runsAtOnce = 4
 )
@@ -101,7 +102,7 @@ func (e *Examiner) Run(ctx context.Context, env check.Env, scenarios ...*scenari
 	group.SetLimit(runsAtOnce)
 	for i, run := range runs {
 		group.Go(func() error {
-			outcomes[i] = e.runStyle(ctx, env.Profile, run, e.patience())
+			outcomes[i] = e.runStyle(ctx, env.Profile, run, attempts.Case{Kind: "gate"})
 			return nil
 		})
 	}
@@ -149,29 +150,33 @@ func appendDistinct(list []check.Failure, more ...check.Failure) []check.Failure
 	return list
 }
 
-// runStyle runs a scenario that names its style, again if a failure might not be the scenario's doing.
-func (e *Examiner) runStyle(ctx context.Context, p profile.Profile, s *scenario.Scenario, patience time.Duration) check.Outcome {
+// runStyle runs a scenario that names its style, as often as it takes.
+func (e *Examiner) runStyle(ctx context.Context, p profile.Profile, s *scenario.Scenario, policy attempts.Case) check.Outcome {
 	style := e.stylesFor(s)[0]
 	if lacking := lacks(style, s); lacking != "" {
 		return check.Outcome{Skipped: "the driver does not declare " + lacking}
 	}
-	for try := range tries {
-		process, err := e.Drivers.Lend(ctx, try > 0)
-		if err != nil {
-			return check.Outcome{Inconclusive: err.Error()}
-		}
-		st := newStage(ctx, process, style, p, s, patience)
-		outcome, suspect := st.perform()
-		e.Drivers.Return(process, st.reusable)
-		if suspect {
-			continue
-		}
-		for i, failure := range outcome.Failures {
-			outcome.Failures[i].Reproducer = e.reproducer(failure, p, s)
-		}
-		return outcome
+	patience, again := e.patience(), false
+	if policy.Single {
+		patience /= hurry
 	}
-	return check.Outcome{Inconclusive: fmt.Sprintf("the machine stalled for longer than heartbeats allow, in each of %d tries", tries)}
+	outcome := policy.Judge(ctx, func(try attempts.Try) attempts.Attempt {
+		// An earlier case in the same process may be behind a crash, so a further attempt gets a new one.
+		process, err := e.Drivers.Lend(ctx, again)
+		if again = true; err != nil {
+			return attempts.Attempt{Outcome: check.Outcome{Inconclusive: err.Error()}, Last: true}
+		}
+		st := newStage(ctx, process, style, p, s, patience*time.Duration(min(try.Patience, mostPatience)))
+		attempt := st.perform(try)
+		e.Drivers.Return(process, st.reusable)
+		return attempt
+	})
+	for _, findings := range [...][]check.Failure{outcome.Failures, outcome.Warnings} {
+		for i, finding := range findings {
+			findings[i].Reproducer = e.reproducer(finding, p, s)
+		}
+	}
+	return outcome
 }
 
 // lacks names something that the scenario needs and the style does not declare, or nothing.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"testing"
 	"time"
@@ -28,6 +29,14 @@ import (
 // Bugs are planted by this program itself, which then stands in front of the real driver and rewrites its lines.
 const plantArgument = "plant"
 
+// struckVariable, if set, names a folder that the bug creates when it strikes. It strikes no more after that.
+const struckVariable = "CONFORM_TEST_STRUCK"
+
+func mayStrike() bool {
+	path := os.Getenv(struckVariable)
+	return path == "" || os.Mkdir(path, 0o700) == nil
+}
+
 func TestMain(m *testing.M) {
 	if len(os.Args) == 5 && os.Args[1] == plantArgument {
 		os.Exit(plant(os.Args[2], regexp.MustCompile(os.Args[3]), os.Args[4]))
@@ -44,10 +53,12 @@ func plant(program string, pattern *regexp.Regexp, replacement string) int {
 	}
 	for lines := bufio.NewScanner(output); lines.Scan(); {
 		switch line := lines.Text(); {
-		case replacement == "crash" && pattern.MatchString(line):
+		case !pattern.MatchString(line) || !mayStrike():
+			fmt.Println(line)
+		case replacement == "crash":
 			fmt.Fprintln(os.Stderr, "noise\npanic: planted\n\tat some frame")
 			return 3
-		case replacement == "hang" && pattern.MatchString(line):
+		case replacement == "hang":
 			_, _ = io.Copy(io.Discard, output)
 		default:
 			fmt.Println(pattern.ReplaceAllString(line, replacement))
@@ -149,6 +160,25 @@ var _ = Describe("the examiner, with amqp091-go", func() {
 		Entry("stray output", "notice/blocked", `.*"event":"connection.blocked".*`, "blocked!", "driver-protocol"),
 		Entry("a hang", "notice/blocked", `"event":"connection.blocked"`, "hang", "driver-answers"),
 	)
+
+	// onlyOnce has the bug in the first process that meets it, and in no later one.
+	onlyOnce := func(pattern, replacement string) *harness.Examiner {
+		GinkgoT().Setenv(struckVariable, filepath.Join(GinkgoT().TempDir(), "struck"))
+		return planted(pattern, replacement)
+	}
+
+	It("fails a bug that strikes once, and says that it did not repeat", func() {
+		outcome := run(onlyOnce(`"int64":"-`, `"int64":"`), "receive/int64", 0)
+		Expect(outcome.Failures).To(ConsistOf(And(HaveField("Once", true), HaveField("History.Events", Not(BeEmpty())))))
+	})
+
+	It("warns of a crash that an earlier case may have caused, and that a new process does not have", func() {
+		examiner := onlyOnce(`"event":"connection.blocked"`, "crash")
+		Expect(checksOf(run(examiner, "receive/int64", 0))).To(BeEmpty())
+		outcome := run(examiner, "notice/blocked", 0)
+		Expect(outcome.Failures).To(BeEmpty())
+		Expect(outcome.Warnings).To(ConsistOf(And(HaveField("Check", "driver-survives"), HaveField("Once", true))))
+	})
 
 	It("fails the case that crashes a driver, and no other", func() {
 		examiner := planted(`"event":"connection.blocked"`, "crash")

@@ -44,11 +44,11 @@ func (st *stage) stir() {
 	}
 }
 
-// stalled reports whether the machine was too slow for the heartbeats that some socket agreed on.
-func (st *stage) stalled() bool {
+// stalled reports whether the machine was too slow for the heartbeats that some socket agreed on, so many times over.
+func (st *stage) stalled(times int) bool {
 	return slices.ContainsFunc(st.sockets, func(s *socket) bool {
 		seconds := time.Duration(s.judge.Agreed().Heartbeat)
-		return seconds > 0 && st.stall > seconds*tolerableStall
+		return seconds > 0 && st.stall > seconds*time.Duration(times)*tolerableStall
 	}) && st.worst != crashed
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/judge/attempts"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/shrink"
@@ -22,15 +23,15 @@ const (
 )
 
 func (e *Examiner) reproducer(failure check.Failure, p profile.Profile, s *scenario.Scenario) check.Reproducer {
-	attempts := shrinkAttempts
-	if len(s.ClientSteps) <= shortEnough {
-		attempts = 0
+	budget := shrinkAttempts
+	if len(s.ClientSteps) <= shortEnough || failure.Once {
+		budget = 0
 	}
 	return shrink.Reproducer(failure, s, func(ctx context.Context, smaller *scenario.Scenario) []check.Failure {
 		e.shrinking.Do(func() { e.shrinkUntil = time.Now().Add(shrinkTime) })
 		if time.Now().After(e.shrinkUntil) || smaller.Gate == nil || e.Validate(smaller) != nil {
 			return nil
 		}
-		return e.runStyle(ctx, p, smaller, e.patience()/hurry).Failures
-	}, attempts)
+		return e.runStyle(ctx, p, smaller, attempts.Case{Single: true}).Failures
+	}, budget)
 }

@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +13,7 @@ import (
 	"github.com/conform/conform/internal/gate/appcheck"
 	"github.com/conform/conform/internal/gate/drivers"
 	"github.com/conform/conform/internal/gate/protocol"
-	"github.com/conform/conform/internal/run/check"
+	"github.com/conform/conform/internal/judge/attempts"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/file"
 	"github.com/conform/conform/internal/target/fault"
@@ -131,8 +130,7 @@ func (st *stage) halted() bool { return st.worst > harmless || st.dead() }
 // dead reports whether the driver can no longer be waited for.
 func (st *stage) dead() bool { return st.gone || st.unable != nil || st.ctx.Err() != nil }
 
-// perform also reports whether a failure may be the doing of the machine, or of an earlier case in the same process.
-func (st *stage) perform() (outcome check.Outcome, suspect bool) {
+func (st *stage) perform(try attempts.Try) attempts.Attempt {
 	defer st.tearDown()
 	for i, step := range st.scenario.ClientSteps {
 		for repeat := 0; repeat < step.Times() && !st.halted(); repeat++ {
@@ -147,9 +145,7 @@ func (st *stage) perform() (outcome check.Outcome, suspect bool) {
 	if st.worst > harmless {
 		st.idle(aftermath)
 	}
-	outcome = st.outcome()
-	inherited := st.worst == crashed && st.process.Cases > 1
-	return outcome, len(outcome.Failures) > 0 && (inherited || st.stalled())
+	return st.attempt(try)
 }
 
 func (st *stage) step(step scenario.ClientStep) {
@@ -205,29 +201,6 @@ func (st *stage) tearDown() {
 	for _, s := range st.sockets {
 		s.conn.Close()
 	}
-}
-
-func (st *stage) outcome() check.Outcome {
-	for _, s := range st.sockets {
-		st.history.Frames += s.judge.Frames()
-	}
-	outcome := check.Outcome{History: &st.history, Frames: st.history.Frames, Elapsed: st.now(), Marks: st.marks}
-	if err := cmp.Or(st.unable, st.ctx.Err()); err != nil {
-		outcome.Inconclusive = err.Error()
-		return outcome
-	}
-	for _, f := range st.findings {
-		failure := check.Failure{Check: f.Check, Message: f.Message, Sent: f.Sent, Want: f.Want, Got: f.Got, History: &st.history, Event: f.event}
-		if f.Warning {
-			outcome.Warnings = append(outcome.Warnings, failure)
-		} else if f.rank == harmless || f.rank == st.worst {
-			outcome.Failures = append(outcome.Failures, failure)
-		}
-	}
-	if len(outcome.Failures) == 0 {
-		outcome.Skipped = st.unsupported
-	}
-	return outcome
 }
 
 // heard takes what came from the driver's output.
