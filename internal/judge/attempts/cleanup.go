@@ -151,9 +151,10 @@ func (e *errand) deleteAll(made names) Leftovers {
 // delete reports whether the name is gone, or will go with a connection that has ended.
 func (e *errand) delete(name string, request wire.Method) bool {
 	// A queue whose process has just crashed, or is still starting, takes down the connection that deletes it.
-	const tries, pause = 3, 500 * time.Millisecond
+	// One with many priorities can take a busy broker a minute.
+	const tries, pause, mostTimeouts = 3, 500 * time.Millisecond, 3
 	for try := range tries {
-		if e.unreachable || e.hung {
+		if e.unreachable || e.timeouts >= mostTimeouts {
 			break
 		}
 		_ = e.client.Sleep(time.Duration(try) * pause)

@@ -24,8 +24,10 @@ type errand struct {
 	open    bool
 	// handshake is how long the latest one took, and slowest the longest that a request did.
 	handshake, slowest time.Duration
-	// unreachable means that the broker took no connection, and hung that it left a request and its fence unanswered.
-	unreachable, hung bool
+	// unreachable means that the broker took no connection.
+	unreachable bool
+	// timeouts counts the requests that it left unanswered, with their fences.
+	timeouts int
 }
 
 func newErrand(session target.Session) *errand {
@@ -55,8 +57,7 @@ func (e *errand) call(request wire.Method) wire.Method {
 	if !e.open {
 		e.channel++
 		if _, err := client.Call[*wire.ChannelOpenOk](e.conn, e.channel, &wire.ChannelOpen{}, began+requestPatience); err != nil {
-			e.hung = errors.Is(err, client.ErrTimeout)
-			e.conn.Reset()
+			e.giveUp(err)
 			return nil
 		}
 		e.open = true
@@ -67,8 +68,7 @@ func (e *errand) call(request wire.Method) wire.Method {
 	for done := false; !done; {
 		event, err := e.conn.Next(began+requestPatience, 0, e.channel)
 		if err != nil {
-			e.hung = errors.Is(err, client.ErrTimeout)
-			e.conn.Reset()
+			e.giveUp(err)
 			break
 		}
 		if done = e.ends(event.Method); first == nil && (done || event.Channel != 0) {
@@ -77,6 +77,12 @@ func (e *errand) call(request wire.Method) wire.Method {
 	}
 	e.slowest = max(e.slowest, e.client.Now()-began)
 	return first
+}
+
+func (e *errand) giveUp(err error) {
+	if e.conn.Reset(); errors.Is(err, client.ErrTimeout) {
+		e.timeouts++
+	}
 }
 
 // ends answers a close, and reports whether the method is the last that a call gets.
@@ -115,7 +121,7 @@ func TouchDisk(session target.Session, arguments wire.Table) bool {
 	e, name := newErrand(session), session.Prefix()+"conform-fence"
 	defer e.end()
 	answered := e.call(&wire.QueueDeclare{Queue: name, Durable: true, Arguments: arguments}) != nil
-	if e.hung = false; !answered {
+	if !answered {
 		session.BeginCleanup()
 	}
 	e.delete(name, &wire.QueueDelete{Queue: name})

@@ -145,6 +145,7 @@ func (m *Machine) write(conn *client.Conn, command wire.Command) {
 // disconnect ends the actor's connection at a step's wish.
 func (m *Machine) disconnect(a *actor, abrupt bool) {
 	if abrupt {
+		m.cutOff = true
 		m.drop(a)
 	} else {
 		m.beginClose(a)
@@ -175,6 +176,7 @@ func (m *Machine) awaitAnswer(a *actor, request wire.Command, answered func() bo
 	name := "answers/" + request.Method.ID().String()
 	switch {
 	case m.mayGoUnanswered():
+		m.cutOff = true
 		m.drop(a)
 	case !m.Until(m.grace(name), answered) && !m.halted:
 		// A broker that owes only a confirm can still be asked where the messages are.

@@ -136,6 +136,8 @@ type Machine struct {
 	unprompted int
 	// unresponsive means that the broker left a request or a handshake unanswered.
 	unresponsive bool
+	// cutOff means that some socket has ended with no closing handshake.
+	cutOff bool
 	// pursuing means that the run has failed, and goes on for the proof.
 	pursuing bool
 	// spare is a channel number that no step uses.

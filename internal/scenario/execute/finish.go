@@ -40,6 +40,7 @@ func (m *Machine) Finish() {
 	shared := m.countAll()
 	// Once a consumer without acks has left, nobody can tell what it took with it. So doubts are settled before that too.
 	if m.outwait() {
+		m.retractQuiet()
 		shared = m.countAll()
 	}
 	if m.halted {

@@ -65,6 +65,16 @@ func (m *Machine) outwait() (proven bool) {
 	return false
 }
 
+// retractQuiet takes back the quiet moments before a proven one, if a socket had ended with no closing handshake. No round
+// trip shows when the broker has read all that such a socket sent, so those moments were guesses.
+func (m *Machine) retractQuiet() {
+	for i := range m.history.Events {
+		if event := &m.history.Events[i]; m.cutOff && event.Kind == history.Quiet && event.Text != history.Proven {
+			event.Kind, event.Text = history.Step, "nothing comes for a moment"
+		}
+	}
+}
+
 // peek counts the queues, but for those whose lease that would renew.
 func (m *Machine) peek() (counts []Count) {
 	for _, q := range m.declared.queues {

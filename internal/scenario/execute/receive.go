@@ -81,6 +81,7 @@ func (m *Machine) receive(conn *client.Conn, event history.Event) {
 		m.refuseGarbage(event)
 		m.drop(a)
 	case event.Kind == history.Lost:
+		m.cutOff = true
 		m.see(a.channel(0), seen)
 		m.drop(a)
 	case event.Channel == 0:
