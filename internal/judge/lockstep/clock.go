@@ -79,23 +79,24 @@ func closestExpiries(notes []history.Note) time.Duration {
 	return closest
 }
 
-// check notes whether the target may have passed a deadline that the reference has not.
-func (c *clock) check(tested time.Duration) {
-	for _, d := range c.deadlines {
-		c.strayed = c.strayed || tested >= d.earliest()
-	}
+// passed reports whether the target may have passed a deadline that the reference has not.
+func (c *clock) passed(tested time.Duration) bool {
+	return slices.ContainsFunc(c.deadlines, func(d deadline) bool { return tested >= d.earliest() })
 }
+
+func (c *clock) check(tested time.Duration) { c.strayed = c.strayed || c.passed(tested) }
 
 // limit shortens a patience so that it runs out before the next deadline. Less than enough proves nothing.
 func (c *clock) limit(tested, patience, enough time.Duration) time.Duration {
 	const margin = 5 * time.Millisecond
+	c.hurried = c.passed(tested + margin)
 	limited := patience
 	for _, d := range c.deadlines {
 		if left := d.earliest() - margin - tested; left > 0 {
 			limited = min(limited, left)
 		}
 	}
-	c.hurried = limited < enough
+	c.hurried = c.hurried || limited < enough
 	return limited
 }
 

@@ -251,8 +251,13 @@ func (c *comparison) follow(y *yield) {
 func (c *comparison) awaitCount(y *yield, i int, m *matcher) *difference {
 	queue, want := y.queues[i], y.counts[i]
 	var got execute.Count
+	first := true
 	reached := c.tested.Poll(c.patience(y), func() bool {
-		got, _ = c.tested.Count(queue.Name)
+		count, _ := c.tested.Count(queue.Name)
+		// An answer from past a deadline may show that deadline's effects. An earlier one is better evidence.
+		if late := c.clock.passed(c.tested.Now()); first || !late || count == want {
+			got, first, c.clock.hurried = count, false, c.clock.hurried || late
+		}
 		return m.advance() != nil || got == want || got.Code >= firstConnectionError
 	})
 	if !reached {
