@@ -1,24 +1,180 @@
 // Package causes groups a run's failures by the defect that probably explains them, and ranks the groups by harm.
+//
+// It knows no defect of any broker. [Observe] reduces a failure to a symptom, which is what differed, and its uses,
+// which are what the client had asked for. A symptom such as a changed body is a cause by itself. A symptom such as a
+// missing message could follow from anything, so those failures are grouped by the uses that they share.
+//
+// [Assign] needs nothing but the results, so merged shards get the same causes as a whole run.
 package causes
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/conform/conform/internal/run/result"
 )
 
 // Assign gives a run its causes, and each failure the id of its own.
-func Assign(run *result.Run) {
-	run.Causes = []result.Cause{}
+func Assign(run *result.Run) { assign(run) }
+
+// found is a cause with the group behind it.
+type found struct {
+	result.Cause
+	*group
+	// declared means that the failures name their cause themselves.
+	declared bool
+}
+
+func assign(run *result.Run) []found {
+	var declared, observed []result.Member
 	for _, m := range result.Members(run) {
-		f := m.Failure
-		f.Cause = cmp.Or(f.Defect.ID, f.Check)
-		at := slices.IndexFunc(run.Causes, func(c result.Cause) bool { return c.ID == f.Cause })
-		if at < 0 {
-			at = len(run.Causes)
-			run.Causes = append(run.Causes, result.Cause{ID: f.Cause, Severity: result.Behaviour, Summary: cmp.Or(f.Defect.Summary, f.Check)})
+		if m.Failure.Observed.Symptom == "" {
+			m.Failure.Observed = observeText(run, *m.Failure)
 		}
-		run.Causes[at].Failures = append(run.Causes[at].Failures, m.Name())
+		if declaredCause(m) != "" {
+			declared = append(declared, m)
+		} else {
+			observed = append(observed, m)
+		}
 	}
+	var all []found
+	for _, g := range groupBy(declared, declaredCause) {
+		all = append(all, describeDeclared(g))
+	}
+	// What is excused stays apart, or a new defect could pass for an old one in the report.
+	for _, part := range groupBy(observed, func(m result.Member) string { return fmt.Sprint(m.Failure.Known) }) {
+		for _, g := range groupsOf(part.members) {
+			all = append(all, describe(g))
+		}
+	}
+	slices.SortStableFunc(all, byHarm)
+	run.Causes = make([]result.Cause, len(all))
+	taken := map[string]int{}
+	for i := range all {
+		c := &all[i]
+		if taken[c.ID]++; taken[c.ID] > 1 {
+			c.ID += fmt.Sprint("~", taken[c.ID])
+		}
+		for _, m := range c.members {
+			m.Failure.Cause, c.Failures = c.ID, append(c.Failures, m.Name())
+		}
+		run.Causes[i] = c.Cause
+	}
+	return all
+}
+
+// observeText serves a failure whose history is gone, such as one from the results file of an earlier release.
+func observeText(run *result.Run, f result.Failure) result.Observation {
+	if !run.Target.Client && slices.Contains([]string{"", "run", "replay"}, run.Command) {
+		return Observe(f, nil, -1)
+	}
+	return ObserveClient(f)
+}
+
+// declaredCause is the id of a cause that needs no guessing, or "".
+func declaredCause(m result.Member) string {
+	switch {
+	case m.Failure.Check == result.ListedButPassed:
+		return result.ListedButPassed
+	case m.Failure.Defect.ID != "":
+		return "defect/" + m.Failure.Defect.ID
+	case strings.HasPrefix(m.Result.ID, "feature/") && m.Failure.Observed.Severity != result.Crash:
+		return m.Result.ID
+	}
+	return ""
+}
+
+func describeDeclared(g *group) found {
+	c := describe(g)
+	c.ID, c.declared = g.subject, true
+	switch lead := g.members[0]; {
+	case g.subject == result.ListedButPassed:
+		c.Severity, c.Summary = result.Stale, "cases pass that the known-failures file lists"
+	case lead.Failure.Defect.ID != "":
+		c.Summary = lead.Failure.Defect.Summary
+	default:
+		c.Severity, c.Summary = result.Behaviour, headline(lead)
+	}
+	return c
+}
+
+// describe sorts a group's members, and names it after the worst symptom and the uses that all of them have.
+func describe(g *group) found {
+	counts := map[string]int{}
+	for _, m := range g.members {
+		counts[symptomOf(m)]++
+	}
+	worst := slices.MinFunc(g.members, func(a, b result.Member) int {
+		return cmp.Or(cmp.Compare(a.Failure.Observed.Severity.Rank(), b.Failure.Observed.Severity.Rank()),
+			cmp.Compare(counts[symptomOf(b)], counts[symptomOf(a)]), cmp.Compare(symptomOf(a), symptomOf(b)))
+	})
+	slices.SortFunc(g.members, func(a, b result.Member) int {
+		return cmp.Or(slices.Compare(distance(a, worst), distance(b, worst)), cmp.Compare(a.Name(), b.Name()))
+	})
+	c := found{group: g, Cause: result.Cause{Severity: worst.Failure.Observed.Severity, Summary: phraseOf(symptomOf(worst))}}
+	needs := g.needs()
+	if c.ID = g.subject; len(needs) > 0 && needs[0] != g.subject && kindOf(g.subject).reach == drift {
+		c.ID += "+" + needs[0]
+	}
+	switch {
+	case c.Summary == "":
+		c.Summary = headline(g.members[0])
+	case kindName(g.subject) == "property":
+		c.Summary = phraseOf(g.subject) + with(needs)
+	default:
+		c.Summary += with(needs)
+	}
+	return c
+}
+
+// distance orders the members of a group by how well each shows the worst of it: first those that have that symptom,
+// then the short ones. Of two short ones, a scenario beats a fixed case, since its steps can be read and replayed.
+func distance(m, worst result.Member) []int {
+	const readable = 10
+	rank := func(worse bool) int { return map[bool]int{true: 1}[worse] }
+	f := m.Failure
+	return []int{
+		rank(f.Known), f.Observed.Severity.Rank(), rank(symptomOf(m) != symptomOf(worst)), rank(f.Once),
+		rank(len(f.Steps) > readable), rank(len(f.Steps) == 0), len(f.Steps), len(f.Observed.Uses),
+	}
+}
+
+// needs gives the few uses that tell most about a group, without those that the others imply.
+func (g *group) needs() []string {
+	const most = 3
+	core := g.core()
+	needs := slices.DeleteFunc(slices.Clone(core), func(name string) bool {
+		implied := slices.ContainsFunc(core, func(other string) bool { return useNamed(other).kindOf == name })
+		return implied || weight(name) < common && name != quorumQueue || name == "refusal" && kindOf(g.subject).reach != drift
+	})
+	return needs[:min(len(needs), most)]
+}
+
+func with(uses []string) string {
+	phrases := make([]string, len(uses))
+	for i, name := range uses {
+		phrases[i] = useNamed(name).phrase
+	}
+	if len(phrases) == 0 {
+		return ""
+	}
+	return ", with " + english.WordSeries(phrases, "and")
+}
+
+func headline(m result.Member) string {
+	const longest = 160
+	line, _, _ := strings.Cut(m.Failure.Message, "\n")
+	if runes := []rune(line); len(runes) > longest {
+		line = string(runes[:longest]) + "..."
+	}
+	return cmp.Or(line, m.Failure.Check)
+}
+
+// byHarm puts the worst first, and of two that are as bad the one with more failures.
+func byHarm(a, b found) int {
+	return cmp.Or(cmp.Compare(a.Severity.Rank(), b.Severity.Rank()), cmp.Compare(len(b.members), len(a.members)), cmp.Compare(a.ID, b.ID))
 }

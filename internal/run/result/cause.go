@@ -47,8 +47,6 @@ type Observation struct {
 	Severity Severity `json:"severity"`
 	// Uses names what the client had asked for by then, such as "x-message-ttl" or "requeue", in order of name.
 	Uses []string `json:"uses,omitempty"`
-	// Minimal means that shrinking has run to its end, so the failure needs all that it uses.
-	Minimal bool `json:"minimal,omitempty"`
 }
 
 // Member is one failure of a cause, and the result that holds it.

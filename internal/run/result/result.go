@@ -149,6 +149,8 @@ type Failure struct {
 	// Cause is the id of its cause, which follows from Observed.
 	Cause    string      `json:"cause,omitempty"`
 	Observed Observation `json:"observed,omitzero"`
+	// Variants are what the cases that Count counts showed, before any shrinking. No file holds them.
+	Variants []Observation `json:"-"`
 	// Defect is the known defect of the broker's release that explains it.
 	Defect Defect `json:"defect,omitzero"`
 	// FormerCheck is an earlier name of Check, which known-failures files still match.

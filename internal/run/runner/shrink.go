@@ -8,47 +8,87 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/conform/conform/internal/judge/causes"
+	"github.com/conform/conform/internal/run/result"
 )
 
 // liveShrinkTime bounds all shrinking on a live target, where each failing attempt may wait out its deadlines.
-const liveShrinkTime = 2 * time.Minute
+const liveShrinkTime = time.Minute
 
 // shrink replaces each failure by a smaller one. It waits until all cases are done, because only then is the lowest
 // index known.
 func (r *run) shrink(ctx context.Context) {
-	var shared, exclusive []*finding
-	for _, t := range r.tasks {
-		if r.isExclusive(t.Check) {
-			exclusive = append(exclusive, r.shrinkable(t)...)
-		} else {
-			shared = append(shared, r.shrinkable(t)...)
-		}
-	}
-	if r.NoShrink || r.down || ctx.Err() != nil || len(shared)+len(exclusive) == 0 {
+	if r.NoShrink || r.down || ctx.Err() != nil {
 		return
 	}
-	r.news("shrinking %d of the failures; Ctrl-C keeps them as they are", len(shared)+len(exclusive))
-	deadline := time.Now().Add(liveShrinkTime)
-	down := r.shrinkAll(ctx, shared, r.Jobs, deadline)
-	if down == nil {
-		down = r.shrinkAll(ctx, exclusive, 1, deadline)
+	turns := r.shrinkTurns()
+	if len(turns) == 0 {
+		return
 	}
-	if down != nil {
-		r.note(fmt.Sprintf("shrinking ended early, since %v", down))
-		r.revive(ctx)
+	r.news("shrinking %d of the failures; Ctrl-C keeps them as they are", len(turns))
+	// Those that take the broker down must run alone, so a cause that has only such waits for no second of another.
+	batches := make([][]*finding, 4)
+	for _, turn := range turns {
+		at := 2 * min(turn.round, 1)
+		if turn.exclusive {
+			at++
+		}
+		batches[at] = append(batches[at], turn.finding)
+	}
+	if len(batches[1]) == 0 {
+		batches[0], batches[2] = append(batches[0], batches[2]...), nil
+	}
+	deadline := time.Now().Add(liveShrinkTime)
+	for i, batch := range batches {
+		if down := r.shrinkAll(ctx, batch, [...]int{r.Jobs, 1}[i%2], deadline); down != nil {
+			r.note(fmt.Sprintf("shrinking ended early, since %v", down))
+			r.revive(ctx)
+			return
+		}
 	}
 }
 
-// shrinkable leaves out failures that bring the broker down, and known ones where shrinking takes real time.
-func (r *run) shrinkable(t *task) []*finding {
-	var findings []*finding
-	for _, name := range slices.Sorted(maps.Keys(t.failures)) {
-		f := t.failures[name]
-		if f.reproducer != nil && name != checkDied && name != checkHung && (!f.Known || r.simulated()) {
-			findings = append(findings, f)
+// shrinkTurn is a failure to shrink. Its round is how many of its cause come before it.
+type shrinkTurn struct {
+	*finding
+	round     int
+	exclusive bool
+}
+
+// shrinkTurns has one failure of each cause, worst first, before a second of any.
+func (r *run) shrinkTurns() []shrinkTurn {
+	var soFar result.Run
+	shrinkable := map[string]shrinkTurn{}
+	for _, t := range r.tasks {
+		tally := result.Result{ID: t.ID, Family: t.Family}
+		for _, name := range slices.Sorted(maps.Keys(t.failures)) {
+			f := t.failures[name]
+			failure := f.Failure
+			if f.reproducer != nil {
+				failure.Steps = f.reproducer.Steps()
+			}
+			tally.Failures = append(tally.Failures, failure)
+			// What brings the broker down is not tried again, and what is known is not worth real time.
+			if f.reproducer != nil && name != checkDied && name != checkHung && (!f.Known || r.simulated()) {
+				shrinkable[t.ID+":"+name] = shrinkTurn{finding: f, exclusive: r.isExclusive(t.Check)}
+			}
+		}
+		soFar.Results = append(soFar.Results, tally)
+	}
+	causes.Assign(&soFar)
+	var turns []shrinkTurn
+	for _, cause := range soFar.Causes {
+		first := len(turns)
+		for _, name := range cause.Failures {
+			if turn, found := shrinkable[name]; found {
+				turn.round = len(turns) - first
+				turns = append(turns, turn)
+			}
 		}
 	}
-	return findings
+	slices.SortStableFunc(turns, func(a, b shrinkTurn) int { return a.round - b.round })
+	return turns
 }
 
 // shrinkAll returns the outage that cut it short, if there was one.
@@ -74,6 +114,9 @@ func (r *run) shrinkOne(ctx, budget context.Context, f *finding) error {
 			r.note(fmt.Sprintf("shrinking the failure of %s panicked: %v", f.Check, value))
 		}
 	}()
+	if budget.Err() != nil {
+		return nil
+	}
 	before := len(f.reproducer.Steps())
 	smaller := f.reproducer.Shrink(budget)
 	// On a dead broker everything fails, so what was shrunk meanwhile proves nothing.
@@ -84,6 +127,7 @@ func (r *run) shrinkOne(ctx, budget context.Context, f *finding) error {
 	}
 	if smaller.Check == f.Check && smaller.Reproducer != nil {
 		f.describe(smaller, r.timelineLimit())
+		f.Observed = r.observe(smaller)
 		if len(f.reproducer.Steps()) < before {
 			f.ShrunkFrom = before
 		}

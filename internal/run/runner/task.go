@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/conform/conform/internal/judge/causes"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/run/result"
 	"github.com/conform/conform/internal/text"
@@ -33,6 +34,7 @@ type finding struct {
 	reproducer check.Reproducer
 	// lastCounted keeps a case that broke the check for two causes from counting twice.
 	lastCounted int
+	variants    []result.Observation
 }
 
 func newTask(c check.Check) *task {
@@ -54,7 +56,9 @@ func (r *run) record(a *attempt) {
 		failed = r.recordFailure(a.job, failure) || failed
 	}
 	for _, warning := range outcome.Warnings {
-		r.find(t.warnings, labelled(a.index, warning), warning)
+		label := labelled(a.index, warning)
+		label.Excuse, label.Known = r.Known.Reason(t.ID, label)
+		r.find(t.warnings, label, warning)
 	}
 	r.Observer.CaseDone(failed)
 	switch {
@@ -104,6 +108,7 @@ func (r *run) timelineLimit() int {
 // recordFailure reports whether the failure fails the run. The caller holds the lock.
 func (r *run) recordFailure(j job, failure check.Failure) bool {
 	f := labelled(j.index, failure)
+	f.Observed = r.observe(failure)
 	if f.Excuse, f.Known = r.Known.Reason(j.task.ID, f); !f.Known && r.KnownDefects && f.Defect.ID != "" {
 		f.Excuse, f.Known = f.Defect.Summary, true
 	}
@@ -111,10 +116,28 @@ func (r *run) recordFailure(j job, failure check.Failure) bool {
 		r.Observer.News(newsOfFailure + j.task.ID + ": " + f.Check)
 	}
 	r.find(j.task.failures, f, failure)
+	if j.task.Family && f.Defect.ID == "" {
+		j.task.failures[f.Check].addVariant(f.Observed)
+	}
 	if !f.Known && r.FailFast && r.stopped == "" {
 		r.stopped = stoppedAtFailure
 	}
 	return !f.Known
+}
+
+func (r *run) observe(failure check.Failure) result.Observation {
+	texts := result.Failure{Check: failure.Check, Message: failure.Message, Sent: failure.Sent, Want: failure.Want, Got: failure.Got}
+	if r.Env.Target == nil {
+		return causes.ObserveClient(texts)
+	}
+	return causes.Observe(texts, failure.History, failure.Event)
+}
+
+func (f *finding) addVariant(o result.Observation) {
+	const mostKept = 200
+	if len(f.variants) < mostKept {
+		f.variants = append(f.variants, o)
+	}
 }
 
 // labelled is as much of a failure as decides whether it is excused, and whether it is the one to show.
@@ -163,6 +186,7 @@ func (t *task) finish(unrun string) result.Result {
 
 func (f *finding) finish() result.Failure {
 	out := f.Failure
+	out.Variants = f.variants
 	if f.reproducer == nil {
 		return out
 	}

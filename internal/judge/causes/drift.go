@@ -1,0 +1,168 @@
+package causes
+
+import (
+	"math"
+	"slices"
+
+	"github.com/conform/conform/internal/run/result"
+)
+
+// byUse groups failures that say only that the broker has drifted from the right state. One defect shows in many such
+// ways, and always after the same request. So it looks for a few rare uses that between them are in every failure.
+func byUse(members []result.Member) []*group {
+	shares := blame(members)
+	groups := byLikeliest(members, shares)
+	for spare := redundant(groups); spare != nil; spare = redundant(groups) {
+		kept := map[string]float64{}
+		for _, g := range groups {
+			if g != spare {
+				kept[g.subject] = shares[g.subject]
+			}
+		}
+		groups = byLikeliest(members, kept)
+	}
+	var parts []*group
+	for _, g := range reassign(groups) {
+		parts = append(parts, split(g)...)
+	}
+	return reassign(parts)
+}
+
+// subjects are what a failure could be put down to.
+func subjects(m result.Member) []string {
+	return append([]string{symptomOf(m)}, m.Failure.Observed.Uses...)
+}
+
+func weight(subject string) float64 {
+	if k, isSymptom := kinds[kindName(subject)]; isSymptom {
+		return k.weight
+	}
+	return useNamed(subject).weight
+}
+
+// mass adds up the weights of uses. One that is a kind of another counts for what it adds to that.
+func mass(uses []string) (sum float64) {
+	for _, name := range uses {
+		u := useNamed(name)
+		if sum += u.weight; u.kindOf != "" {
+			sum -= useNamed(u.kindOf).weight
+		}
+	}
+	return sum
+}
+
+// blame estimates how many of the failures each subject is behind. Each failure splits a vote among its subjects, by
+// their rarity and their votes of the round before, and so the votes gather on a few (expectation maximisation).
+func blame(members []result.Member) map[string]float64 {
+	const (
+		rounds = 30
+		// A scenario that was not shrunk has many uses by chance, so its vote counts for less.
+		smallSteps, largeVote = 15, 0.3
+	)
+	shares, rarity := map[string]float64{}, map[string]float64{}
+	for _, m := range members {
+		for _, subject := range subjects(m) {
+			shares[subject], rarity[subject] = 1, math.Exp(weight(subject))
+		}
+	}
+	for range rounds {
+		next := map[string]float64{}
+		for _, m := range members {
+			vote, sum, own := 1.0, 0.0, subjects(m)
+			if len(m.Failure.Steps) > smallSteps {
+				vote = largeVote
+			}
+			for _, subject := range own {
+				sum += shares[subject] * rarity[subject]
+			}
+			for _, subject := range own {
+				next[subject] += vote * shares[subject] * rarity[subject] / sum
+			}
+		}
+		shares = next
+	}
+	return shares
+}
+
+func byLikeliest(members []result.Member, shares map[string]float64) []*group {
+	return groupBy(members, func(m result.Member) string {
+		best, most := symptomOf(m), 0.0
+		for _, subject := range subjects(m) {
+			if odds := shares[subject] * math.Exp(weight(subject)); odds > most {
+				best, most = subject, odds
+			}
+		}
+		return best
+	})
+}
+
+// redundant finds the smallest group whose members all have the subject of some other group too.
+func redundant(groups []*group) (spare *group) {
+	for _, g := range groups {
+		needed := slices.ContainsFunc(g.members, func(m result.Member) bool {
+			return !slices.ContainsFunc(groups, func(other *group) bool {
+				return other != g && weight(other.subject) >= common && has(m, other.subject)
+			})
+		})
+		if !needed && (spare == nil || len(g.members) < len(spare.members)) {
+			spare = g
+		}
+	}
+	return spare
+}
+
+// split parts a group in two if each part needs something that the other does without, as two defects would.
+func split(g *group) []*group {
+	const leastExtra, leastGain = 1.5, 5.0
+	var uses []string
+	for _, m := range g.members {
+		uses = append(uses, m.Failure.Observed.Uses...)
+	}
+	slices.Sort(uses)
+	best, most, shared := []*group{g}, leastGain, mass(g.core())
+	for _, use := range slices.Compact(uses) {
+		parts := groupBy(g.members, func(m result.Member) string { return map[bool]string{true: use}[has(m, use)] })
+		gain, least := 0.0, math.Inf(1)
+		for _, part := range parts {
+			extra := mass(part.core()) - shared
+			// A lone failure shares all its uses with itself, which proves nothing.
+			gain, least, part.subject = gain+extra*float64(len(part.members)-1), min(least, extra), g.subject
+		}
+		if least >= leastExtra && gain > most {
+			best, most = parts, gain
+		}
+	}
+	return best
+}
+
+// reassign moves each failure that would fit several groups to the one that it is most like.
+func reassign(groups []*group) []*group {
+	cores, symptoms, next := make([][]string, len(groups)), make([]map[string]float64, len(groups)), make([]*group, len(groups))
+	for i, g := range groups {
+		cores[i], symptoms[i], next[i] = g.core(), map[string]float64{}, &group{subject: g.subject}
+		for _, m := range g.members {
+			symptoms[i][symptomOf(m)]++
+		}
+	}
+	for from, g := range groups {
+		for _, m := range g.members {
+			best, most := from, math.Inf(-1)
+			for i, other := range groups {
+				if !has(m, other.subject) || !hasAll(m, cores[i]) {
+					continue
+				}
+				alike, size := symptoms[i][symptomOf(m)], float64(len(other.members))
+				if i == from {
+					alike--
+				}
+				// The core of a small group is partly chance, and a symptom that a group lacks is unlikely, not impossible.
+				const unseen = 0.3
+				if likeness := mass(cores[i])*size/(size+1) + math.Log(alike+unseen); likeness > most {
+					best, most = i, likeness
+				}
+			}
+			next[best].members = append(next[best].members, m)
+		}
+	}
+	return slices.DeleteFunc(next, func(g *group) bool { return len(g.members) == 0 })
+}

@@ -1,0 +1,107 @@
+package causes
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/conform/conform/internal/run/result"
+)
+
+// group is the failures of one cause.
+type group struct {
+	// subject is the symptom or the use for which they were put together.
+	subject string
+	members []result.Member
+}
+
+func symptomOf(m result.Member) string { return m.Failure.Observed.Symptom }
+
+func has(m result.Member, name string) bool {
+	return symptomOf(m) == name || slices.Contains(m.Failure.Observed.Uses, name)
+}
+
+func hasAll(m result.Member, names []string) bool {
+	return !slices.ContainsFunc(names, func(name string) bool { return !has(m, name) })
+}
+
+// core gives the uses that all members have, weightiest first.
+func (g *group) core() []string {
+	core := slices.Clone(g.members[0].Failure.Observed.Uses)
+	for _, m := range g.members {
+		core = slices.DeleteFunc(core, func(use string) bool { return !has(m, use) })
+	}
+	slices.SortStableFunc(core, func(a, b string) int { return cmp.Compare(weight(b), weight(a)) })
+	return core
+}
+
+func groupBy(members []result.Member, subject func(result.Member) string) []*group {
+	bySubject := map[string]*group{}
+	for _, m := range members {
+		name := subject(m)
+		if bySubject[name] == nil {
+			bySubject[name] = &group{subject: name}
+		}
+		bySubject[name].members = append(bySubject[name].members, m)
+	}
+	return slices.SortedFunc(maps.Values(bySubject), func(a, b *group) int { return cmp.Compare(a.subject, b.subject) })
+}
+
+// groupsOf splits failures by cause. Those that only show a drift go by what was asked for, and the others by symptom.
+func groupsOf(members []result.Member) []*group {
+	var drifting, distinct []result.Member
+	for _, m := range members {
+		if kindOf(symptomOf(m)).reach == drift {
+			drifting = append(drifting, m)
+		} else {
+			distinct = append(distinct, m)
+		}
+	}
+	drifts := byUse(drifting)
+	bySymptom := slices.DeleteFunc(groupBy(distinct, symptomOf), func(g *group) bool { return dissolve(g, drifts) })
+	return slices.Concat(drifts, joinProperties(bySymptom))
+}
+
+// dissolve hands a group's failures to the drifts of which they are side effects, if that explains every one: each must
+// have all that a drift with many more failures needs.
+func dissolve(g *group, drifts []*group) bool {
+	const manyMore = 2
+	if kindOf(g.subject).reach != knockOn {
+		return false
+	}
+	hosts := make([]*group, len(g.members))
+	for _, host := range drifts {
+		core := host.core()
+		if mass(core) < special || len(host.members) < manyMore*len(g.members) {
+			continue
+		}
+		for i, m := range g.members {
+			if hasAll(m, core) && (hosts[i] == nil || len(host.members) > len(hosts[i].members)) {
+				hosts[i] = host
+			}
+		}
+	}
+	if slices.Contains(hosts, nil) {
+		return false
+	}
+	for i, host := range hosts {
+		host.members = append(host.members, g.members[i])
+	}
+	return true
+}
+
+// joinProperties makes one cause of a broker that spoils many properties, where each has a case or two of its own.
+func joinProperties(groups []*group) []*group {
+	const many, few = 4, 2
+	isPart := func(g *group) bool { return kindName(g.subject) == "property" && len(g.members) <= few }
+	joined, rest := &group{subject: "property/properties"}, slices.DeleteFunc(slices.Clone(groups), isPart)
+	if len(groups)-len(rest) < many {
+		return groups
+	}
+	for _, g := range groups {
+		if isPart(g) {
+			joined.members = append(joined.members, g.members...)
+		}
+	}
+	return append(rest, joined)
+}

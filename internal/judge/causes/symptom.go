@@ -1,0 +1,137 @@
+package causes
+
+import (
+	"strings"
+
+	"github.com/conform/conform/internal/run/result"
+)
+
+// reach says what else than a defect of its own could bring a symptom about.
+type reach int
+
+const (
+	// own is a symptom that no other defect has as a side effect, such as a changed body.
+	own reach = iota
+	// knockOn is mostly a defect of its own, but can follow from a message being in the wrong place.
+	knockOn
+	// drift says only that the broker's state has left the right one. What was asked for tells such defects apart.
+	drift
+)
+
+// kind is the first part of a symptom's name. The other parts fill the blanks of its phrase.
+type kind struct {
+	reach    reach
+	severity result.Severity
+	phrase   string
+	// weight is that of a use, for a symptom that can be the subject of a group in place of one.
+	weight float64
+}
+
+// kinds has the symptoms, by the names that results.json and known-failures files give them. The names are stable.
+var kinds = map[string]kind{
+	"lost":           {drift, result.Loss, "messages are lost", everyday},
+	"doubled":        {drift, result.Loss, "messages are doubled", special},
+	"missing":        {drift, result.Behaviour, "a message that should be in a queue is not", 0},
+	"extra":          {drift, result.Behaviour, "a queue has a message that it should not have", 0},
+	"undelivered":    {drift, result.Behaviour, "a consumer does not get a message", everyday},
+	"overdelivered":  {drift, result.Behaviour, "a consumer gets a message that it should not get", everyday},
+	"order":          {drift, result.Behaviour, "another message comes than the one that is due", everyday},
+	"timing":         {drift, result.Behaviour, "a message expires too early or too late", everyday},
+	"consumers":      {drift, result.Behaviour, "a queue has the wrong number of consumers", special},
+	"queue-gone":     {drift, result.Behaviour, "a queue is gone too soon", common},
+	"remains":        {drift, result.Behaviour, "a queue or exchange stays that should be gone", common},
+	"missing-return": {drift, result.Behaviour, "an unroutable mandatory message is not returned", special},
+	"extra-return":   {drift, result.Behaviour, "a message is returned that should not be", common},
+	"verdict":        {drift, result.Behaviour, "a publish is acked where it should be nacked, or the reverse", special},
+
+	"refused":       {knockOn, result.Behaviour, "a valid _ is refused with _", 0},
+	"accepted":      {knockOn, result.Behaviour, "a _ that must be refused with _ is accepted", 0},
+	"not-flagged":   {knockOn, result.Behaviour, "a redelivery does not have redelivered set", 0},
+	"flagged":       {knockOn, result.Behaviour, "a first delivery has redelivered set", 0},
+	"envelope":      {knockOn, result.Corruption, "a message arrives with another exchange or routing key", 0},
+	"field":         {knockOn, result.Behaviour, "_ is wrong", 0},
+	"count":         {knockOn, result.Detail, "_ has the wrong message count", 0},
+	"cancel-notice": {knockOn, result.Behaviour, "the broker's basic.cancel is missing or misplaced", 0},
+
+	"died":        {own, result.Crash, "the broker dies on _", 0},
+	"hung":        {own, result.Crash, "the broker hangs on _", 0},
+	"unanswered":  {own, result.Crash, "_ gets no answer", 0},
+	"dropped":     {own, result.Crash, "the connection breaks on _", 0},
+	"body":        {own, result.Corruption, "a body arrives changed", 0},
+	"property":    {own, result.Corruption, "a message arrives with its _ changed", 0},
+	"confirms":    {own, result.Behaviour, "a confirm is missing, doubled or out of place", 0},
+	"stray":       {own, result.Behaviour, "the broker sends a _ that nothing called for", 0},
+	"wrong-code":  {own, result.Detail, "a refusal has _ where _ is right", 0},
+	"wrong-blame": {own, result.Detail, "a refusal names the wrong method", 0},
+	"type":        {own, result.Detail, "_ has the wrong type", 0},
+	// A check that says no more than its name is its own symptom. A client's checks are all such.
+	"check": {own, result.Behaviour, "", 0},
+}
+
+func kindName(symptom string) string {
+	name, _, _ := strings.Cut(symptom, "/")
+	return name
+}
+
+func kindOf(symptom string) kind { return kinds[kindName(symptom)] }
+
+// phraseOf is empty for a symptom that only a failure's own message can describe.
+func phraseOf(symptom string) string {
+	phrase := kindOf(symptom).phrase
+	for _, part := range strings.Split(symptom, "/")[1:] {
+		phrase = strings.Replace(phrase, "_", strings.ReplaceAll(part, "_", " "), 1)
+	}
+	return phrase
+}
+
+// ruleSymptoms gives the symptom of each property, and of each check of the fixed cases and difference in lockstep,
+// where the name alone tells it.
+var ruleSymptoms = invert(map[string][]string{
+	"lost": {
+		"routed-is-kept", "confirmed-is-kept", "committed-is-kept", "unsettled-comes-back", "dead-letters-arrive", "durable-survives",
+	},
+	"doubled": {"nothing-is-doubled"},
+	"missing": {"too-few-ready", "get-empty-for-get-ok", "get-finds-ready-messages", "delivery-limit-is-not-early"},
+	"extra": {
+		"too-many-ready", "get-ok-for-get-empty", "routes-only-where-bound", "unsent-stays-unsent", "transient-does-not-survive",
+		"purged-is-gone", "delivery-limit-holds", "length-limit-holds", "loops-are-dropped", "dead-letters-only-for-cause",
+		"drops-only-the-head-when-full",
+	},
+	"undelivered": {"missing-deliver", "no-message-waits-beside-room", "progress"},
+	"overdelivered": {
+		"extra-deliver", "delivers-only-to-consumers", "prefetch-is-never-exceeded", "higher-consumer-first", "consumers-take-turns",
+		"one-active-consumer", "shares", "deliveries",
+	},
+	"order": {
+		"wrong-message", "first-in-first-out", "higher-priority-first", "two-high-for-each-normal", "requeue-keeps-its-place",
+		"dead-letters-keep-their-order", "dead-letter-order",
+	},
+	"timing":         {"never-expires-early", "expires-only-at-the-head", "never-delivered-late", "retry-waits-its-delay", "too-early", "too-late"},
+	"consumers":      {"consumer-count", "count-matches-consumers"},
+	"queue-gone":     {"queue-gone"},
+	"remains":        {"queue-remains", "deleted"},
+	"missing-return": {"missing-return", "unroutable-mandatory-returns", "basic.return"},
+	"extra-return":   {"extra-return", "returns-only-unroutable", "returns-once"},
+	"verdict":        {"ack-for-nack", "nack-for-ack", "nacks-only-when-full", "full-queue-refuses", "verdicts", "acked"},
+	"confirms": {
+		"confirm", "missing-ack", "missing-nack", "extra-ack", "extra-nack", "each-publish-gets-a-verdict",
+		"no-publish-gets-two-verdicts", "return-precedes-ack",
+	},
+	"not-flagged":        {"redelivery-is-flagged"},
+	"flagged":            {"first-delivery-is-not-flagged"},
+	"envelope":           {"route", "exchange", "routing-key", "envelope-is-kept"},
+	"field/delivery-tag": {"delivery-tag", "delivery-tags-count-up"},
+	"cancel-notice":      {"missing-cancel", "extra-cancel", "cancel-is-announced", "basic.cancel"},
+	"body":               {"body", "delivers-only-what-was-published"},
+	"wrong-blame":        {"failing-method", "class-id", "method-id"},
+})
+
+func invert(lists map[string][]string) map[string]string {
+	inverse := map[string]string{}
+	for key, list := range lists {
+		for _, item := range list {
+			inverse[item] = key
+		}
+	}
+	return inverse
+}
