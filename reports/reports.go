@@ -8,10 +8,13 @@ package reports
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/conform/conform/internal/judge/causes"
 	"github.com/conform/conform/internal/run/result"
@@ -52,7 +55,7 @@ func Publish(w io.Writer, dir string, runs ...*Run) error {
 	}
 	runs = inert(runs)
 	scenarios := placeScenarios(dir, runs)
-	return errors.Join(write(dir, scenarios, runs), Print(w, runs...))
+	return errors.Join(write(dir, scenarios, runs), show(w, dir, runs))
 }
 
 // inert returns copies with their causes, which are safe to show and to change.
@@ -115,14 +118,34 @@ func encode(run *Run) ([]byte, error) {
 	return append(content, '\n'), err
 }
 
-// Print writes the failures and the verdict of one run, or the comparison of several, as text. It uses colour if w is
+// Print writes the causes, as many failures as fit a screen or two, and the verdict of one run, or the comparison of several, as text. It uses colour if w is
 // a terminal and NO_COLOR is not set.
-func Print(w io.Writer, runs ...*Run) error {
-	switch runs = inert(runs); len(runs) {
+func Print(w io.Writer, runs ...*Run) error { return show(w, "", inert(runs)) }
+
+// PrintFailures writes every failure of some causes, each given by its id or by its number in what [Print] writes.
+// With no cause it writes all failures and warnings.
+func PrintFailures(w io.Writer, run *Run, causes ...string) error {
+	run = inert([]*Run{run})[0]
+	open := result.OpenCauses(run)
+	numbers := make([]int, len(causes))
+	for i, name := range causes {
+		number, err := strconv.Atoi(strings.TrimSpace(name))
+		if err != nil {
+			number = 1 + slices.IndexFunc(open, func(c result.OpenCause) bool { return strings.EqualFold(c.ID, name) })
+		}
+		if numbers[i] = number; number < 1 || number > len(open) {
+			return fmt.Errorf("there is no cause %q: the run has %s", name, render.Count(len(open), "cause"))
+		}
+	}
+	return render.TerminalCauses(w, run, numbers)
+}
+
+func show(w io.Writer, dir string, runs []*Run) error {
+	switch len(runs) {
 	case 0:
 		return errNoRun
 	case 1:
-		return render.Terminal(w, runs[0])
+		return render.Terminal(w, runs[0], text.Line(dir))
 	}
 	return render.TerminalComparison(w, result.Compare(runs))
 }

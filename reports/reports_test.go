@@ -58,7 +58,12 @@ var _ = Describe("one run", func() {
 		dir := filepath.Join(GinkgoT().TempDir(), "my out")
 		Expect(reports.Publish(&out, dir, sample(1))).To(Succeed())
 		Expect(read(dir, "failures/ttl-never-delivered-late.yaml")).To(Equal("version: 1\n"))
-		Expect(strings.ReplaceAll(out.String(), filepath.ToSlash(dir), "DIR")).To(Equal(`FAIL scenario/ttl: never-delivered-late
+		Expect(strings.ReplaceAll(out.String(), filepath.ToSlash(dir), "DIR")).To(Equal(`1 failure with 1 cause
+
+  1  behaviour   a message expires too early or too late (1 failure)
+
+FAIL scenario/ttl: never-delivered-late
+  cause  1
   rule   Nothing is delivered late.
   seen   3 of 200 cases, first in case 17
   steps  1  publish: {body: m1}

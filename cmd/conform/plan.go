@@ -79,7 +79,9 @@ func (f *runFlags) execute(cmd *cobra.Command, p plan) error {
 	if f.writeKnown != "" {
 		writeErr = text.WriteFile(f.writeKnown, previous.Updated(run, p.catalogue))
 	}
-	listed.Apply(run, p.catalogue)
+	if listed.Apply(run, p.catalogue); f.allowFixed {
+		known.AllowFixed(run)
+	}
 	f.addReruns(run, p)
 	if err := finish(cmd, f.out, run); writeErr == nil {
 		return err
@@ -214,6 +216,11 @@ func publish(cmd *cobra.Command, dir string, verdict result.Verdict, why string,
 		return err
 	}
 	_, _ = fmt.Fprintln(cmd.OutOrStdout(), "report", text.Line(filepath.Join(dir, "index.html")))
+	return exitFor(verdict, why)
+}
+
+// exitFor returns what decides the exit code.
+func exitFor(verdict result.Verdict, why string) error {
 	switch verdict {
 	case result.Broken:
 		return errFailed

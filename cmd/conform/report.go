@@ -14,7 +14,11 @@ import (
 func init() { subcommands = append(subcommands, newReportCommand) }
 
 func newReportCommand() *cobra.Command {
-	var out string
+	var (
+		out    string
+		causes []string
+		all    bool
+	)
 	cmd := &cobra.Command{
 		Use:   "report RESULTS.json...",
 		Short: "Merge shards, and compare runs",
@@ -27,6 +31,7 @@ runs there then are:
   two    what newly fails and newly passes in the second; exit 1 if anything newly fails
   more   a matrix of id against run; exit 0`,
 		Example: `  conform report shard-*/results.json --out merged
+  conform report conform-out --cause 2
   conform report before/results.json after/results.json
   conform report rabbitmq-4.2 rabbitmq-3.13 my-broker --out matrix`,
 		ValidArgsFunction: cobra.FixedCompletions([]string{"json"}, cobra.ShellCompDirectiveFilterFileExt),
@@ -43,6 +48,9 @@ runs there then are:
 			if err != nil {
 				return err
 			}
+			if all || len(causes) > 0 {
+				return printFailures(cmd, runs, causes)
+			}
 			if err := tryFolder("--out", out); err != nil {
 				return err
 			}
@@ -54,5 +62,18 @@ runs there then are:
 		},
 	}
 	addOutFlag(cmd, &out)
+	cmd.Flags().StringArrayVar(&causes, "cause", nil, "only print the failures of the cause of number or id `N`")
+	cmd.Flags().BoolVar(&all, "all", false, "only print every failure and warning")
+	cmd.MarkFlagsMutuallyExclusive("cause", "all", "out")
 	return cmd
+}
+
+func printFailures(cmd *cobra.Command, runs []*result.Run, causes []string) error {
+	if len(runs) > 1 {
+		return errors.New("--cause and --all take one run, or its shards")
+	}
+	if err := reports.PrintFailures(cmd.OutOrStdout(), runs[0], causes...); err != nil {
+		return err
+	}
+	return exitFor(result.Judge(runs[0]))
 }

@@ -33,6 +33,7 @@ type runFlags struct {
 	noShrink     bool
 	known        string
 	knownDefects bool
+	allowFixed   bool
 	writeKnown   string
 	out          string
 }
@@ -52,6 +53,7 @@ func (f *runFlags) add(cmd *cobra.Command) {
 	flags.BoolVar(&f.failFast, "fail-fast", false, "end at the first failure that is not known")
 	flags.BoolVar(&f.noShrink, "no-shrink", false, "report failing scenarios as they were generated")
 	addKnownFlag(cmd, &f.known)
+	flags.BoolVar(&f.allowFixed, "allow-fixed", false, "pass even if a case that --known lists has begun to pass")
 	flags.StringVar(&f.writeKnown, "write-known", "", "create or update `FILE` to list this run's failures")
 	addOutFlag(cmd, &f.out)
 	for _, name := range []string{"seed", "cases", "duration", "case", "jobs", "shard"} {

@@ -110,6 +110,7 @@ func describe(g *group) found {
 	}
 	worst := slices.MinFunc(g.members, func(a, b result.Member) int {
 		return cmp.Or(cmp.Compare(a.Failure.Observed.Severity.Rank(), b.Failure.Observed.Severity.Rank()),
+			cmp.Compare(kindOf(symptomOf(a)).severity.Rank(), kindOf(symptomOf(b)).severity.Rank()),
 			cmp.Compare(counts[symptomOf(b)], counts[symptomOf(a)]), cmp.Compare(symptomOf(a), symptomOf(b)))
 	})
 	slices.SortFunc(g.members, func(a, b result.Member) int {
@@ -174,7 +175,9 @@ func headline(m result.Member) string {
 	return cmp.Or(line, m.Failure.Check)
 }
 
-// byHarm puts the worst first, and of two that are as bad the one with more failures.
+// byHarm puts the worst first. Of two losses, one that a property has proved goes before a message that was not found.
+// After that, the more failures the worse.
 func byHarm(a, b found) int {
-	return cmp.Or(cmp.Compare(a.Severity.Rank(), b.Severity.Rank()), cmp.Compare(len(b.members), len(a.members)), cmp.Compare(a.ID, b.ID))
+	own := func(c found) int { return max(kindOf(symptomOf(c.members[0])).severity.Rank(), c.Severity.Rank()) }
+	return cmp.Or(cmp.Compare(a.Severity.Rank(), b.Severity.Rank()), cmp.Compare(own(a), own(b)), cmp.Compare(len(b.members), len(a.members)), cmp.Compare(a.ID, b.ID))
 }

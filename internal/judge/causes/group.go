@@ -57,21 +57,32 @@ func groupsOf(members []result.Member) []*group {
 			distinct = append(distinct, m)
 		}
 	}
-	drifts := byUse(drifting)
-	bySymptom := slices.DeleteFunc(groupBy(distinct, symptomOf), func(g *group) bool { return dissolve(g, drifts) })
-	return slices.Concat(drifts, joinProperties(bySymptom))
+	groups := slices.Concat(byUse(drifting), joinProperties(groupBy(distinct, symptomOf)))
+	// A group's core is that of its own failures, before it takes in any others.
+	cores := map[*group][]string{}
+	for _, g := range groups {
+		cores[g] = g.core()
+	}
+	slices.SortStableFunc(groups, func(a, b *group) int { return len(a.members) - len(b.members) })
+	var kept []*group
+	for i, g := range groups {
+		if !dissolve(g, groups[i+1:], cores) {
+			kept = append(kept, g)
+		}
+	}
+	return kept
 }
 
-// dissolve hands a group's failures to the drifts of which they are side effects, if that explains every one: each must
-// have all that a drift with many more failures needs.
-func dissolve(g *group, drifts []*group) bool {
-	const manyMore = 2
-	if kindOf(g.subject).reach != knockOn {
+// dissolve hands a group's failures to the causes of which they are side effects, if that explains every one: each must
+// have all that a group with many more failures needs.
+func dissolve(g *group, larger []*group, cores map[*group][]string) bool {
+	const manyMore = 3
+	if kindOf(symptomOf(g.members[0])).reach == own {
 		return false
 	}
 	hosts := make([]*group, len(g.members))
-	for _, host := range drifts {
-		core := host.core()
+	for _, host := range larger {
+		core := cores[host]
 		if mass(core) < special || len(host.members) < manyMore*len(g.members) {
 			continue
 		}

@@ -21,9 +21,9 @@ func Observe(f result.Failure, h *history.History, offending int) result.Observa
 		}
 	}
 	o := result.Observation{Symptom: e.symptom(), Uses: usesOf(e.events)}
-	// A message that is absent is lost, unless the case has something that is meant to remove messages.
+	// A message that is absent is lost, unless the case has something that is meant to remove messages, or to hold them back.
 	removes := func(use string) bool {
-		return slices.Contains([]string{"ttl", "length-limit", "x-dead-letter-exchange", "x-delivery-limit", "x-expires"}, use)
+		return slices.Contains([]string{"ttl", "length-limit", "x-dead-letter-exchange", "x-delivery-limit", "x-expires", "prefetch"}, use)
 	}
 	if o.Severity = kindOf(o.Symptom).severity; o.Symptom == "missing" && h != nil && !slices.ContainsFunc(o.Uses, removes) {
 		o.Severity = result.Loss
@@ -57,6 +57,8 @@ var (
 	quoted     = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 )
 
+const accepted = "the request to be accepted"
+
 func (e evidence) symptom() string {
 	return cmp.Or(e.outage(), e.refusal(), e.content(), e.reply(), "check/"+e.rule)
 }
@@ -70,13 +72,19 @@ func (e evidence) outage() string {
 		return "died/" + cmp.Or(methodText.FindString(bare(e.Sent)), "a_request")
 	case e.rule == "broker-hung":
 		return "hung/" + cmp.Or(methodText.FindString(bare(e.Sent)), "a_request")
+	case e.rule == "sends-valid-frames", e.offence.Kind == history.Garbage, strings.Contains(bare(e.Got), "broke the framing"):
+		return "garbage"
 	case e.rule == "connect" || e.rule == "connects":
 		return "check/connect"
 	case e.rule == "connections-stay-up", e.rule == "socket-closed", e.offence.Kind == history.Lost:
 		return "dropped/" + e.request("")
-	case e.rule == "answers" && strings.Contains(e.Want+e.Message, "confirm"):
+	case e.Check == "answers/basic.publish" && slices.Contains(usesOf(e.events), "confirm.select"):
 		return "confirms"
-	case e.rule == "requests-are-answered", e.rule == "answers", strings.HasPrefix(e.Got, "nothing") && strings.HasSuffix(methodText.FindString(bare(e.Want)), "-ok"):
+	case e.rule == "answers":
+		return "unanswered/" + e.request(methodText.FindString(e.Check))
+	case strings.HasPrefix(e.Got, "nothing") && e.rule == "refusal" && strings.HasPrefix(e.Want, accepted):
+		return "unanswered/" + e.request(methodText.FindString(bare(e.Sent)))
+	case e.rule == "requests-are-answered", strings.HasPrefix(e.Got, "nothing") && strings.HasSuffix(methodText.FindString(bare(e.Want)), "-ok"):
 		return "unanswered/" + e.request(strings.TrimSuffix(methodText.FindString(bare(e.Want)), "-ok"))
 	}
 	return ""
@@ -85,7 +93,7 @@ func (e evidence) outage() string {
 // refusal covers a close that should not have come, one that did not come, and one with the wrong code.
 func (e evidence) refusal() string {
 	want, got := closeText.FindStringSubmatch(bare(e.Want)), closeText.FindStringSubmatch(bare(e.Got))
-	if strings.HasPrefix(e.Want, "the request to be accepted") {
+	if strings.HasPrefix(e.Want, accepted) {
 		want = nil
 	}
 	var blamed string

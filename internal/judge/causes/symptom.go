@@ -57,6 +57,7 @@ var kinds = map[string]kind{
 	"hung":        {own, result.Crash, "the broker hangs on _", 0},
 	"unanswered":  {own, result.Crash, "_ gets no answer", 0},
 	"dropped":     {own, result.Crash, "the connection breaks on _", 0},
+	"garbage":     {own, result.Corruption, "the broker sends frames that do not parse", 0},
 	"body":        {own, result.Corruption, "a body arrives changed", 0},
 	"property":    {own, result.Corruption, "a message arrives with its _ changed", 0},
 	"confirms":    {own, result.Behaviour, "a confirm is missing, doubled or out of place", 0},

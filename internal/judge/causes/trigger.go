@@ -28,6 +28,9 @@ func (t Trigger) Matches(o result.Observation) bool {
 	return namesSymptom || kindOf(o.Symptom).reach != own
 }
 
+// Foreseeable reports whether generated cases could come to match a trigger that so far only fixed ones have.
+func (t Trigger) Foreseeable() bool { return kindName(string(t)) != "check" }
+
 // Unknown returns a part of the trigger that is neither a use nor a symptom, with the names that are, or else "".
 func (t Trigger) Unknown() (part string, names []string) {
 	names = slices.Concat(slices.Sorted(maps.Keys(vocabulary)), slices.Sorted(maps.Keys(kinds)))

@@ -2,7 +2,8 @@
 //
 // A file has one entry on a line: an id, or id:check, either of which may be a glob. A # starts the reason; an entry
 // without one takes the comment lines right above it. An entry is stale if it matches no id in the catalogue, or
-// lists a fixed case that passed. In place of a check, defect/NAME stands for whatever that known defect explains.
+// lists a fixed case that passed. In place of a check, defect/NAME stands for whatever that known defect explains,
+// and cause/TRIGGER for the failures that match a [causes.Trigger]. An entry after the word flaky may pass.
 package known
 
 import (
@@ -14,6 +15,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/conform/conform/internal/judge/causes"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/run/result"
 	"github.com/conform/conform/internal/text"
@@ -41,7 +43,17 @@ type entry struct {
 	check *check.Glob
 	// byDefect means that check is matched against the failure's known defect.
 	byDefect bool
+	// trigger, if set, is matched against what was observed, in place of check.
+	trigger causes.Trigger
+	// flaky means that the cases may pass.
+	flaky bool
 }
+
+// CausePrefix starts a trigger in an entry, and flakyMark is the word before an entry whose cases may pass.
+const (
+	CausePrefix = "cause/"
+	flakyMark   = "flaky"
+)
 
 // DefectPrefix starts the name of a known defect in an entry.
 const DefectPrefix = "defect/"
@@ -50,6 +62,8 @@ func (e entry) covers(f result.Failure) bool {
 	switch {
 	case e.check == nil:
 		return true
+	case e.trigger != "":
+		return e.trigger.Matches(f.Observed)
 	case e.byDefect:
 		return f.Defect.ID != "" && e.check.Match(DefectPrefix+f.Defect.ID)
 	}
@@ -101,6 +115,11 @@ func Parse(name string, data []byte) (*List, error) {
 func (l *List) add(written, reason string) error {
 	id, checkName, hasCheck := strings.Cut(written, ":")
 	id, checkName = strings.TrimSpace(id), strings.TrimSpace(checkName)
+	words := strings.Fields(id)
+	flaky := len(words) == 2 && strings.EqualFold(words[0], flakyMark)
+	if flaky {
+		id = words[1]
+	}
 	switch {
 	case len(l.entries) == MaxEntries:
 		return fmt.Errorf("the file has more than the limit of %d entries", MaxEntries)
@@ -112,6 +131,9 @@ func (l *List) add(written, reason string) error {
 		return fmt.Errorf("%q is not an id or id:check; write one on a line, and # before a reason", written)
 	}
 	e := entry{line: len(l.lines), written: written, reason: reason, byDefect: strings.HasPrefix(strings.ToLower(checkName), DefectPrefix)}
+	if e.flaky = flaky; len(checkName) > len(CausePrefix) && strings.EqualFold(checkName[:len(CausePrefix)], CausePrefix) {
+		e.trigger, checkName = causes.Trigger(checkName[len(CausePrefix):]), check.QuoteGlob(checkName)
+	}
 	var err error
 	if e.id, err = check.CompileGlob(id); err != nil {
 		return err

@@ -128,8 +128,64 @@ var _ = Describe("writing", func() {
 	It("keeps comments and unjudged entries, drops stale ones, and narrows a glob that is partly stale", func() {
 		run := settled(passing("queue/declare/ok"), failing("queue/declare/passive", "code"))
 		updated := string(parse(sample+"gone/case\n").Updated(run, catalogue))
-		Expect(updated).To(Equal(strings.Replace(sample, "queue/declare/*  # no passive declares\n", "", 1) + "queue/declare/passive:code  # it broke\n"))
+		Expect(updated).To(Equal(strings.Replace(sample, "queue/declare/*  # no passive declares\n", "", 1) + "\n# it broke\nqueue/declare/passive:code\n"))
 		Expect(string(parse(updated).Updated(run, catalogue))).To(Equal(updated))
+	})
+})
+
+var _ = Describe("listing by cause", func() {
+	seen := func(symptom string, uses ...string) result.Observation {
+		return result.Observation{Symptom: symptom, Severity: result.Behaviour, Uses: uses}
+	}
+	excuses := func(list *known.List, id string, o result.Observation) bool {
+		_, listed := list.Reason(id, result.Failure{Check: "a-name-never-seen", Observed: o})
+		return listed
+	}
+
+	It("holds for the same defect in another family and step, and for no other", func() {
+		family, fixed := failing("scenario/ttl", "purge/classic/too-few-ready"), failing("queue/purge/ok", "message")
+		family.Family, fixed.Failures[0].Observed = true, seen("missing", "basic.get", "queue.purge")
+		family.Failures[0].Observed = seen("missing", "queue.purge")
+		family.Failures[0].Variants = []result.Observation{seen("missing", "prefetch", "queue.purge", "ttl")}
+		var none *known.List
+		written := string(none.Updated(settled(family, fixed), catalogue))
+		Expect(written).To(HaveSuffix(", with queue.purge\nscenario/*:cause/queue.purge\nqueue/purge/ok:message\n"))
+
+		list := parse(written)
+		Expect(excuses(list, "scenario/mixed", seen("order", "queue.purge", "reject"))).To(BeTrue())
+		Expect(excuses(list, "scenario/ttl", seen("missing", "prefetch", "ttl"))).To(BeFalse(), "it has no purge")
+		Expect(excuses(list, "scenario/ttl", seen("body", "queue.purge"))).To(BeFalse(), "no purge changes a body")
+		Expect(excuses(list, "queue/declare/ok", seen("missing", "queue.purge"))).To(BeFalse(), "fixed cases are named")
+		Expect(string(list.Updated(settled(family, fixed), catalogue))).To(Equal(written))
+	})
+
+	It("reads a trigger in any letter case, and points out a misspelt one", func() {
+		list := parse("scenario/* : CAUSE/Not-Flagged + Requeue\nscenario/*:cause/requeu\n")
+		Expect(excuses(list, "scenario/ttl", seen("not-flagged", "requeue"))).To(BeTrue())
+		run := settled(passing("scenario/ttl"))
+		list.Apply(run, catalogue)
+		Expect(run.Notes).To(HaveExactElements(`known.txt:2: "requeu" is no part of any cause; did you mean "requeue"?`))
+	})
+})
+
+var _ = Describe("a listed case that passes", func() {
+	It("is fine if it is marked as flaky, and keeps its line", func() {
+		const content = "queue/purge/*\nFlaky  queue/purge/ok:count  # a race\n"
+		list, run := parse(content), settled(passing("queue/purge/ok"))
+		Expect(reason(parse("flaky queue/purge/ok:count  # a race"), "queue/purge/ok", "count")).To(Equal("a race"))
+		Expect(string(list.Updated(run, catalogue))).To(Equal(content))
+		list.Apply(run, catalogue)
+		Expect(result.Judge(run)).To(Equal(result.Held))
+	})
+
+	It("counts as fixed, and fails the run unless that is allowed", func() {
+		run := settled(passing("queue/purge/ok"))
+		parse("queue/purge/ok").Apply(run, catalogue)
+		Expect(result.Total(run.Results).String()).To(Equal("1 fixed"))
+		Expect(result.Judge(run)).To(Equal(result.Broken))
+		known.AllowFixed(run)
+		Expect(result.Total(run.Results).String()).To(Equal("1 fixed"))
+		Expect(result.Judge(run)).To(Equal(result.Held))
 	})
 })
 

@@ -36,7 +36,11 @@ func Total(results []Result) Totals {
 		switch {
 		case r.Fixed() == nil:
 			totals.Statuses[r.Status]++
-			totals.Warnings += len(r.Warnings)
+			for _, warning := range r.Warnings {
+				if !warning.Known {
+					totals.Warnings++
+				}
+			}
 		case r.Status == Failed:
 			totals.Stale++
 			fallthrough

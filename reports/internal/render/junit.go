@@ -31,6 +31,7 @@ type suite struct {
 	Timestamp  string     `xml:"timestamp,attr,omitempty"`
 	Properties []property `xml:"properties>property"`
 	Cases      []testCase `xml:"testcase"`
+	Output     string     `xml:"system-out,omitempty"`
 }
 
 type property struct {
@@ -65,10 +66,21 @@ func (s seconds) MarshalText() ([]byte, error) {
 // suite and an id is a test case. What is known, skipped or inconclusive counts as skipped.
 func JUnit(run *result.Run) ([]byte, error) {
 	all := suites{Name: strings.TrimSpace("conform " + run.Target.Name()), Time: seconds(run.WallSeconds)}
+	// A cause is no test, and counting it as one would count its failures twice.
+	open, causes := result.OpenCauses(run), map[string]string{}
+	var list strings.Builder
+	for i, c := range open {
+		causes[c.ID] = fmt.Sprintf("%d (%s): %s", i+1, c.Severity, CauseSummary(c))
+		fmt.Fprintf(&list, "%s; %s, such as %s\n", causes[c.ID], Count(len(c.Members), "failure"), c.Members[0].Name())
+	}
+	if len(open) > 0 {
+		all.add(run, "causes", nil)
+		all.Suites[0].Output = CausesTitle(open) + "\n" + list.String()
+	}
 	for _, area := range result.Areas(run.Results) {
 		var cases []testCase
 		for _, r := range area.Results {
-			cases = append(cases, caseOf(r))
+			cases = append(cases, caseOf(r, causes))
 		}
 		all.add(run, area.Name, cases)
 	}
@@ -102,7 +114,7 @@ func (all *suites) add(run *result.Run, name string, cases []testCase) {
 	all.Suites = append(all.Suites, s)
 }
 
-func caseOf(r result.Result) testCase {
+func caseOf(r result.Result, causes map[string]string) testCase {
 	c := testCase{Name: r.ID, Time: seconds(r.WallSeconds)}
 	// Many readers show only a test's first failure element, so one holds them all.
 	var checks, headlines, texts, excused []string
@@ -112,7 +124,14 @@ func caseOf(r result.Result) testCase {
 			continue
 		}
 		checks, headlines = append(checks, f.Check), append(headlines, Headline(f))
-		texts = append(texts, f.Check+"\n"+Block(Details(r, f, junitSteps), "  "))
+		details := Details(r, f, junitSteps)
+		if cause := causes[f.Cause]; cause != "" {
+			details = append([]Detail{{"cause", cause}}, details...)
+		}
+		texts = append(texts, f.Check+"\n"+Block(details, "  "))
+	}
+	if r.Fixed() != nil && len(headlines) > 0 {
+		headlines[0] = "fixed: " + headlines[0]
 	}
 	switch r.Status {
 	case result.Failed:
@@ -125,7 +144,12 @@ func caseOf(r result.Result) testCase {
 		c.Skipped = &outcome{Message: r.Reason}
 	}
 	for _, warning := range r.Warnings {
-		c.Output += fmt.Sprintf("warning: %s: %s\n", warning.Check, Headline(warning))
+		switch {
+		case warning.Check == result.ListedButPassed:
+			c.Output += "fixed: " + Headline(warning) + "\n"
+		case !warning.Known:
+			c.Output += fmt.Sprintf("warning: %s: %s\n%s", warning.Check, Headline(warning), Block(Details(r, warning, junitSteps), "  "))
+		}
 	}
 	return c
 }

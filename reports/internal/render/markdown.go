@@ -2,6 +2,7 @@ package render
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -48,12 +49,13 @@ func row(cells ...string) string { return "| " + strings.Join(cells, " | ") + " 
 // Markdown renders one run as a summary that fits in a comment on a pull request.
 func Markdown(run *result.Run) []byte {
 	p := new(document)
-	verdict, _ := result.Judge(run)
-	p.printf("## %s: %s\n\n", Verdict(verdict), inline(run.Target.Name()))
-	p.printf("**%v.** %s. Profile %s, seed %d, digest `%v`.\n", result.Total(run.Results), Effort(run), inline(run.Target.Profile), run.Seed, run.Digest)
+	p.printf("## %s: %s\n\n", RunVerdict(run), inline(run.Target.Name()))
+	p.printf("**%v.** %s. Profile %s, seed %d, digest `%v`.\n", Totals(run), Effort(run), inline(run.Target.Profile), run.Seed, run.Digest)
 	for _, line := range append(Remarks(run), run.Problems...) {
 		p.detail("\n> %s\n", inline(line))
 	}
+	open := result.OpenCauses(run)
+	p.causes(open)
 	p.scorecard(run)
 	p.heading("Area", "Failed", "Inconclusive", "Known", "Passed", "Skipped")
 	for _, area := range result.Areas(run.Results) {
@@ -63,14 +65,35 @@ func Markdown(run *result.Run) []byte {
 		}
 		p.detail("%s", row(cells...))
 	}
-	for _, r := range run.Results {
-		for _, f := range r.Failures {
-			if !f.Known {
-				p.detail("\n### %s: %s\n\n%s", code(r.ID), code(f.Check), fence(Block(Details(r, f, markdownSteps), "")))
-			}
-		}
+	if len(fixedIn(run)) > 0 {
+		p.heading("Fixed", "Listed at")
+	}
+	for _, m := range fixedIn(run) {
+		p.detail("%s", row(code(m.Result.ID), inline(Headline(*m.Failure))))
+	}
+	for _, turn := range turns(open) {
+		p.failure(fmt.Sprint("Cause ", turn.number), turn.Member)
+	}
+	for _, m := range Warnings(run) {
+		p.failure("Warning", m)
 	}
 	return p.finish()
+}
+
+func (p *document) causes(open []result.OpenCause) {
+	if len(open) > 0 {
+		p.printf("\n### %s\n", CausesTitle(open))
+		p.heading("Cause", "Harm", "What happens", "Failures", "Smallest reproducer")
+	}
+	for i, c := range open {
+		lead := c.Members[0]
+		reproducer := code(cmp.Or(Reproduce(lead), lead.Name()))
+		p.detail("%s", row(fmt.Sprint(i+1), inline(string(c.Severity)), inline(CauseSummary(c)), count(len(c.Members)), reproducer))
+	}
+}
+
+func (p *document) failure(kind string, m result.Member) {
+	p.detail("\n### %s: %s: %s\n\n%s", kind, code(m.Result.ID), code(m.Failure.Check), fence(Block(Details(*m.Result, *m.Failure, markdownSteps), "")))
 }
 
 func count(n int) string {
@@ -89,11 +112,14 @@ func MarkdownComparison(c result.Comparison) []byte {
 		if why != "" {
 			p.printf("\n> %s\n", inline(why))
 		}
-		p.changes("Newly failing", c.NewlyFailing)
-		p.changes("Newly passing", c.NewlyPassing)
 	} else {
 		p.printf("## %s compared\n", Count(len(c.Runs), "run"))
 	}
+	for _, caveat := range c.Caveats {
+		p.printf("\n> %s\n", inline(caveat))
+	}
+	p.changes("Newly failing", c.NewlyFailing)
+	p.changes("Newly passing", c.NewlyPassing)
 	p.heading("Target", "Failed", "Inconclusive", "Known", "Passed", "Skipped")
 	var labels []string
 	for i, run := range c.Runs {

@@ -37,6 +37,15 @@ func Seconds(seconds float64) string {
 	return d.Round(time.Millisecond).String()
 }
 
+// Totals counts a run's results, and its warnings.
+func Totals(run *result.Run) string {
+	totals := result.Total(run.Results)
+	if totals.Warnings > 0 {
+		return totals.String() + ", " + Count(totals.Warnings, "warning")
+	}
+	return totals.String()
+}
+
 // Effort says how much a run did.
 func Effort(run *result.Run) string {
 	totals := result.Total(run.Results)
@@ -49,7 +58,7 @@ func Effort(run *result.Run) string {
 
 // Remarks are the lines on a run as a whole: its notes, and why it stopped or has no verdict.
 func Remarks(run *result.Run) []string {
-	remarks := slices.Clone(run.Notes)
+	remarks := slices.Concat(run.Notes, hints(run))
 	if _, why := result.Judge(run); why != "" {
 		return append(remarks, why)
 	}
@@ -80,7 +89,7 @@ func Details(r result.Result, f result.Failure, mostSteps int) []Detail {
 		f.Message = ""
 	}
 	details := []Detail{
-		{"rule", rule}, {"seen", Extent(r, f)}, {"steps", steps(f, mostSteps)},
+		{"rule", rule}, {"label", DefectLabel(f)}, {"seen", Extent(r, f)}, {"steps", steps(f, mostSteps)},
 		{"sent", f.Sent}, {"want", f.Want}, {"got", f.Got}, {"why", f.Message}, {"replay", f.Replay}, {"rerun", f.Rerun},
 	}
 	return slices.DeleteFunc(details, func(d Detail) bool { return d.Text == "" })
@@ -134,6 +143,9 @@ func Changes(c result.Comparison) string {
 func Cell(r *result.Result) string {
 	if r == nil {
 		return "-"
+	}
+	if r.Fixed() != nil {
+		return "fixed"
 	}
 	return string(r.Status)
 }

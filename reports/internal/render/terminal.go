@@ -18,6 +18,8 @@ import (
 
 const (
 	terminalSteps = 30
+	mostWarnings  = 5
+	mostFixed     = 10
 	mostReasons   = 8
 )
 
@@ -61,19 +63,20 @@ func (p *screen) table(rows [][]string) {
 	p.printf("\n")
 }
 
-// Terminal prints one run. It is quiet about what passed, and ends with the verdict.
-func Terminal(w io.Writer, run *result.Run) error {
+// Terminal prints one run: its causes, and at the end its verdict. It is quiet about what passed. The folder is where
+// the reports are, if that is known.
+func Terminal(w io.Writer, run *result.Run, dir string) error {
 	p := newScreen(w)
-	for _, r := range run.Results {
-		p.failures(r)
-	}
+	whole := p.causes(run, dir)
+	p.warnings(run, mostWarnings)
+	p.fixed(run, mostFixed)
 	for _, problem := range run.Problems {
 		p.printf("%s %s\n\n", p.paint(color.FgRed, "FAIL"), problem)
 	}
 	for _, r := range run.Results {
 		p.figures(r)
 	}
-	if len(run.Results) > 1 {
+	if len(run.Results) > 1 && whole {
 		p.table(overview(run.Results))
 	}
 	p.scorecard(run)
@@ -81,20 +84,41 @@ func Terminal(w io.Writer, run *result.Run) error {
 	for _, remark := range Remarks(run) {
 		p.printf("%s %s\n", p.paint(color.FgYellow, "note"), remark)
 	}
-	verdict, _ := result.Judge(run)
-	p.printf("%s %v; %s; digest %v\n", p.verdict(verdict), result.Total(run.Results), Effort(run), run.Digest)
+	p.lastLine(run)
 	_, err := p.WriteTo(w)
 	return err
 }
 
-func (p *screen) failures(r result.Result) {
-	for _, f := range r.Failures {
-		if !f.Known {
-			p.printf("%s %s: %s\n%s\n", p.paint(color.FgRed, "FAIL"), r.ID, f.Check, Block(Details(r, f, terminalSteps), "  "))
-		}
+func (p *screen) lastLine(run *result.Run) {
+	verdict, _ := result.Judge(run)
+	word := p.verdict(verdict)
+	if fixed := RunVerdict(run); fixed != Verdict(verdict) {
+		word = p.paint(color.FgYellow, fixed)
 	}
-	for _, f := range r.Warnings {
-		p.printf("%s %s: %s\n  %s\n\n", p.paint(color.FgYellow, "WARN"), r.ID, f.Check, Headline(f))
+	p.printf("%s %s; %s; digest %v\n", word, Totals(run), Effort(run), run.Digest)
+}
+
+func (p *screen) warnings(run *result.Run, most int) {
+	warnings := Warnings(run)
+	for _, m := range warnings[:min(len(warnings), most)] {
+		details := slices.DeleteFunc(Details(*m.Result, *m.Failure, 0), func(d Detail) bool { return d.Label == "rule" || d.Label == "steps" })
+		p.printf("%s %s: %s\n%s\n", p.paint(color.FgYellow, "WARN"), m.Result.ID, m.Failure.Check, Block(details, "  "))
+	}
+	if len(warnings) > most {
+		p.printf("%s and %d more, which the report has\n\n", p.paint(color.FgYellow, "WARN"), len(warnings)-most)
+	}
+}
+
+func (p *screen) fixed(run *result.Run, most int) {
+	fixed := fixedIn(run)
+	for _, m := range fixed[:min(len(fixed), most)] {
+		p.printf("%s %s: %s\n", p.paint(color.FgGreen, "fixed"), m.Result.ID, Headline(*m.Failure))
+	}
+	if len(fixed) > most {
+		p.printf("%s and %d more\n", p.paint(color.FgGreen, "fixed"), len(fixed)-most)
+	}
+	if len(fixed) > 0 {
+		p.printf("\n")
 	}
 }
 
@@ -128,7 +152,7 @@ func overview(results []result.Result) [][]string {
 // asides lists what was not plainly judged: known failures, inconclusive cases, and skips by reason.
 func asides(results []result.Result) [][]string {
 	var rows [][]string
-	skipped, excused := map[string][]string{}, 0
+	skipped, excused, unsure := map[string][]string{}, 0, 0
 	for _, r := range results {
 		for _, f := range r.Failures {
 			if f.Known {
@@ -136,7 +160,10 @@ func asides(results []result.Result) [][]string {
 			}
 		}
 		switch {
-		case r.Inconclusive > 0:
+		case r.Inconclusive > 0 && unsure == mostReasons:
+			rows, unsure = append(rows, []string{"inconclusive", "others, which the report lists"}), unsure+1
+		case r.Inconclusive > 0 && unsure < mostReasons:
+			unsure++
 			rows = append(rows, []string{"inconclusive", fmt.Sprintf("%s, %s: %s", r.ID, Count(r.Inconclusive, "case"), r.Reason)})
 		case r.Status == result.Skipped:
 			skipped[r.Reason] = append(skipped[r.Reason], r.ID)

@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/fatih/color"
 
@@ -17,6 +18,12 @@ func TerminalComparison(w io.Writer, c result.Comparison) error {
 		totals = append(totals, []string{fmt.Sprint(i + 1), c.Labels[i], result.Total(run.Results).String()})
 	}
 	p.table(totals)
+	for _, caveat := range c.Caveats {
+		p.printf("%s %s\n", p.paint(color.FgYellow, "note"), caveat)
+	}
+	if len(c.Caveats) > 0 {
+		p.printf("\n")
+	}
 	if len(c.Runs) == 2 {
 		p.changes(c)
 	} else {
@@ -27,12 +34,8 @@ func TerminalComparison(w io.Writer, c result.Comparison) error {
 }
 
 func (p *screen) changes(c result.Comparison) {
-	for _, change := range c.NewlyPassing {
-		p.printf("%s %s: %s\n", p.paint(color.FgGreen, "newly passing"), change.ID, change.Failure.Check)
-	}
-	for _, change := range c.NewlyFailing {
-		p.printf("%s %s: %s\n  %s\n", p.paint(color.FgRed, "newly failing"), change.ID, change.Failure.Check, Headline(change.Failure))
-	}
+	p.changed(p.paint(color.FgGreen, "newly passing"), c.Runs[0], c.NewlyPassing, false)
+	p.changed(p.paint(color.FgRed, "newly failing"), c.Runs[1], c.NewlyFailing, true)
 	if len(c.NewlyPassing)+len(c.NewlyFailing) > 0 {
 		p.printf("\n")
 	}
@@ -41,6 +44,26 @@ func (p *screen) changes(c result.Comparison) {
 		p.printf("%s %s\n", p.paint(color.FgYellow, "note"), why)
 	}
 	p.printf("%s %s\n", p.verdict(verdict), Changes(c))
+}
+
+// changed lists changes one by one if they are few, and otherwise by their causes in the run that has the failures.
+func (p *screen) changed(word string, run *result.Run, changes []result.Change, explain bool) {
+	const few = 20
+	if len(changes) <= few {
+		for _, change := range changes {
+			p.printf("%s %s: %s\n", word, change.ID, change.Failure.Check)
+			if explain {
+				p.printf("  %s\n", Headline(change.Failure))
+			}
+		}
+		return
+	}
+	for _, cause := range run.Causes {
+		own := slices.DeleteFunc(slices.Clone(changes), func(change result.Change) bool { return change.Failure.Cause != cause.ID })
+		if len(own) > 0 {
+			p.printf("%s %d of %d: %s, such as %s: %s\n", word, len(own), len(cause.Failures), cause.Summary, own[0].ID, own[0].Failure.Check)
+		}
+	}
 }
 
 func (p *screen) matrix(c result.Comparison) {
