@@ -125,6 +125,7 @@ func (f *runFlags) config(cmd *cobra.Command, p plan) runner.Config {
 		Env: p.env, Cases: cmp.Or(f.cases, p.cases), ExclusiveCases: cmp.Or(f.cases, p.exclusiveCases), Duration: f.duration,
 		Jobs: cmp.Or(f.jobs, p.jobs), Shard: result.Shard(f.shard), FailFast: f.failFast, NoShrink: f.noShrink, Catalogue: p.probing,
 	}
+	config.KeepVariants = f.writeKnown != ""
 	if cmd.Flags().Lookup("seed") != nil {
 		config.Env.Seed = uint64(f.seed)
 	}

@@ -42,6 +42,8 @@ type Config struct {
 	KnownDefects bool
 	// Catalogue, if set, has the probes that find out beforehand what the broker lacks, and their witnesses.
 	Catalogue []check.Check
+	// KeepVariants asks for [result.Failure.Variants], from which a known-failures file is written.
+	KeepVariants bool
 	// Observer may be nil.
 	Observer Observer
 }

@@ -91,9 +91,12 @@ var _ = Describe("a run", func() {
 		run := runner.Run(ctx, config, mixture)
 		Expect(statuses(run)).To(Equal("2 failed, 1 inconclusive, 2 passed, 1 skipped"))
 		Expect(resultOf(run, divisible.ID).Marks).To(Equal(map[string]int{"remainder 0": 50, "remainder 1": 50}))
+		named := func(name string) result.Observation {
+			return result.Observation{Symptom: "check/" + name, Severity: result.Behaviour}
+		}
 		Expect(resultOf(run, divisible.ID).Failures).To(Equal([]result.Failure{
-			{Check: "not-by-11", Message: "shrunk", Case: 11, Count: 9, Steps: []string{"11"}, ShrunkFrom: 2, Scenario: "# failed not-by-11\n# why    shrunk\n[11]"},
-			{Check: "not-by-7", Message: "shrunk", Case: 7, Count: 14, Steps: []string{"7"}, ShrunkFrom: 2, Scenario: "# failed not-by-7\n# why    shrunk\n[7]"},
+			{Check: "not-by-11", Observed: named("not-by-11"), Message: "shrunk", Case: 11, Count: 9, Steps: []string{"11"}, ShrunkFrom: 2, Scenario: "# failed not-by-11\n# why    shrunk\n[11]"},
+			{Check: "not-by-7", Observed: named("not-by-7"), Message: "shrunk", Case: 7, Count: 14, Steps: []string{"7"}, ShrunkFrom: 2, Scenario: "# failed not-by-7\n# why    shrunk\n[7]"},
 		}))
 	})
 

@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/conform/conform/internal/judge/causes"
@@ -116,7 +117,7 @@ func (r *run) recordFailure(j job, failure check.Failure) bool {
 		r.Observer.News(newsOfFailure + j.task.ID + ": " + f.Check)
 	}
 	r.find(j.task.failures, f, failure)
-	if j.task.Family && f.Defect.ID == "" {
+	if r.KeepVariants && j.task.Family && f.Defect.ID == "" {
 		j.task.failures[f.Check].addVariant(f.Observed)
 	}
 	if !f.Known && r.FailFast && r.stopped == "" {
@@ -134,7 +135,7 @@ func (r *run) observe(failure check.Failure) result.Observation {
 }
 
 func (f *finding) addVariant(o result.Observation) {
-	const mostKept = 200
+	const mostKept = 2000
 	if len(f.variants) < mostKept {
 		f.variants = append(f.variants, o)
 	}
@@ -186,7 +187,10 @@ func (t *task) finish(unrun string) result.Result {
 
 func (f *finding) finish() result.Failure {
 	out := f.Failure
-	out.Variants = f.variants
+	// In order, so that the number of workers does not change a known-failures file.
+	out.Variants = slices.SortedFunc(slices.Values(f.variants), func(a, b result.Observation) int {
+		return cmp.Or(strings.Compare(a.Symptom, b.Symptom), slices.Compare(a.Uses, b.Uses))
+	})
 	if f.reproducer == nil {
 		return out
 	}
