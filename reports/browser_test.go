@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	. "github.com/onsi/ginkgo/v2"
@@ -50,8 +51,26 @@ func (t tab) open(width int64, fragment string, runs ...*reports.Run) {
 func (t tab) click(selector string) { t.do(chromedp.Click(chromedp.CSS(selector))) }
 func (t tab) press(keys string)     { t.do(chromedp.KeyEvent(keys)) }
 
+func (t tab) saveInto(dir string) {
+	t.do(chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
+		_, err := chromedp.Call(ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{
+			Behavior: browser.SetDownloadBehaviorBehaviorAllow, DownloadPath: dir,
+		})
+		return err
+	}))
+}
+
+func (t tab) run(expression string) any {
+	GinkgoHelper()
+	value, err := chromedp.Run(t.ctx, chromedp.Evaluate[any](expression+" ?? 0"))
+	Expect(err).NotTo(HaveOccurred())
+	return value
+}
+
+const patience = 20 * time.Second
+
 func (t tab) value(expression string) AsyncAssertion {
-	return Eventually(func() (any, error) { return chromedp.Run(t.ctx, chromedp.Evaluate[any](expression)) }).WithTimeout(20 * time.Second)
+	return Eventually(func() (any, error) { return chromedp.Run(t.ctx, chromedp.Evaluate[any](expression)) }).WithTimeout(patience)
 }
 
 // shown gives the text of each element that matches and is displayed.
@@ -80,7 +99,54 @@ var _ = Describe("the report in a browser", Ordered, ContinueOnFailure, func() {
 		page.press("/" + kb.Backspace + "READY purge") // The driver types the slash although the page cancels it.
 		page.shown(".result .id").Should(HaveExactElements("queue/purge"))
 		page.press(kb.Tab + kb.Tab + kb.Tab + kb.Tab + kb.Tab + kb.Tab + kb.Tab + kb.Enter)
-		page.shown(".rule").Should(HaveExactElements("A purge counts ready messages."))
+		page.shown(".result .rule").Should(HaveExactElements("A purge counts ready messages."))
+	})
+
+	It("leads with the causes, each with its smallest reproducer and links to the rest", func() {
+		page.open(1280, "", crowded())
+		written, err := reports.Read(filepath.Join(write(crowded()), "results.json"))
+		Expect(err).NotTo(HaveOccurred())
+		var summaries []string
+		for _, cause := range result.OpenCauses(written[0]) {
+			summaries = append(summaries, cause.Summary)
+		}
+		Expect(summaries).To(HaveLen(3))
+		page.shown(".hero + .causes .what").Should(HaveExactElements(summaries))
+		page.shown(".cause > summary .aside").Should(ConsistOf("60 failures", "1 failure", "1 failure"))
+		page.run(`[...document.querySelectorAll(".cause > summary")].find(s => s.textContent.endsWith("60 failures")).click()`)
+		page.shown(".cause h4 a").Should(HaveExactElements("basic/settle-00: ack"))
+		page.click(".cause .mentions a")
+		page.shown(".result[open] > summary .id").Should(HaveExactElements("basic/settle-01"))
+	})
+
+	It("has the scorecard, whose rows lead to their evidence", func() {
+		run := sample(3)
+		resultOf(run, "tx/rollback").Feature, resultOf(run, "queue/purge").Feature, resultOf(run, "queue/quorum").Lacks = "tx", "ttl", "quorum"
+		run.Results = append(run.Results, result.Result{
+			ID: "feature/quorum", Rule: "There are quorum queues.", Cases: 1, Lacks: "quorum", Failures: []result.Failure{{Check: result.MissingFeature}},
+		})
+		result.Settle(run)
+		page.open(390, "", run)
+		page.shown(".scorecard li > *").Should(HaveExactElements(
+			"missing", "quorum", "1 skipped", "partly", "tx", "0 of 1 case passed", "supported", "ttl", "1 of 1 case passed"))
+		page.value(`document.documentElement.scrollWidth`).Should(BeNumerically("<=", 390))
+		page.click(".scorecard a")
+		page.shown(".result .rule").Should(HaveExactElements("There are quorum queues."))
+	})
+
+	It("labels known defects, failures that did not repeat, warnings and fixed cases", func() {
+		run := crowded()
+		failures := resultOf(run, "scenario/ttl").Failures
+		failures[0].Defect, failures[1].Once = result.Defect{ID: "late", Release: "MockMQ 1.0", Summary: "Timers are late."}, true
+		resultOf(run, "queue/purge").Failures = []result.Failure{{Check: result.ListedButPassed, Message: "known.txt:3 lists it"}}
+		result.Settle(run)
+		page.open(1280, "scenario/ttl", run)
+		page.shown(".cause .tag").Should(ConsistOf("known defect of MockMQ 1.0", "did not repeat"))
+		page.shown(".failure .remark").Should(HaveExactElements("Known defect of MockMQ 1.0: Timers are late."))
+		page.shown(".card.warning a > *").Should(HaveExactElements("scenario/ttl: x-death/quorum", "did not repeat", "x-death came late"))
+		page.shown(".result > summary .id").ShouldNot(ContainElement("queue/purge"))
+		page.click(".card.fixed a")
+		page.shown(`[data-place="queue/purge"] :is(.badge, .remark)`).Should(HaveExactElements("fixed", "Fixed: known.txt:3 lists it"))
 	})
 
 	It("shows only the failures of a long run at first, a fixed case with its rule", func() {
@@ -101,7 +167,7 @@ var _ = Describe("the report in a browser", Ordered, ContinueOnFailure, func() {
 		run.Results[0] = mended().Results[0]
 		page.open(1280, "", run)
 		page.shown(".timeline").Should(BeEmpty())
-		page.click(`[data-id="scenario/ttl"] > summary`)
+		page.click(`[data-place="scenario/ttl"] > summary`)
 		page.shown(".difference dd").Should(HaveExactElements("nothing", "ch1 basic.deliver"))
 		page.shown(".steps .offending").Should(HaveExactElements("consume: {queue: work}"))
 		page.shown(".command code").Should(HaveExactElements(HavePrefix("conform replay "), "conform run scenario/ttl --case 17"))
@@ -116,6 +182,7 @@ var _ = Describe("the report in a browser", Ordered, ContinueOnFailure, func() {
 		page.shown(".detail code").Should(HaveExactElements("m1 expired in work"))
 		page.press(kb.Home)
 		page.shown(".detail code").Should(HaveExactElements("publish"))
+		page.shown(".controls output").Should(HaveExactElements("(1 hidden)"))
 		page.click(".controls [type=checkbox]")
 		page.shown(".row .label").Should(ContainElement("ch0 connection.open"))
 	})
@@ -142,16 +209,39 @@ var _ = Describe("the report in a browser", Ordered, ContinueOnFailure, func() {
 
 	It("compares two runs, and opens a failure from the matrix", func() {
 		page.open(1280, "", sample(3), mended())
-		page.shown(".changes .id").Should(HaveExactElements("queue/purge: count", "scenario/ttl: never-delivered-late"))
-		page.shown("tbody [scope=row]").Should(HaveExactElements("queue/purge", "scenario/ttl", "tx/rollback"))
-		page.click(`[data-id="scenario/ttl"] button`)
+		page.shown(".causes h2").Should(HaveExactElements("Newly failing1 failure from 1 cause", "Newly passing1 failure from 1 cause"))
+		page.click(`[data-id="scenario/ttl"] a`)
 		page.value(offenceIsInView).Should(BeTrue())
 		page.press(kb.Escape)
 		page.shown("dialog").Should(BeEmpty())
 	})
 
+	It("starts a matrix with the ids that one run passes and another fails, and fits it on a phone", func() {
+		skipping := sample(3)
+		*resultOf(skipping, "tx/rollback") = result.Result{ID: "tx/rollback", Reason: "the run is without tx"}
+		result.Settle(skipping)
+		page.open(390, "", sample(3), mended(), skipping, sample(3), sample(3))
+		page.shown("tbody [scope=row]").Should(HaveExactElements("queue/purge", "scenario/ttl"))
+		page.value(`Math.max(document.documentElement.scrollWidth, ...[...document.querySelectorAll("td")].map(td => td.getBoundingClientRect().right))`).
+			Should(BeNumerically("<=", 390))
+		page.click(".chip.failing")
+		page.shown("tbody [scope=row]").Should(HaveExactElements("queue/purge", "scenario/ttl", "tx/rollback"))
+		page.click(".chip.uneven")
+		page.shown("tbody [scope=row]").Should(HaveExactElements("tx/rollback"))
+	})
+
+	It("says in every comparison that a run was cut short or has lost cases", func() {
+		short := mended()
+		short.Stopped, short.Results = "it was interrupted", short.Results[:len(short.Results)-1]
+		for _, runs := range [][]*reports.Run{{short, sample(3)}, {sample(3), sample(3), short}, {sample(3), short}} {
+			page.open(1280, "", runs...)
+			page.shown(".hero .remark li").Should(ContainElements(HaveSuffix("cut short: it was interrupted"), ContainSubstring("tx/rollback")))
+		}
+		page.shown(".card.inconclusive .id").Should(HaveExactElements("tx/rollback"))
+	})
+
 	It("shows hostile text as text, and loads nothing", func() {
-		page.open(1280, "", hostileRun())
+		page.open(1280, "", hostileRun()) // Its one cause is open.
 		page.shown(".row.offending .label").Should(HaveExactElements(ContainSubstring(`</script><img src=x`)))
 		page.shown("h1").Should(HaveExactElements(ContainSubstring(`\x1b[2J\x00\a\r\n# h\u202e\xff`)))
 		page.value(`[window.attacked ?? 0, document.images.length, performance.getEntriesByType("resource").length]`).Should(HaveEach(BeZero()))

@@ -10,23 +10,28 @@
  *   omitted_after?: number}} Timeline
  * @typedef {{check: string, message: string, file?: string, case: number, count: number, known?: boolean,
  *   known_reason?: string, sent?: string, want?: string, got?: string, steps?: string[], shrunk_from?: number,
- *   replay?: string, rerun?: string, scenario?: string, timeline?: Timeline}} Failure
+ *   replay?: string, rerun?: string, scenario?: string, timeline?: Timeline, cause?: string,
+ *   defect?: {id: string, release: string, summary: string}, did_not_repeat?: boolean}} Failure
  * @typedef {{id: string, status: string, reason?: string, level?: string, rule?: string, source?: string,
  *   family?: boolean, cases: number, inconclusive?: number, frames: number, wall_seconds: number,
  *   virtual_seconds: number, marks?: Record<string, number>, figures?: {name: string, value: string}[],
  *   explanations?: string[], failures: Failure[] | null, warnings?: Failure[], timeline?: Timeline}} Result
  * @typedef {{name: string, ids: string[]}} Area
+ * @typedef {{id: string, check?: string, warning?: boolean, headline: string}} Mention
+ * @typedef {{id: string, severity: string, summary: string, members: Mention[]}} Cause
  * @typedef {{label: string, verdict: string, totals: string, effort: string, remarks?: string[], problems?: string[],
  *   conform?: string, command?: string, seed: string, digest: string, started?: string,
  *   shard?: {index: number, count: number}, options?: {level?: string, without?: string[]},
- *   target: {profile: string, address?: string, client?: boolean}, areas: Area[], results: Result[]}} Run
- * @typedef {{id: string, check: string, headline: string}} Change
- * @typedef {{verdict?: string, summary: string, remark?: string, areas: Area[], newly_failing?: Change[],
- *   newly_passing?: Change[]}} Comparison
+ *   target: {profile: string, address?: string, client?: boolean}, areas: Area[], results: Result[], causes: Cause[],
+ *   warnings?: Mention[], fixed?: Mention[], features?: Feature[]}} EmbeddedRun
+ * @typedef {{name: string, support: string, passed: number, failed: number, skipped: number, evidence?: string}} Feature
+ * @typedef {EmbeddedRun & {byID: Map<string, Result>, number?: string}} Run it has a number only in a comparison
+ * @typedef {{verdict?: string, summary: string, remarks?: string[], areas: Area[], newly_failing?: Cause[],
+ *   newly_passing?: Cause[], unjudged?: Mention[]}} Comparison
  * @typedef {Node | string | false | 0 | null | undefined} Child
  */
 
-const STATUSES = ["failed", "inconclusive", "known", "passed", "skipped"];
+const STATUSES = ["failed", "inconclusive", "fixed", "known", "passed", "skipped"];
 
 /**
  * Makes an element. Strings become text nodes, which is what keeps a peer's words inert.
@@ -93,11 +98,14 @@ function searchBox(label, changed) {
 
 /**
  * @param {string} query
- * @returns {(text: string) => boolean} whether a text holds every word of the query, in any letter case
+ * @returns {(text: string) => boolean} whether each word of the query begins a word of a text, in any letter case
  */
 function matchesAll(query) {
-  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-  return (text) => words.every((word) => text.toLowerCase().includes(word));
+  const words = query.split(/\s+/).filter(Boolean).map((word) => {
+    const boundary = /^[\p{L}\p{N}]/u.test(word) ? "(?<![\\p{L}\\p{N}])" : "";
+    return new RegExp(boundary + word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "iu");
+  });
+  return (text) => words.every((word) => word.test(text));
 }
 
 /**

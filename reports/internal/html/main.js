@@ -1,19 +1,32 @@
-/* global el, comparisonPage, runPage */
+/* global el, comparisonPage, keepPlace, runPage */
 /* exported main */
 
 function main() {
   /** @type {{runs: Run[], comparison?: Comparison}} */
   const report = JSON.parse(document.getElementById("data")?.textContent ?? "");
+  report.runs.forEach((run, i) => prepare(run, report.comparison && String(i + 1)));
   const [first] = report.runs;
+  const page = report.comparison ? comparisonPage(report.comparison, report.runs) : runPage(first);
   const title = el("span", {}, el("b", {}, "conform"), " ", report.comparison ? "report" : first.command);
   document.body.append(
     el("nav", {}, title, themeButton()),
-    el("main", {}, report.comparison ? comparisonPage(report.comparison, report.runs) : runPage(first)),
+    el("main", {}, page.children),
     el("footer", "aside", `conform ${first.conform ?? ""}`),
   );
   addEventListener("keydown", focusSearchOnSlash);
-  addEventListener("hashchange", openLinkedResult);
-  openLinkedResult();
+  keepPlace(page);
+}
+
+/**
+ * @param {Run} run
+ * @param {string | undefined} number
+ */
+function prepare(run, number) {
+  run.number = number;
+  run.byID = new Map(run.results.map((result) => [result.id, result]));
+  for (const { id, headline } of run.fixed ?? []) {
+    Object.assign(run.byID.get(id) ?? {}, { status: "fixed", reason: headline, failures: [], warnings: undefined });
+  }
 }
 
 /** @returns {HTMLElement} */
@@ -29,19 +42,9 @@ function themeButton() {
 
 /** @param {KeyboardEvent} event */
 function focusSearchOnSlash(event) {
-  const search = document.querySelector("input");
-  if (event.key === "/" && search && !(event.target instanceof HTMLInputElement)) {
+  const search = ["dialog[open] [type=search]", ".toolbar input", "[type=search]"].map((box) => document.querySelector(box)).find(Boolean);
+  if (event.key === "/" && search instanceof HTMLElement && !(event.target instanceof HTMLInputElement)) {
     event.preventDefault();
     search.focus();
   }
-}
-
-/** Opens the result that the address names, as in index.html#scenario/ttl. */
-function openLinkedResult() {
-  const linked = [...document.querySelectorAll("details")].find((d) => d.dataset.id && `#${encodeURI(d.dataset.id)}` === location.hash);
-  for (let details = linked; details; details = details.parentElement?.closest("details") ?? undefined) {
-    details.open = true;
-    details.hidden = false;
-  }
-  linked?.scrollIntoView();
 }

@@ -1,5 +1,7 @@
-/* global el, badge, command, count, duration, timelineView */
-/* exported lazily, resultBody, searchText */
+/* global el, badge, command, count, disclosure, duration, linkTo, openNow, timelineView */
+/* exported failureBody, failurePlace, labels, resultBody, ruleView, searchText */
+
+const SPECIFICATION = "https://github.com/rabbitmq/amqp-0.9.1-spec/blob/main/";
 
 /**
  * @param {Result} result
@@ -7,26 +9,31 @@
  */
 function searchText(result) {
   const failures = [...(result.failures ?? []), ...(result.warnings ?? [])];
-  const words = failures.flatMap((f) => [f.check, f.message, f.sent, f.want, f.got]);
+  const words = failures.flatMap((f) => [f.check, f.message, f.sent, f.want, f.got, f.defect?.summary]);
   return [result.id, result.rule, result.reason, ...words].join(" ");
 }
 
 /**
  * Shows all that is known of one result.
  *
+ * @param {Run} run
  * @param {Result} result
  * @returns {HTMLElement}
  */
-function resultBody(result) {
+function resultBody(run, result) {
   const failures = result.failures ?? [];
   const marks = Object.entries(result.marks ?? {}).map(([name, n]) => ({ name, value: n.toLocaleString("en") }));
+  const findings = [
+    ...failures.filter((f) => !f.known).map((f) => failureView(run, result, f, "failed")),
+    ...failures.filter((f) => f.known).map((f) => failureView(run, result, f, "known")),
+    ...(result.warnings ?? []).map((f) => failureView(run, result, f, "warning")),
+  ];
+  if (result.status === "failed" || findings.length === 1) findings.slice(0, 1).forEach(openNow);
+  const about = result.inconclusive ? `${count(result.inconclusive, "case")} inconclusive` : result.status === "fixed" ? "Fixed" : "Skipped";
   return el("div", "body",
-    result.rule && el("p", "rule", result.rule),
-    el("p", "aside", resultFacts(result).join(" · ")),
-    result.reason && el("p", "remark", result.inconclusive ? `${count(result.inconclusive, "case")} inconclusive: ` : "Skipped: ", result.reason),
-    failures.filter((f) => !f.known).map((f, i) => failureView(result, f, "failed", i === 0)),
-    failures.filter((f) => f.known).map((f) => failureView(result, f, "known", failures.length === 1)),
-    (result.warnings ?? []).map((f) => failureView(result, f, "warning", false)),
+    ruleView(result),
+    result.reason && el("p", "remark", `${about}: ${result.reason}`),
+    findings,
     figuresView("Figures", result.figures ?? []),
     result.explanations && el("section", {}, el("h4", {}, "Why"), el("pre", { tabindex: "0" }, result.explanations.join("\n"))),
     result.timeline && timelineView(result.timeline),
@@ -36,15 +43,30 @@ function resultBody(result) {
 
 /**
  * @param {Result} result
- * @returns {string[]}
+ * @returns {HTMLElement} its rule, where that comes from, and how much ran
  */
-function resultFacts(result) {
-  const facts = [result.level && `level ${result.level}`, result.source];
+function ruleView(result) {
+  const facts = [result.level && `level ${result.level}`, result.source && sourceView(result.source)];
   if (result.cases > 0) {
     facts.push(result.family ? count(result.cases, "case") : "", count(result.frames, "frame"), duration(result.wall_seconds * 1e9));
     facts.push(result.virtual_seconds ? `${duration(result.virtual_seconds * 1e9)} of virtual time` : "");
   }
-  return facts.flatMap((fact) => fact || []);
+  return el("div", {},
+    result.rule && el("p", "rule", result.rule),
+    el("p", "aside", facts.filter(Boolean).flatMap((fact, i) => (i > 0 ? [" · ", fact] : [fact]))));
+}
+
+/**
+ * Links a source if it is a web page or a part of the specification.
+ *
+ * @param {string} source
+ * @returns {Child}
+ */
+function sourceView(source) {
+  const part = /^AMQP 0-9-1, ([^,]+)/.exec(source)?.[1];
+  const inSpecification = part?.startsWith("section") ? "pdf/amqp0-9-1.pdf" : `docs/amqp-0-9-1-reference.md#${encodeURIComponent(part?.replace(" ", ".") ?? "")}`;
+  const href = part ? SPECIFICATION + inSpecification : /^https:\/\/\S+$/.exec(source)?.[0];
+  return href ? el("a", { href, class: "source", target: "_blank", rel: "noreferrer" }, source) : source;
 }
 
 /**
@@ -58,48 +80,56 @@ function figuresView(title, figures) {
 }
 
 /**
- * Builds a disclosure's content when it is first opened, since a report may have hundreds of timelines.
- *
- * @param {HTMLDetailsElement} details
- * @param {() => Node} build
- * @returns {HTMLDetailsElement}
+ * @param {Result} result
+ * @param {Failure} failure one of its failures or warnings, which may have the same check
+ * @returns {string} its address
  */
-function lazily(details, build) {
-  details.addEventListener("toggle", () => details.append(build()), { once: true });
-  return details;
+function failurePlace(result, failure) {
+  return `${result.id}:${result.warnings?.includes(failure) ? "warning/" : ""}${failure.check}`;
 }
 
 /**
+ * @param {Failure} failure
+ * @returns {Child[]} what a reader should know of it before opening it
+ */
+function labels(failure) {
+  return [
+    failure.defect && el("span", "tag known", `known defect of ${failure.defect.release}`),
+    failure.did_not_repeat && el("span", "tag warning", "did not repeat"),
+  ];
+}
+
+/**
+ * @param {Run} run
  * @param {Result} result
  * @param {Failure} failure
  * @param {string} status
- * @param {boolean} open
- * @returns {HTMLElement}
+ * @returns {HTMLDetailsElement}
  */
-function failureView(result, failure, status, open) {
+function failureView(run, result, failure, status) {
   const extent = result.family && `${failure.count} of ${count(result.cases, "case")}, first in case ${failure.case}`;
-  const summary = el("summary", {}, badge(status), el("code", "check", failure.check), el("span", "aside", extent));
-  const details = lazily(el("details", `failure ${status}`, summary), () => failureBody(failure));
-  details.open = open;
-  return details;
+  const summary = el("summary", {}, badge(status), el("code", "check", failure.check), labels(failure), el("span", "aside", extent));
+  const cause = status === "failed" && !run.number && run.results.length > 1 && run.causes.find((c) => c.id === failure.cause);
+  return disclosure(`failure ${status}`, failurePlace(result, failure), summary, () => el("div", "body",
+    cause && el("p", "aside of-cause", "Cause: ", linkTo(run, `cause/${cause.id}`, cause.summary), ` (${count(cause.members.length, "failure")})`),
+    failureBody(failure)));
 }
 
 /**
  * @param {Failure} failure
- * @returns {HTMLElement}
+ * @returns {Child[]}
  */
 function failureBody(failure) {
   const lines = /** @type {const} */ (["sent", "want", "got"]).filter((name) => failure[name]);
-  return el("div", "body",
+  return [
     failure.message !== `wanted ${failure.want}, got ${failure.got}` && el("p", "message", failure.message),
-    failure.known_reason && el("p", "remark", "Known: ", failure.known_reason),
+    failure.defect && el("p", "remark", `Known defect of ${failure.defect.release}: ${failure.defect.summary}`),
+    failure.known_reason && failure.known_reason !== failure.defect?.summary && el("p", "remark", "Known: ", failure.known_reason),
     lines.length > 0 && el("dl", "difference", lines.map((name) => el("div", name, el("dt", {}, name), el("dd", {}, marked(failure, name))))),
     stepsView(failure),
-    (failure.replay || failure.rerun) && el("section", {},
-      el("h4", {}, "Run it again", scenarioLink(failure)),
-      [failure.replay, failure.rerun].map((line) => line && command(line))),
+    commandsView(failure),
     failure.timeline && timelineView(failure.timeline),
-  );
+  ];
 }
 
 /**
@@ -133,13 +163,22 @@ function stepsView(failure) {
 }
 
 /**
- * Offers the scenario from within the page, which often travels without its folder.
+ * The page often travels without its folder. So it offers the scenario itself, with the command for the saved copy.
  *
  * @param {Failure} failure
  * @returns {Child}
  */
-function scenarioLink(failure) {
-  if (!failure.scenario || !failure.file) return null;
-  const href = URL.createObjectURL(new Blob([failure.scenario], { type: "application/octet-stream" }));
-  return el("a", { href, download: failure.file.replace(/.*\//, "") }, "Save the scenario");
+function commandsView({ scenario, file, replay, rerun }) {
+  /** @type {Child[]} */
+  const parts = [];
+  if (scenario && file && replay) {
+    const name = file.replace(/.*\/-*/, "");
+    const href = URL.createObjectURL(new Blob([scenario], { type: "application/octet-stream" }));
+    const flags = replay.slice(replay.indexOf(file) + file.length).replace(/^'/, "");
+    parts.push(
+      el("p", "aside", el("a", { href, download: name }, "Save the scenario"), ` where you run conform (the report's folder has it as ${file}), and then:`),
+      command(`conform replay ${name}${flags}`));
+  }
+  if (rerun) parts.push(parts.length > 0 && el("p", "aside", "Or run the original case:"), command(rerun));
+  return parts.length > 0 && el("section", "again", el("h4", {}, "Run it again"), parts);
 }

@@ -1,40 +1,45 @@
-/* global STATUSES, el, badge, count, lazily, matchesAll, resultBody, searchBox, searchText */
-/* exported runPage, hero, statusBar */
+/* global STATUSES, el, badge, causesView, count, disclosure, labels, mentionsView, openNow, resultBody, scorecardView, searchText, filterBar */
+/* exported runPage, hero, remarksView, statusBar */
 
 /** Beyond this many results, a failing run shows only its failures at first. */
 const SHORT_LIST = 30;
 
-/** @typedef {{result: Result, text: string, element: HTMLDetailsElement}} ResultRow */
-/** @typedef {{element: HTMLDetailsElement, rows: ResultRow[], openAtFirst: boolean}} AreaSection */
-
 /**
  * @param {Run} run
- * @returns {Child[]}
+ * @returns {Page}
  */
 function runPage(run) {
-  const byID = new Map(run.results.map((result) => [result.id, result]));
-  const areas = run.areas.map((area) => areaSection(area.name, area.ids.flatMap((id) => byID.get(id) ?? []), run.areas.length === 1));
-  areas.sort((a, b) => Number(isFailing(b)) - Number(isFailing(a)));
-  const rows = areas.flatMap((area) => area.rows);
-  const failing = rows.filter((row) => row.result.status === "failed");
-  if (rows.length === 1 || failing.length === 1) (failing[0] ?? rows[0]).element.open = true;
-
   const head = hero(run.verdict, run.label, `${run.totals}. ${run.effort}.`, [
-    rows.length > 1 && statusBar(run.results),
+    run.results.length > 1 && statusBar(run.results),
     el("dl", "facts", runFacts(run).map(([name, value]) => value && el("div", {}, el("dt", {}, name), el("dd", {}, value)))),
     (run.problems ?? []).map((line) => el("p", "remark failed", line)),
-    (run.remarks ?? []).map((line) => el("p", "remark", line)),
+    remarksView(run.remarks),
   ].flat());
-  if (rows.length === 1) return [head, el("div", "area", rows[0].element)];
-  return [head, runToolbar(run.results, areas), ...areas.map((area) => area.element)];
+  if (run.results.length === 1) {
+    return { children: [head, el("div", "card", openNow(resultRow(run, run.results[0]).element))], show: () => {} };
+  }
+
+  const areas = run.areas.map((area) => areaSection(run, area));
+  areas.sort((a, b) => Number(isFailing(b)) - Number(isFailing(a)));
+  const filters = [...STATUSES, "warning"].map((tag) => ({ tag, label: tag }));
+  const tools = filterBar(areas, filters, { atFirst: run.results.length > SHORT_LIST && areas.some(isFailing) ? "failed" : "" });
+  const children = [
+    head,
+    causesView("Causes", "failed", run, run.causes, "cause"),
+    scorecardView(run),
+    mentionsView("Warnings", "warning", run, run.warnings),
+    mentionsView("Fixed", "fixed", run, run.fixed),
+    el("section", {}, tools.element, areas.map((area) => area.element)),
+  ];
+  return { children, show: tools.show };
 }
 
 /**
- * @param {AreaSection} area
+ * @param {Group} area
  * @returns {boolean}
  */
 function isFailing(area) {
-  return area.rows.some((row) => row.result.status === "failed");
+  return area.rows.some((row) => row.tags.includes("failed"));
 }
 
 /**
@@ -65,8 +70,16 @@ function hero(verdict, title, summary, more) {
   const tone = { "PASS": "passed", "FAIL": "failed", "NO VERDICT": "inconclusive" }[verdict ?? ""] ?? "skipped";
   return el("header", `hero ${tone}`,
     el("h1", {}, verdict && el("span", "verdict", verdict), el("span", {}, title)),
-    el("p", "summary", summary),
+    summary && el("p", "summary", summary),
     more);
+}
+
+/**
+ * @param {string[]} [lines]
+ * @returns {Child}
+ */
+function remarksView(lines = []) {
+  return lines.length > 0 && el("ul", "remark", lines.map((line) => el("li", {}, line)));
 }
 
 /**
@@ -92,79 +105,42 @@ function statusBar(results) {
 }
 
 /**
- * @param {string} name
- * @param {Result[]} results
- * @param {boolean} alone
- * @returns {AreaSection}
+ * @param {Run} run
+ * @param {Area} area
+ * @returns {Group}
  */
-function areaSection(name, results, alone) {
+function areaSection(run, { name, ids }) {
+  const results = ids.flatMap((id) => run.byID.get(id) ?? []);
   const urgency = (/** @type {Result} */ result) => Math.min(STATUSES.indexOf(result.status), STATUSES.indexOf("passed"));
-  const rows = results.toSorted((a, b) => urgency(a) - urgency(b)).map(resultRow);
+  const rows = results.toSorted((a, b) => urgency(a) - urgency(b)).map((result) => resultRow(run, result));
   const counts = tally(results).map(([status, n]) => el("span", status, `${n} ${status}`));
-  const summary = el("summary", {}, el("h2", {}, name), el("span", "counts", counts), statusBar(results));
-  const element = el("details", "area", summary, rows.map((row) => row.element));
-  element.open = alone || results.some((result) => urgency(result) <= STATUSES.indexOf("inconclusive"));
-  return { element, rows, openAtFirst: element.open };
+  const element = disclosure("area", `area/${name}`, el("summary", {}, el("h2", {}, name), el("span", "counts", counts), statusBar(results)));
+  element.append(...rows.map((row) => row.element));
+  const openAtFirst = run.areas.length === 1 || results.some((result) => urgency(result) <= STATUSES.indexOf("inconclusive"));
+  /** @type {boolean | undefined} */
+  let narrowing;
+  return { element, rows, narrowed(on) {
+    if (on || on !== narrowing) element.open = on || openAtFirst;
+    narrowing = on;
+  } };
 }
 
 /**
+ * @param {Run} run
  * @param {Result} result
- * @returns {ResultRow}
+ * @returns {Listed & {element: HTMLDetailsElement}}
  */
-function resultRow(result) {
-  const checks = (result.failures ?? []).filter((f) => result.status === "known" || !f.known).map((f) => f.check);
+function resultRow(run, result) {
+  const failures = (result.failures ?? []).filter((f) => result.status === "known" || !f.known);
   // A fixed case has one rule, which says more than the name of its check.
-  const gist = ((result.family || !result.rule) && checks.join(", ")) || (result.status === "skipped" && result.reason) || result.rule;
+  const gist = ((result.family || !result.rule) && failures.map((f) => f.check).join(", ")) || (result.status === "skipped" && result.reason) || result.rule;
   const summary = el("summary", {},
-    badge(result.status), el("code", "id", result.id), el("span", "gist", gist),
+    badge(result.status), el("code", "id", result.id), el("span", "gist", gist), failures.length === 1 && labels(failures[0]),
     el("span", "aside", result.warnings ? count(result.warnings.length, "warning") : result.family && count(result.cases, "case")));
-  const element = lazily(el("details", { "class": "result", "data-id": result.id }, summary), () => resultBody(result));
-  summary.addEventListener("click", () => history.replaceState(null, "", `#${encodeURI(result.id)}`));
-  return { result, text: searchText(result), element };
-}
-
-/**
- * @param {Result[]} results
- * @param {AreaSection[]} areas
- * @returns {HTMLElement}
- */
-function runToolbar(results, areas) {
-  const search = searchBox("Search ids, rules and failures", apply);
-  const shown = el("output", "aside");
-  const filters = tally(results).map(([status, n]) => filter(status, n, (result) => result.status === status));
-  const warned = results.filter((result) => result.warnings).length;
-  if (warned > 0) filters.push(filter("warning", warned, (result) => Boolean(result.warnings)));
-
-  /**
-   * @param {string} name
-   * @param {number} n
-   * @param {(result: Result) => boolean} admits
-   */
-  function filter(name, n, admits) {
-    const button = el("button", { "type": "button", "class": `chip ${name}`, "aria-pressed": "false" }, name, el("b", {}, String(n)));
-    button.addEventListener("click", () => {
-      button.ariaPressed = String(button.ariaPressed !== "true");
-      apply();
-    });
-    return { button, admits };
-  }
-
-  function apply() {
-    const pressed = filters.filter((f) => f.button.ariaPressed === "true");
-    const matches = matchesAll(search.value);
-    const filtering = pressed.length > 0 || search.value.trim() !== "";
-    let total = 0;
-    for (const area of areas) {
-      for (const row of area.rows) {
-        row.element.hidden = !matches(row.text) || (pressed.length > 0 && !pressed.some((f) => f.admits(row.result)));
-        total += Number(!row.element.hidden);
-      }
-      area.element.hidden = area.rows.every((row) => row.element.hidden);
-      area.element.open = filtering || area.openAtFirst;
-    }
-    shown.textContent = filtering ? `${total} of ${results.length} shown` : "";
-  }
-
-  if (results.length > SHORT_LIST && !location.hash && results.some((result) => result.status === "failed")) filters[0].button.click();
-  return el("div", { class: "toolbar", role: "search" }, search, filters.map((f) => f.button), shown);
+  return {
+    id: result.id,
+    element: disclosure("result", result.id, summary, () => resultBody(run, result)),
+    text: searchText(result),
+    tags: result.warnings ? [result.status, "warning"] : [result.status],
+  };
 }

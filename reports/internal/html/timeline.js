@@ -38,6 +38,7 @@ class Diagram {
     this.view.addEventListener("scroll", () => this.draw(), { passive: true });
     this.view.addEventListener("keydown", (event) => this.onKey(event));
     this.detail = el("div", "detail");
+    this.hidden = el("output", "aside");
 
     const frame = el("div", "frame", this.axis.element, drawHeading(this.layout), this.view, this.detail);
     this.element = el("section", "timeline", this.title(), frame);
@@ -56,7 +57,7 @@ class Diagram {
   title() {
     const { events, omitted_before: before, omitted_after: after } = this.timeline;
     const extent = [count(events?.length ?? 0, "event"), before && `${before} earlier left out`, after && `${after} later left out`];
-    const jump = el("button", { type: "button" }, "Go to the offence");
+    const jump = el("button", { type: "button" }, "Go to the failure");
     jump.addEventListener("click", () => {
       this.search.value = "";
       this.filter();
@@ -65,7 +66,7 @@ class Diagram {
     });
     return el("div", "controls",
       el("h4", {}, "Timeline", el("span", "aside", extent.filter(Boolean).join(", "))),
-      el("label", {}, this.routine, "Handshakes and polls"), this.search, this.offence && jump);
+      el("label", {}, this.routine, "Handshakes and polls", this.hidden), this.search, this.offence && jump);
   }
 
   showOffence() {
@@ -75,7 +76,9 @@ class Diagram {
   filter() {
     const current = this.rows[this.selected];
     const matches = matchesAll(this.search.value);
-    this.rows = this.layout.rows.filter((row) => (this.routine.checked || !row.routine) && matches(row.event.text ?? row.event.kind));
+    const found = this.layout.rows.filter((row) => matches(row.event.text ?? row.event.kind));
+    this.rows = found.filter((row) => this.routine.checked || !row.routine);
+    this.hidden.textContent = found.length > this.rows.length ? `(${found.length - this.rows.length} hidden)` : "";
     this.sheet.style.height = `${this.rows.length * ROW_HEIGHT}px`;
     this.select(this.rows.indexOf(current), true);
   }
