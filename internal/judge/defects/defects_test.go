@@ -46,9 +46,12 @@ func listOf(r profile.Release) string {
 	list := fmt.Sprintf("# Defects of RabbitMQ %v that conform reports, written from the table in internal/judge/defects.\n"+
 		"# On that release, --known-defects excuses the same. \"conform run ID --url URL\" reproduces each.\n", r)
 	for _, d := range defects.All {
-		if d.In(r) && len(d.Reproducers) > 0 {
-			list += fmt.Sprintf("\n# %s\n#   Trigger: %s\n#   Right: %s\n#   Seen: %s\n#   It is a defect since %s.\n%s\n",
-				d.Summary, d.Trigger, d.Right, d.Seen, d.Why, strings.Join(d.Reproducers, "\n"))
+		if d.In(r) && len(d.Reproducers)+len(d.Symptoms) > 0 {
+			list += fmt.Sprintf("\n# %s\n#   Trigger: %s\n#   Right: %s\n#   Seen: %s\n#   It is a defect since %s.\n",
+				d.Summary, d.Trigger, d.Right, d.Seen, d.Why)
+			for _, reproducer := range d.Reproducers {
+				list += reproducer + "\n"
+			}
 			if len(d.Symptoms) > 0 {
 				list += "scenario/*:" + known.DefectPrefix + d.ID + "\n"
 			}
@@ -155,6 +158,23 @@ steps:
 	Entry("are none after its mending", "4.2.1", "quorum", "publish: {key: q, size: 100}", ", "),
 	Entry("are none from a classic queue", "4.1.3", "classic", "publish: {key: q, size: 100}", ", "),
 	Entry("are none if they were dropped one by one", "4.1.3", "quorum", "{publish: {key: q, size: 50}, repeat: 2}", ", "),
+)
+
+var _ = DescribeTable("two expired messages whose dead letters come swapped", func(ctx context.Context, version, queueType, meanwhile, want string) {
+	swaps := testkit.Changing(func(_ *wire.BasicGetOk, c *wire.Content) { c.Body[1] = '1' + '2' - c.Body[1] })
+	s := testkit.Parse(`mode: storm
+steps:
+- declare-queue: {queue: dead}
+- declare-queue: {queue: q, args: {x-queue-type: ` + queueType + `, x-message-ttl: 10, x-dead-letter-exchange: "", x-dead-letter-routing-key: dead}}
+- {publish: {key: q}, repeat: 2}
+- wait: 10ms
+- ` + meanwhile)
+	Expect(labelsOf(family.Run(ctx, testkit.Env(posing{swaps, "RabbitMQ", version}), s).Failures)).To(ConsistOf(want))
+},
+	Entry("are a known defect if a get met them", "4.2.5", "quorum", "get: {queue: q}", "dead-letters-keep-their-order/quorum, reversed-expiry, RabbitMQ 4.2.5"),
+	Entry("are none without a get", "4.2.5", "quorum", "wait: 1ms", "dead-letters-keep-their-order/quorum, , "),
+	Entry("are none from a classic queue", "4.2.5", "classic", "get: {queue: q}", "dead-letters-keep-their-order, , "),
+	Entry("are none after its mending", "4.3.5", "quorum", "get: {queue: q}", "dead-letters-keep-their-order/quorum, , "),
 )
 
 // drawn counts the storms of a release in which a queue is declared with all of the arguments, and the test holds.

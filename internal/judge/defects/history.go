@@ -40,7 +40,7 @@ type History struct {
 func (h *History) Label(v Violation) Label {
 	suspicions := h.atClose(v)
 	if v.Queue != nil {
-		suspicions = append(suspicions, h.afterLostSettlement(v), h.afterOverflow(v), h.afterRefusedCommit(v), h.afterHandover(v))
+		suspicions = append(suspicions, h.afterLostSettlement(v), h.afterOverflow(v), h.afterExpiryAtGet(v), h.afterRefusedCommit(v), h.afterHandover(v))
 	}
 	return h.label(v.Check, suspicions...)
 }
@@ -185,6 +185,30 @@ func (h *History) afterOverflow(v Violation) suspicion {
 		}
 	}
 	return suspicion{}
+}
+
+// afterExpiryAtGet is for a dead letter out of place that a get may have found expired in a quorum queue on its way.
+func (h *History) afterExpiryAtGet(v Violation) suspicion {
+	for _, letter := range h.Book.Copies {
+		for stay := letter.First; stay != nil && stay.Until != nil; stay = stay.Next {
+			if stay.Until.At.Event == v.Event {
+				return suspicion{defect: when(expiredAtGet(letter), ReversedExpiry)}
+			}
+		}
+	}
+	return suspicion{}
+}
+
+func expiredAtGet(letter *accounts.Copy) bool {
+	for cp := letter; cp.Parent != nil; cp = cp.Parent {
+		source, due := cp.Parent.Queue, cp.Parent.Exits[accounts.Expired]
+		if cp.Origin == accounts.Expired && source.Type == topology.Quorum && slices.ContainsFunc(source.Uses, func(use *requests.Request) bool {
+			return use.Method.ID() == wire.IDBasicGet && due.Before(use.By) && use.From.Before(cp.Arrival.By)
+		}) {
+			return true
+		}
+	}
+	return false
 }
 
 // afterRefusedCommit is for a queue that was committed a message that it may have been too full for, and that never showed.

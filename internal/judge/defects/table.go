@@ -5,7 +5,7 @@ import "github.com/conform/conform/internal/amqp/profile"
 // All is the table. The reference broker has none of these defects: it does what Right says.
 var All = []*Defect{
 	RefusedCommit, StaleAck, AcksBeforeClose, RememberedQuorumQueue, OutrankedConsumer, DelayedOverflow,
-	StrandedBacklog, ReversedDeadLetters, LongErrorText, WideErrorText,
+	StrandedBacklog, ReversedDeadLetters, ReversedExpiry, LongErrorText, WideErrorText,
 	commitIntoDeleted, notANumber, namelessOfUnknownType, strangeReplyAddress, lateExpiry,
 }
 
@@ -102,6 +102,15 @@ var (
 			"*/wrong-message", "*/exchange", "*/routing-key", "content/*/x-*",
 			"dead-letters-keep-their-order*", "length-limit-holds*", "drops-only-the-head-when-full*",
 		},
+	}
+	// ReversedExpiry has no fixed case, since the get has to win a race with the queue's timer.
+	ReversedExpiry = &Defect{
+		ID: "reversed-expiry", Summary: "Messages that a get finds expired in a quorum queue are dead-lettered in reverse.",
+		FixedIn: profile.V(4, 3, 0),
+		Trigger: "The queue has a dead-letter target, and holds a live message ahead of three expired ones. Send gets on two channels at once.",
+		Right:   "The dead letters are 2, 3 and 4, as they are when the queue's timer finds them.", Seen: "They are 4, 3 and 2.",
+		Why:      "messages expire from the head, and messages on one path keep their order",
+		Symptoms: []string{"dead-letters-keep-their-order*"},
 	}
 	LongErrorText = &Defect{
 		ID: "long-error-text", Summary: "An error whose text must be cut to 255 bytes crashes the connection if it has multi-byte characters.",
