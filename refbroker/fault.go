@@ -21,6 +21,8 @@ const (
 	Stall = "stall"
 	// HoldConfirms delays the broker's basic.ack and basic.nack while all else passes.
 	HoldConfirms = "hold-confirms"
+	// NackPublish makes the broker refuse a publish on a channel in confirm mode, and answer it with basic.nack.
+	NackPublish = "nack-publish"
 	// Crash kills the broker, and Restart stops it cleanly. It then starts again.
 	Crash   = "crash"
 	Restart = "restart"

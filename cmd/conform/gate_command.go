@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/gate/wirecheck"
 	"github.com/conform/conform/internal/refbroker/server"
 	"github.com/conform/conform/internal/run/catalogue"
@@ -25,12 +27,14 @@ import (
 // interruptGrace is how long a test command gets to end after Ctrl-C.
 const interruptGrace = 5 * time.Second
 
+const anyPort = "127.0.0.1:0"
+
 // commandFlags are those of a gate around a test command.
 type commandFlags struct{ variable, listen, definitions string }
 
 func (f *commandFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.variable, "env", "AMQP_URL", "give the command the broker's URL in the variable `NAME`")
-	cmd.Flags().StringVar(&f.listen, "listen", "127.0.0.1:0", "serve the command at `ADDR`, for tests that dial a fixed port")
+	cmd.Flags().StringVar(&f.listen, "listen", anyPort, "serve the command at `ADDR`, for tests that dial a fixed port")
 	addDefinitionsFlag(cmd, &f.definitions, "start the command's broker with a RabbitMQ definitions export")
 }
 
@@ -43,10 +47,20 @@ func (f *commandFlags) validate(cmd *cobra.Command, words []string) error {
 		return errors.New("patterns go with a driver; put the whole test command after --")
 	case len(words) == 0:
 		return errors.New("give the test command after --")
-	case f.variable == "" || strings.ContainsAny(f.variable, "= $"):
+	}
+	return f.validateVariable()
+}
+
+func (f *commandFlags) validateVariable() error {
+	if f.variable == "" || strings.ContainsAny(f.variable, "= $") {
 		return errors.New("--env takes the name of a variable, such as AMQP_URL")
 	}
 	return nil
+}
+
+// setting gives the command's environment the broker's URL.
+func (f *commandFlags) setting(defined topology.Topology, listener net.Listener) string {
+	return fmt.Sprintf("%s=amqp://%s%s", f.variable, guestLogin(defined), dialAddress(listener))
 }
 
 func (f *commandFlags) gate(cmd *cobra.Command, flags *runFlags, words []string) error {
@@ -89,7 +103,7 @@ func (f *commandFlags) run(cmd *cobra.Command, p profile.Profile, words []string
 	go func() { _ = broker.Serve(listener) }() // if it fails, so does the command
 
 	tests := exec.CommandContext(cmd.Context(), words[0], words[1:]...)
-	tests.Env = append(os.Environ(), fmt.Sprintf("%s=amqp://%s%s", f.variable, guestLogin(defined), dialAddress(inner)))
+	tests.Env = append(os.Environ(), f.setting(defined, inner))
 	tests.Stdin, tests.Stdout, tests.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
 	tests.Cancel, tests.WaitDelay = func() error { return tests.Process.Signal(os.Interrupt) }, interruptGrace
 	began := time.Now()

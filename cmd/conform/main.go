@@ -87,6 +87,7 @@ Exit codes:
 		Example: `  conform run                                            # the simulated reference broker
   conform run --url amqp://guest:guest@localhost:5672/   # your broker
   conform replay conform-out/failures/NAME.yaml          # one failure again
+  conform explore -- npm test                            # your service, under faults
   conform gate --driver pika                             # a client library`,
 		Version:       simulated.BuildVersion(),
 		SilenceUsage:  true,

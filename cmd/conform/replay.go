@@ -30,6 +30,7 @@ func init() { subcommands = append(subcommands, newReplayCommand) }
 type replayFlags struct {
 	broker targetFlags
 	client driverFlags
+	test   testFlags
 	run    runFlags
 	shrink bool
 	emit   string
@@ -38,7 +39,7 @@ type replayFlags struct {
 func newReplayCommand() *cobra.Command {
 	var flags replayFlags
 	cmd := &cobra.Command{
-		Use:   "replay FILE",
+		Use:   "replay FILE [-- COMMAND...]",
 		Short: "Run one scenario file",
 		Long: `Run one scenario file: a saved failure, a capture, or one written by hand.
 
@@ -46,15 +47,24 @@ Without --url it runs on the simulated reference broker. On any other, its names
 what it made is deleted afterwards. A file from conform gate needs a driver instead. A simulated replay also says
 why messages were late or vanished.
 
+A plan of faults from conform explore needs the test command, after --.
+
 The reference experiments are built in, as experiment/NAME. Replay experiment/ to list them.`,
 		Example: `  conform replay conform-out/failures/ttl-1.yaml
   conform replay bug.yaml --url amqp://guest:guest@localhost:5672/ --shrink
   conform replay conform-out/failures/confirms-1.yaml --driver amqplib
+  conform replay conform-out/failures/NAME.yaml -- node test.js
   conform replay bug.yaml --emit go > main.go
   conform replay experiment/ttl-behind-the-head
   conform replay experiment/poison-message --emit yaml > mine.yaml`,
 		ValidArgsFunction: completeScenarios,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.ArgsLenAtDash() == 1 && len(args) > 1 {
+				return flags.replayPlan(cmd, args[0], args[1:])
+			}
+			if name := firstChanged(cmd, "timeout", "env", "listen", "definitions"); name != "" {
+				return fmt.Errorf("--%s goes with a command after --", name)
+			}
 			if len(args) != 1 {
 				return errors.New("name one scenario file, or experiment/ to list those that are built in")
 			}
@@ -64,6 +74,7 @@ The reference experiments are built in, as experiment/NAME. Replay experiment/ t
 	cmd.Flags().SortFlags = false
 	flags.broker.add(cmd)
 	flags.client.add(cmd)
+	flags.test.add(cmd)
 	addProfileFlag(cmd, &flags.run.profile)
 	addKnownDefectsFlag(cmd, &flags.run.knownDefects)
 	cmd.Flags().BoolVar(&flags.shrink, "shrink", false, "if it fails, save the smallest scenario that fails the same check")

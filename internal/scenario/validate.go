@@ -85,10 +85,8 @@ func (s *Scenario) validateHeader() error {
 	if s.Mode == Lockstep && len(s.Faults) > 0 {
 		return errors.New("faults need mode storm or script")
 	}
-	for i, spec := range s.Faults {
-		if err := spec.Validate(); err != nil {
-			return fmt.Errorf("fault %d: %w", i+1, err)
-		}
+	if err := validateFaults(s.Faults); err != nil {
+		return err
 	}
 	if s.Gate != nil {
 		return s.Gate.Validate()

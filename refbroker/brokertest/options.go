@@ -1,6 +1,7 @@
 package brokertest
 
 import (
+	"slices"
 	"time"
 
 	"github.com/conform/conform/internal/target/fault"
@@ -24,7 +25,7 @@ type config struct {
 
 func newConfig(options []Option) config {
 	c := config{
-		shape: simnet.Shape{Latency: time.Millisecond}, drawn: fault.Survivable(),
+		shape: simnet.Shape{Latency: time.Millisecond}, drawn: slices.DeleteFunc(fault.Survivable(), func(a fault.Action) bool { return a == fault.NackPublish }),
 		timeLimit: 24 * time.Hour, watchdog: 10 * time.Second,
 	}
 	for _, option := range options {

@@ -82,6 +82,9 @@ const (
 	SocketEnded            = "the socket ended without a close"
 )
 
+// ReasonInjected is why a publish is [Refused] that a fault picked.
+const ReasonInjected = "an injected fault nacked it"
+
 // ReasonWasUnacked explains a message that [Expired] late because a consumer had it.
 const ReasonWasUnacked = "unacked until now"
 

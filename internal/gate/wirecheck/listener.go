@@ -107,6 +107,14 @@ func (l *Listener) Checks() (checks []check.Check) {
 	return checks
 }
 
+// Violations returns the first breach of each rule that was broken.
+func (l *Listener) Violations() (violations []check.Failure) {
+	for _, rule := range Rules() {
+		violations = append(violations, l.failures(kind{rule.Check, false})...)
+	}
+	return violations
+}
+
 func (l *Listener) failures(of kind) []check.Failure {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -67,6 +67,9 @@ func (c *conn) CloseWrite() error {
 	return c.Conn.(*net.TCPConn).CloseWrite()
 }
 
+// SetLinger is how the server turns a close into a reset.
+func (c *conn) SetLinger(seconds int) error { return c.Conn.(*net.TCPConn).SetLinger(seconds) }
+
 func (c *conn) Close() error {
 	c.end(false)
 	return c.Conn.Close()

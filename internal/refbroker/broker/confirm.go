@@ -18,6 +18,8 @@ const (
 
 type confirms struct {
 	enabled bool
+	// refusesNext is set by a fault.
+	refusesNext bool
 	// listed means that the channel is in the broker's list for the end of the call.
 	listed    bool
 	published uint64

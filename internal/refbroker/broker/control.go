@@ -33,6 +33,17 @@ func (c *Conn) CancelConsumers(channel uint16, tag string) (count int) {
 	return count
 }
 
+// NackNextPublish makes a channel in confirm mode refuse its next publish, as when a queue fails, and reports whether
+// there was one. Channel 0 stands for each such channel.
+func (c *Conn) NackNextPublish(channel uint16) (found bool) {
+	for number, ch := range c.channels {
+		if (channel == 0 || channel == number) && ch.state == channelOpen && ch.confirms.enabled {
+			ch.confirms.refusesNext, found = true, true
+		}
+	}
+	return found
+}
+
 func (c *Conn) control(possible bool, act func()) bool {
 	if possible {
 		c.broker.beginRound()

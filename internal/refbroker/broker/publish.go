@@ -43,7 +43,13 @@ func (ch *channel) publish(m *wire.BasicPublish, size uint64, rawProperties, bod
 		return nil
 	}
 	start := len(ch.conn.out)
-	result := ch.distribute(published, to, m.Mandatory)
+	result := reception{refused: true}
+	if ch.confirms.refusesNext {
+		ch.confirms.refusesNext = false
+		b.note(published, history.Note{Kind: history.Refused, Reason: history.ReasonInjected})
+	} else {
+		result = ch.distribute(published, to, m.Mandatory)
+	}
 	if ch.confirms.enabled {
 		ch.confirm(result, start)
 	}

@@ -36,15 +36,20 @@ func Read(path string) (*scenario.Scenario, error) {
 // Parse is [Read] for a file's content. Errors start with the name.
 func Parse(name string, data []byte) (*scenario.Scenario, error) {
 	s, err := parse(data)
-	if at := new(lineError); errors.As(err, &at) {
-		return nil, fmt.Errorf("%s:%d: %s", name, at.line, text.Line(at.message))
-	} else if err != nil {
-		return nil, fmt.Errorf("%s: %s", name, text.Line(err.Error()))
+	if err != nil {
+		return nil, inFile(name, err)
 	}
 	return s, nil
 }
 
-func parse(data []byte) (*scenario.Scenario, error) {
+func inFile(name string, err error) error {
+	if at := new(lineError); errors.As(err, &at) {
+		return fmt.Errorf("%s:%d: %s", name, at.line, text.Line(at.message))
+	}
+	return fmt.Errorf("%s: %s", name, text.Line(err.Error()))
+}
+
+func parseVersioned(data []byte) (*yaml.Node, error) {
 	root, err := parseDocument(data)
 	if err != nil {
 		return nil, err
@@ -55,6 +60,17 @@ func parse(data []byte) (*scenario.Scenario, error) {
 		return nil, errorAt(root, "this is not a scenario file: it lacks the line `version: %d`", scenario.Version)
 	case version.Value != fmt.Sprint(scenario.Version):
 		return nil, errorAt(version, "this file has version %q, and this conform reads version %d", version.Value, scenario.Version)
+	}
+	return root, nil
+}
+
+func parse(data []byte) (*scenario.Scenario, error) {
+	root, err := parseVersioned(data)
+	if err != nil {
+		return nil, err
+	}
+	if member(root, "steps") == nil && member(root, "faults") != nil {
+		return nil, errorAt(root, "the scenario has no steps; to run a test command under its faults, give the command after --")
 	}
 	s, err := decodeScenario(root)
 	if err != nil {

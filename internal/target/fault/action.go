@@ -19,6 +19,8 @@ const (
 	Stall Action = "stall"
 	// HoldConfirms delays the broker's basic.ack and basic.nack while all else passes.
 	HoldConfirms Action = "hold-confirms"
+	// NackPublish makes the broker refuse the next publish on a channel in confirm mode, and answer it with basic.nack.
+	NackPublish Action = "nack-publish"
 	// Crash kills the broker, and Restart stops it cleanly. It is down for For, and then starts again.
 	Crash   Action = "crash"
 	Restart Action = "restart"
@@ -55,6 +57,7 @@ func definitions() []definition {
 		{name: Crash, takes: []string{"for"}, survivable: true, disconnects: true, onBroker: (*Injector).crash},
 		{name: Restart, takes: []string{"for"}, survivable: true, disconnects: true, onBroker: (*Injector).restart},
 		{name: Alarm, takes: []string{"for", "resource"}, survivable: true, onBroker: (*Injector).raiseAlarm},
+		{name: NackPublish, cue: wire.IDBasicPublish.String(), survivable: true, onLink: (*Link).nackPublish},
 		{name: CloseChannel, takes: []string{"code", "text"}, onLink: (*Link).closeChannel},
 		{name: CancelConsumer, takes: []string{"consumer"}, onLink: (*Link).cancelConsumer},
 	}
@@ -86,6 +89,9 @@ func Survivable() []Action {
 // Lasts reports whether the action goes on for [Spec.For].
 func (a Action) Lasts() bool { return slices.Contains(a.definition().takes, "for") }
 
+// Cue is the event before which the action is taken if a fault names none, or "" for one that is taken at once.
+func (a Action) Cue() string { return a.definition().cue }
+
 // Disconnects reports whether the action ends connections.
 func (a Action) Disconnects() bool { return a.definition().disconnects }
 
@@ -107,6 +113,10 @@ func (in *Injector) act(f *armed, l *Link, channel uint16) {
 func (in *Injector) fire(f *armed, l *Link) {
 	f.Fired++
 	in.observe(f, l, false)
+	if next := f.follower; next != nil {
+		f.follower = nil
+		in.start(next)
+	}
 }
 
 // endAfter undoes a fault once its time is up, where zero is for ever.
@@ -200,6 +210,12 @@ func (l *Link) closeChannel(f *armed, channel uint16) {
 func (l *Link) cancelConsumer(f *armed, _ uint16) {
 	if l.canAskBroker(f) {
 		l.fireIf(f, l.controls.CancelConsumers(f.Spec.Channel, f.Spec.Consumer) > 0, "there was no such consumer")
+	}
+}
+
+func (l *Link) nackPublish(f *armed, channel uint16) {
+	if l.canAskBroker(f) {
+		l.fireIf(f, l.controls.NackNextPublish(channel), "the channel was not in confirm mode")
 	}
 }
 

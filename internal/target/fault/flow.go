@@ -19,6 +19,8 @@ type flow struct {
 	frame    frameInfo
 	cuts     []cut
 	messages messages
+	// key is the routing key that each channel's latest command is about.
+	key map[uint16]string
 
 	stalls int
 	// last is to be called after the held bytes.
@@ -139,7 +141,9 @@ func (f *flow) take(n int) []byte {
 // plan reads the next frame and notes where in it triggers fire.
 func (f *flow) plan(raw []byte) {
 	in := f.link.injector
-	f.frame = f.messages.read(raw)
+	if f.frame = f.messages.read(raw); in.keyed && wire.FrameType(raw[0]) == wire.FrameMethod {
+		f.readKey(raw[prefixSize : len(raw)-1])
+	}
 	for _, fault := range in.watching {
 		if f.matches(fault) && in.count(fault) {
 			f.cuts = append(f.cuts, cut{fault.where.left(len(raw)), fault})
@@ -148,6 +152,16 @@ func (f *flow) plan(raw []byte) {
 	if len(f.cuts) > 0 {
 		slices.SortStableFunc(f.cuts, func(a, b cut) int { return cmp.Compare(b.left, a.left) })
 		in.retire()
+	}
+}
+
+func (f *flow) readKey(payload []byte) {
+	if f.key == nil {
+		f.key = map[uint16]string{}
+	}
+	// A method that does not parse is left to the peer.
+	if method, err := wire.ParseMethod(payload); err == nil {
+		f.key[f.frame.channel] = f.link.keys.Of(f.from, f.frame.channel, method)
 	}
 }
 
@@ -167,6 +181,7 @@ func (f *flow) matches(fault *armed) bool {
 	case f.link.injector.now < fault.from,
 		spec.From != "" && spec.From != f.from,
 		spec.Channel != 0 && spec.Channel != frame.channel,
+		spec.Key != "" && spec.Key != f.key[frame.channel],
 		!f.link.matches(spec.Connection):
 		return false
 	case fault.event == AnyFrame:

@@ -46,6 +46,8 @@ type Injector struct {
 	watching []*armed // those that wait for an event
 	links    []*Link
 	accepted int
+	// keyed means that some fault names a routing key, so that links must decode methods.
+	keyed bool
 	// timers are in order of time. Those that end a fault are in force.
 	timers []timer
 	// outages and alarms count the faults in force, since they may overlap.
@@ -59,6 +61,8 @@ type armed struct {
 	event  string
 	method wire.MethodID
 	from   time.Duration
+	// follower is the fault that waits for this one to act.
+	follower *armed
 	// closeText goes into a close that the fault has the broker send.
 	closeText string
 }
@@ -91,16 +95,26 @@ func (in *Injector) Arm(specs ...Spec) error {
 		}
 	}
 	for _, spec := range specs {
-		f := &armed{Status: Status{Spec: spec}, from: in.now + spec.At, closeText: cmp.Or(spec.Text, "closed by an injected fault")}
-		in.faults = append(in.faults, f)
-		if f.where, f.event = spec.trigger(); f.event == "" {
-			in.schedule(spec.At+spec.Delay, acting, func() { in.act(f, nil, 0) })
-			continue
+		f := &armed{Status: Status{Spec: spec}, from: forever, closeText: cmp.Or(spec.Text, "closed by an injected fault")}
+		if f.where, f.event = spec.trigger(); f.event != "" {
+			f.method, _ = wire.MethodNamed(f.event)
+			in.watching = append(in.watching, f)
 		}
-		f.method, _ = wire.MethodNamed(f.event)
-		in.watching = append(in.watching, f)
+		if last := len(in.faults) - 1; spec.Then && last >= 0 && in.faults[last].Fired == 0 {
+			in.faults[last].follower, f.Missed = f, "the fault before it never did"
+		} else {
+			in.start(f)
+		}
+		in.faults, in.keyed = append(in.faults, f), in.keyed || spec.Key != ""
 	}
 	return nil
+}
+
+// start begins to count a fault's events and times.
+func (in *Injector) start(f *armed) {
+	if f.from, f.Missed = in.now+f.Spec.At, ""; f.event == "" {
+		in.schedule(f.Spec.At+f.Spec.Delay, acting, func() { in.act(f, nil, 0) })
+	}
 }
 
 // Heal disarms every fault, and ends those in force at the next Advance.

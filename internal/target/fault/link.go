@@ -37,6 +37,8 @@ type ConnControls interface {
 	CancelConsumers(channel uint16, tag string) int
 	CloseChannel(channel, code uint16, text string) bool
 	Close(code uint16, text string)
+	// NackNextPublish reports whether the channel, where zero means any, is in confirm mode.
+	NackNextPublish(channel uint16) bool
 }
 
 // Link stands between one socket and the broker: it is a [Socket] to the broker and a [Conn] to the shell.
@@ -51,6 +53,7 @@ type Link struct {
 
 	toBroker, toClient flow
 	confirms           heldConfirms
+	keys               Keys
 	// frozen counts the triggers whose action has yet to be taken.
 	frozen int
 	// brokerPaused is what the broker asked for, and paused what the socket was last told.

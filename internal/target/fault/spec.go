@@ -48,6 +48,11 @@ type Spec struct {
 	After string `yaml:"after,omitempty"`
 	// From counts only the events that the "client" or the "broker" sends.
 	From string `yaml:"from,omitempty"`
+	// Key counts only the events about messages with this routing key: their publishes, confirms, deliveries and acks.
+	// For a message with an empty routing key, give its exchange.
+	Key string `yaml:"key,omitempty"`
+	// Then waits for the fault that was armed before this one. Events and times count from when that has acted.
+	Then bool `yaml:"then,omitempty"`
 	// Nth is which event fires the fault, from 1. Every fires it again each time that many more have passed.
 	Nth   int `yaml:"nth,omitempty"`
 	Every int `yaml:"every,omitempty"`
@@ -118,6 +123,8 @@ func (s Spec) validateTrigger() error {
 		return errors.New("give only one of before, inside and after")
 	case event == "" && (s.From != "" || s.Nth != 0 || s.Every != 0):
 		return errors.New("from, nth and every need an event under before, inside or after")
+	case event == "" && s.Key != "":
+		return errors.New("key needs an event under before, inside or after")
 	case event == Confirm && s.From == Client:
 		return errors.New("a confirm comes from the broker")
 	case event == "" || event == Confirm || event == AnyFrame:
@@ -174,7 +181,7 @@ func (s Spec) trigger() (position, string) {
 	case s.After != "":
 		return after, s.After
 	}
-	if cue := s.Do.definition().cue; cue != "" {
+	if cue := s.Do.Cue(); cue != "" {
 		return before, cue
 	}
 	return "", ""
@@ -183,6 +190,9 @@ func (s Spec) trigger() (position, string) {
 // String gives one line that is safe in a terminal, such as "reset after basic.publish #3 on connection producer".
 func (s Spec) String() string {
 	words := []string{string(s.Do)}
+	if s.Then {
+		words = []string{"then", string(s.Do)}
+	}
 	add := func(set bool, format string, value any) {
 		if set {
 			words = append(words, fmt.Sprintf(format, value))
@@ -197,6 +207,7 @@ func (s Spec) String() string {
 	add(s.Delay != 0, "with a delay of %v", s.Delay)
 	add(event != "", string(where)+" %s", event)
 	add(s.Nth > 1, "#%d", s.Nth)
+	add(s.Key != "", "of %q", s.Key)
 	add(s.From != "", "from the %s", s.From)
 	add(s.Every != 0, "and every %d more", s.Every)
 	add(s.At != 0 && event != "", "counted from %v", s.At)

@@ -66,6 +66,11 @@ func (b *fakeBroker) CloseChannel(channel, code uint16, _ string) bool {
 	return channel < 100
 }
 
+func (b *fakeBroker) NackNextPublish(channel uint16) bool {
+	b.ask("nack", channel)
+	return true
+}
+
 func (b *fakeBroker) Close(code uint16, text string) { b.ask("connection.close", code, text) }
 
 // rig is one link past its protocol header.

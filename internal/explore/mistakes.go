@@ -1,0 +1,296 @@
+package explore
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/conform/conform/internal/amqp/history"
+)
+
+// Mistake is a usual mistake of applications, and where a run shows it.
+type Mistake struct {
+	// Name is stable, and ends the id of a finding. Title says the same in words, and Advice what to do instead.
+	Name, Title, Advice string
+	Evidence            string
+}
+
+var givesUpAtStart = Mistake{
+	Name: "gives-up-at-start", Title: "gave up at the start", Advice: "Retry the first connection and its setup too.",
+}
+
+// detector returns the evidence for its mistake, or "". It asks that the mistake has done harm in this run.
+type detector struct {
+	Mistake
+	find func(*comparison) string
+}
+
+// detectors are in order of how well each explains a failure. The later ones are often mere consequences.
+func detectors() []detector {
+	mistake := func(name, title, advice string, find func(*comparison) string) detector {
+		return detector{Mistake{Name: name, Title: title, Advice: advice}, find}
+	}
+	return []detector{
+		{givesUpAtStart, (*comparison).gaveUpAtStart},
+		mistake("confirms-not-restored", "confirms not restored after a reconnect",
+			"Send confirm.select on each new channel, before its first publish.", (*comparison).lostSinceConfirmsEnded),
+		mistake("nack-ignored", "a nack was ignored", "Publish a nacked message again.", (*comparison).ignoredNack),
+		mistake("not-persistent", "not persistent", "Publish with delivery mode 2, to a durable queue.", (*comparison).lostInRestart),
+		mistake("consumed-without-acks", "consumed without acks", "Turn automatic acks off, and ack when the work is done.", (*comparison).lostWithoutAck),
+		mistake("acked-before-confirm", "acked before the next publish was confirmed",
+			"Publish the follow-up, wait for its confirm, and ack only then.", (*comparison).ackedEarly),
+		mistake("published-without-confirms", "published without confirms",
+			"Put the channel in confirm mode, and publish again whatever is not confirmed.", (*comparison).lostWithoutConfirms),
+		mistake("topology-not-restored", "queue or binding not restored after a reconnect",
+			"Declare and bind again on each new connection, before publishing.", (*comparison).lostUnrouted),
+		mistake("consumer-never-came-back", "consumer never came back",
+			"Consume again after each reconnect, closed channel and basic.cancel.", (*comparison).abandonedQueue),
+		mistake("never-reconnected", "never reconnected", "Dial again until it works, also if a new connection fails during its setup.", (*comparison).stayedAway),
+		mistake("unconfirmed-not-retried", "an unconfirmed publish was not retried",
+			"Keep each message until it is confirmed, and publish it again after a reconnect.", (*comparison).lostUnconfirmed),
+		mistake("prefetch-not-restored", "prefetch not restored after a reconnect",
+			"Send basic.qos on each new channel, before basic.consume.", (*comparison).lostPrefetch),
+	}
+}
+
+// Any fault may cause a second delivery, so that is named only where nothing else is.
+var deliveredTwice = detector{Mistake{
+	Name: "delivered-twice", Title: "delivered twice",
+	Advice: "That is allowed at any time, even while the first copy is being handled: make the handler idempotent.",
+}, (*comparison).doubled}
+
+func (c *comparison) mistakes() (found []Mistake) {
+	for _, d := range append(detectors(), deliveredTwice) {
+		if d.Evidence = d.find(c); d.Evidence != "" && (d.Name != deliveredTwice.Name || len(found) == 0) {
+			found = append(found, d.Mistake)
+		}
+	}
+	if len(found) > 0 && found[0].Name == givesUpAtStart.Name {
+		return found[:1]
+	}
+	return found
+}
+
+// lost returns the first lost message whose last publish fits, and that publish.
+func (c *comparison) lost(fits func(*publish) bool) (*message, *publish) {
+	for _, m := range c.messages {
+		if c.isLost(m) && fits(m.publishes[len(m.publishes)-1]) {
+			return m, m.publishes[len(m.publishes)-1]
+		}
+	}
+	return nil, nil
+}
+
+// guards counts the publishes with a key that had confirms or a transaction, and those that had not.
+func (t *traffic) guards(key string) (with, without int) {
+	for _, m := range t.withKey(key, (*message).wasPublished) {
+		for _, p := range m.publishes {
+			if p.guarded {
+				with++
+			} else {
+				without++
+			}
+		}
+	}
+	return with, without
+}
+
+// notRestored lists what the application had before the first fault and lacked afterwards, harmful or not.
+func (t *traffic) notRestored() (lacking []string) {
+	for _, key := range t.keys() {
+		if with, without := t.guards(key); with > 0 && without > 0 {
+			lacking = append(lacking, "confirms")
+		}
+	}
+	if (&comparison{traffic: t, baseline: t}).lostPrefetch() != "" {
+		lacking = append(lacking, "prefetch")
+	}
+	return lacking
+}
+
+// usuallyGuarded reports whether the publishes with a key have confirms until a fault strikes.
+func (c *comparison) usuallyGuarded(key string) bool {
+	messages := c.baseline.withKey(key, (*message).wasPublished)
+	return len(messages) > 0 && !slices.ContainsFunc(messages, func(m *message) bool {
+		p := m.publishes[0]
+		return !p.guarded && (!c.baseline.firstFault.happened() || p.index < c.baseline.firstFault.index)
+	})
+}
+
+func (c *comparison) gaveUpAtStart() string {
+	if len(c.messages) > 0 || len(c.baseline.messages) == 0 {
+		return ""
+	}
+	return c.stayedAway()
+}
+
+func (c *comparison) lostSinceConfirmsEnded() string {
+	for _, m := range c.messages {
+		for _, p := range m.publishes {
+			if !p.guarded && c.usuallyGuarded(m.key) {
+				return fmt.Sprintf("messages for %s had confirms at first, but %s was published without at %s", m.key, m.label(), ms(p.at))
+			}
+		}
+	}
+	return ""
+}
+
+func (c *comparison) ignoredNack() string {
+	if m, p := c.lost(func(p *publish) bool { return p.nacked && p.answer.happened() }); m != nil {
+		return fmt.Sprintf("%v was nacked at %s, and never published again", m, ms(p.answer.at))
+	}
+	return ""
+}
+
+func (c *comparison) lostInRestart() string {
+	for _, m := range c.messages {
+		for _, note := range m.notes {
+			switch {
+			case note.Kind != history.Dropped || m.wasStored() && !m.wasDisturbed():
+			case note.Reason == history.ReasonNotPersistent:
+				return fmt.Sprintf("%v was not persistent, and was lost when the broker stopped at %s", m, ms(note.At))
+			case note.Reason == history.ReasonQueueDeleted && c.vanished[note.Queue] == history.ReasonNotDurable:
+				return fmt.Sprintf("the queue %s is not durable, and %s was lost with it at %s", note.Queue, m.label(), ms(note.At))
+			}
+		}
+	}
+	return ""
+}
+
+func (c *comparison) lostWithoutAck() string {
+	for _, o := range c.orphans {
+		if o.taken.noAck {
+			return o.String()
+		}
+	}
+	for _, m := range c.messages {
+		for _, con := range c.consumers {
+			if con.noAck && c.left[con.queue] == 0 && c.isUndelivered(m) &&
+				slices.ContainsFunc(m.publishes, func(p *publish) bool { return slices.Contains(p.queues, con.queue) }) {
+				return fmt.Sprintf("%v left %s for a consumer that needs no ack, and never arrived", m, con.queue)
+			}
+		}
+	}
+	return ""
+}
+
+func (c *comparison) ackedEarly() string {
+	for _, o := range c.orphans {
+		confirmed := o.followUp != nil && slices.ContainsFunc(o.followUp.publishes, func(p *publish) bool { return p.answer.happened() && !p.nacked })
+		// A follow-up that has no confirms and is sent before the ack is another mistake.
+		if !o.taken.noAck && !confirmed && (o.acksEarly || c.usuallyGuarded(o.to)) {
+			return o.String()
+		}
+	}
+	return ""
+}
+
+func (c *comparison) lostWithoutConfirms() string {
+	unguarded := func(key string) bool {
+		_, without := c.baseline.guards(key)
+		return without > 0 && !c.usuallyGuarded(key)
+	}
+	if m, p := c.lost(func(p *publish) bool {
+		return !p.guarded && len(p.queues) == 0 && !p.arrived && unguarded(p.message.key)
+	}); m != nil {
+		return fmt.Sprintf("%v was published at %s, and nothing told the publisher that it never arrived", m, ms(p.at))
+	}
+	for _, m := range c.messages {
+		if c.isLost(m) && unguarded(m.key) && slices.ContainsFunc(m.notes, func(n history.Note) bool { return n.Reason == history.ReasonNotSynced }) {
+			return fmt.Sprintf("%v was not yet on disk when the broker crashed, and nothing told the publisher", m)
+		}
+	}
+	for _, o := range c.orphans {
+		if unguarded(o.to) {
+			return "messages for " + o.to + " have no confirms, so nothing tells the publisher when one is lost"
+		}
+	}
+	for _, m := range c.unsent {
+		// A gap before later messages is not the work of a publisher that stopped.
+		if usual := c.baseline.withKey(m.key, (*message).wasPublished); unguarded(m.key) && c.byIdentity[usual[len(usual)-1].identity] != nil {
+			return fmt.Sprintf("%v never arrived, and nothing told the publisher", m)
+		}
+	}
+	return ""
+}
+
+func (c *comparison) lostUnrouted() string {
+	for _, m := range c.messages {
+		for _, note := range m.notes {
+			if c.isLost(m) && c.firstFault.happened() && note.Reason == history.ReasonUnroutable {
+				return fmt.Sprintf("%v found no queue at %s", m, ms(note.At))
+			}
+		}
+	}
+	return ""
+}
+
+func (c *comparison) abandonedQueue() string {
+	for _, gone := range c.consumers {
+		replaced := slices.ContainsFunc(c.consumers, func(other *consumer) bool {
+			return other.queue == gone.queue && (!other.ended.happened() || other.ended.index > gone.ended.index)
+		})
+		if left := c.left[gone.queue]; gone.ended.happened() && !replaced && left > c.baseline.left[gone.queue] {
+			return fmt.Sprintf("the consumer of %s ended at %s and none followed; messages left there: %d", gone.queue, ms(gone.ended.at), left)
+		}
+	}
+	for _, usual := range c.baseline.consumers {
+		// A fault during the setup may keep a consumer from ever starting.
+		started := slices.ContainsFunc(c.consumers, func(other *consumer) bool { return other.queue == usual.queue })
+		if left := c.left[usual.queue]; !started && left > c.baseline.left[usual.queue] {
+			return fmt.Sprintf("%s never got its consumer; messages left there: %d", usual.queue, left)
+		}
+	}
+	return ""
+}
+
+func (c *comparison) stayedAway() string {
+	if c.firstFault.happened() && c.lastCut.index > max(c.lastDial.index, c.firstFault.index-1) {
+		return fmt.Sprintf("a connection ended at %s, and no other was opened afterwards", ms(c.lastCut.at))
+	}
+	return ""
+}
+
+func (c *comparison) lostUnconfirmed() string {
+	if m, p := c.lost(func(p *publish) bool { return p.guarded && !p.answer.happened() }); m != nil {
+		return fmt.Sprintf("%v was published at %s, never confirmed, and never published again", m, ms(p.at))
+	}
+	return ""
+}
+
+func (c *comparison) lostPrefetch() string {
+	for _, later := range c.consumers {
+		if later.prefetch > 0 || later.noAck || !c.firstFault.happened() || later.index < c.firstFault.index {
+			continue
+		}
+		for _, usual := range c.baseline.consumers {
+			if usual.queue == later.queue {
+				if usual.prefetch > 0 {
+					return fmt.Sprintf("the consumer of %s had a prefetch of %d, and came back at %s with no limit", later.queue, usual.prefetch, ms(later.at))
+				}
+				break
+			}
+		}
+	}
+	return ""
+}
+
+func (c *comparison) doubled() string {
+	if at := slices.IndexFunc(c.messages, c.isDoubled); at >= 0 {
+		return fmt.Sprintf("%v was delivered %d times", c.messages[at], c.messages[at].timesDelivered())
+	}
+	for _, m := range c.messages {
+		if usual := c.usual(m); usual != nil && m.copies() > max(usual.copies(), 1) {
+			return fmt.Sprintf("%v was published again, and the broker has both copies", m)
+		}
+	}
+	return ""
+}
+
+func (m *message) copies() (n int) {
+	for _, p := range m.publishes {
+		if len(p.queues) > 0 {
+			n++
+		}
+	}
+	return n
+}

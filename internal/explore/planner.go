@@ -1,0 +1,331 @@
+package explore
+
+import (
+	"cmp"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/target/fault"
+)
+
+// Planner makes plans for a test, the most promising first, without end. It is for one goroutine at a time.
+//
+// A move is an action at a moment of a kind of event. Each plan takes the move that has been tried least, in proportion
+// to how often it uncovers a bug, and a different event of that kind each time. Single faults at messages come first.
+// Then they take turns with pairs, whose second fault strikes during the recovery from the first, and with single faults
+// during the setup.
+type Planner struct {
+	actions  []fault.Action
+	longest  time.Duration
+	random   *rand.Rand
+	baseline *history.History
+	points   []point
+	// fickle holds the routing keys that differ from run to run, and so cannot name an event.
+	fickle     map[string]bool
+	recoveries []recovery
+
+	planned int
+	tried   map[tally]int
+}
+
+// recovery is what the test did after a fault that it survived.
+type recovery struct {
+	first  fault.Spec
+	points []point
+	// suspect means that it came back with less than it had, such as without confirms.
+	suspect bool
+}
+
+type move struct {
+	kind
+	when   moment
+	action fault.Action
+}
+
+// tally is something whose tries are counted. Its fields that are zero are not looked at.
+type tally struct {
+	move
+	paired bool
+	first  fault.Action
+}
+
+// NewPlanner returns a planner for the actions, in whose plans nothing lasts longer than longest.
+func NewPlanner(baseline *history.History, actions []fault.Action, longest time.Duration, seed uint64) *Planner {
+	p := &Planner{
+		actions: actions, longest: longest, random: rand.New(rand.NewPCG(seed, 0)), baseline: baseline,
+		points: withoutTeardown(pointsOf(baseline, 0)), fickle: map[string]bool{}, tried: map[tally]int{},
+	}
+	// Many keys are one for each message, more than one for each flow of them.
+	const mostKeys = 8
+	if keys := keysOf(p.points); len(keys) > mostKeys {
+		p.fickle = keys
+	}
+	return p
+}
+
+func keysOf(points []point) map[string]bool {
+	keys := map[string]bool{}
+	for _, p := range points {
+		if p.key != "" {
+			keys[p.key] = true
+		}
+	}
+	return keys
+}
+
+// HasPlans reports whether any of the actions applies to the test.
+func (p *Planner) HasPlans() bool {
+	return len(p.moves(p.points, true))+len(p.moves(p.points, false)) > 0
+}
+
+// Learn takes in what a run has shown.
+func (p *Planner) Learn(run *Run) {
+	if _, failed := run.TestFailure(); failed {
+		return
+	}
+	seen := keysOf(pointsOf(run.History, 0))
+	for key := range keysOf(p.points) {
+		if !seen[key] {
+			p.fickle[key] = true
+		}
+	}
+	struck := slices.IndexFunc(run.History.Events, isFault)
+	if len(run.Plan) != 1 || struck < 0 {
+		return
+	}
+	r := recovery{first: run.Plan[0], points: withoutTeardown(pointsOf(run.History, struck))}
+	if r.first.Do.Disconnects() {
+		older := 0
+		for _, event := range run.History.Events[:struck] {
+			older = max(older, event.Conn)
+		}
+		r.points = slices.DeleteFunc(r.points, func(at point) bool { return at.conn <= older })
+		r.suspect = len(read(run.History).notRestored()) > 0
+	}
+	const mostPoints, mostRecoveries = 200, 200
+	if r.points = slices.Clone(r.points[:min(len(r.points), mostPoints)]); len(r.points) > 0 {
+		p.recoveries = append(p.recoveries[max(len(p.recoveries)-mostRecoveries, 0):], r)
+	}
+}
+
+// Next returns the next plan. The planner must have plans.
+func (p *Planner) Next() Plan {
+	const singlesFirst = 20
+	type round struct{ paired, messages bool }
+	single, pair, pairInSetup, singleInSetup := round{false, true}, round{true, true}, round{true, false}, round{false, false}
+	turns := []round{pair, pairInSetup, single, pair, pairInSetup, single, singleInSetup, single}
+	turn := single
+	if p.planned >= singlesFirst {
+		turn = turns[(p.planned-singlesFirst)%len(turns)]
+	}
+	p.planned++
+	for _, r := range []round{turn, single, singleInSetup} {
+		if plan := p.best(p.starts(r.paired), r.messages); plan != nil {
+			return plan
+		}
+	}
+	return nil
+}
+
+// starts returns what a fault may follow: the undisturbed run, or else a few of the recoveries.
+func (p *Planner) starts(paired bool) []recovery {
+	const sampled = 8
+	switch {
+	case !paired:
+		return []recovery{{points: p.points}}
+	case len(p.recoveries) == 0:
+		// Until one has been seen, a recovery is taken to look like the start.
+		first := p.best(p.starts(false), true)
+		if first == nil {
+			return nil
+		}
+		return []recovery{{first: first[0], points: p.points}}
+	}
+	var starts []recovery
+	for i, at := range p.random.Perm(len(p.recoveries)) {
+		if r := p.recoveries[at]; i < sampled || r.suspect && len(starts) < 2*sampled {
+			starts = append(starts, r)
+		}
+	}
+	return starts
+}
+
+// best returns the plan of the most promising move after any of the starts, or nil if there is none.
+func (p *Planner) best(starts []recovery, messages bool) Plan {
+	var chosen move
+	var start *recovery
+	least := 0.0
+	for i := range starts {
+		r := &starts[i]
+		for _, m := range append(p.moves(r.points, messages), p.movesDuring(r.first, messages)...) {
+			cost := p.wear(r.first.Do, m) / promise(m) * (1 + p.random.Float64()/8)
+			if r.suspect {
+				cost /= 3
+			}
+			if start == nil || cost < least {
+				chosen, start, least = m, r, cost
+			}
+		}
+	}
+	if start == nil {
+		return nil
+	}
+	spec := p.place(*start, chosen)
+	for _, t := range talliesOf(start.first.Do, chosen) {
+		p.tried[t.tally]++
+	}
+	if spec.Then {
+		return Plan{start.first, spec}
+	}
+	return Plan{spec}
+}
+
+type weightedTally struct {
+	tally
+	weight float64
+}
+
+// talliesOf lists what a try of the move wears out, each with how much that discourages another.
+func talliesOf(first fault.Action, m move) []weightedTally {
+	paired := first != ""
+	return []weightedTally{
+		{tally{m, paired, first}, 4},
+		{tally{m, paired, "any"}, 4},
+		{tally{move{kind: m.kind, when: m.when}, paired, ""}, 0.5},
+		{tally{move{action: m.action}, paired, ""}, 0.125},
+	}
+}
+
+func (p *Planner) wear(first fault.Action, m move) float64 {
+	wear := 1.0
+	for _, t := range talliesOf(first, m) {
+		wear += t.weight * float64(p.tried[t.tally])
+	}
+	return wear
+}
+
+// promise rates a move by the usual mistake that it uncovers.
+func promise(m move) float64 {
+	publish, confirm := m.event == publishEvent, m.event == fault.Confirm
+	switch is := func(when moment, action fault.Action) bool { return m.when == when && m.action == action }; {
+	case publish && is(before, fault.Reset): // loses what is published without confirms
+		return 12
+	case m.action == fault.NackPublish, // is ignored
+		m.isAnswer() && is(before, fault.Reset), confirm && is(before, fault.Reset), // deliver and publish twice
+		m.isAnswer() && is(after, fault.Reset),                                         // loses what was to follow an early ack
+		m.isDelivery() && is(before, fault.Restart), confirm && is(after, fault.Crash), // lose what is not persistent
+		m.isDelivery() && is(soonAfter, fault.Reset): // strikes while the handler works
+		return 8
+	case m.isDelivery() && (is(before, fault.Reset) || is(after, fault.CloseConnection)), // lose what needs no ack, and consumers
+		m.action == fault.HoldConfirms, publish && is(before, fault.Stall), m.event == "": // make a publisher give up waiting
+		return 5
+	case !m.isAboutMessage() && is(before, fault.Reset) && !strings.HasSuffix(m.event, "-ok"): // breaks off each step of the setup
+		return 8
+	case m.when == inside:
+		return 0.5
+	case m.action == fault.Reset:
+		return 2
+	}
+	return 1
+}
+
+// usable drops a key that cannot name an event in another run.
+func (p *Planner) usable(at point) point {
+	if at.key != "" && (p.fickle[at.key] || !slices.ContainsFunc(p.points, func(known point) bool { return known.key == at.key })) {
+		return at.withoutKey()
+	}
+	return at
+}
+
+// moves lists those at the points about messages, or else at the others.
+func (p *Planner) moves(points []point, messages bool) (moves []move) {
+	raw, kinds := map[kind]bool{}, map[kind]bool{}
+	for _, at := range points {
+		if !raw[at.kind] {
+			raw[at.kind], kinds[p.usable(at).kind] = true, true
+		}
+	}
+	// The order in which they first came may depend on a race.
+	byName := func(a, b kind) int {
+		return cmp.Or(cmp.Compare(a.event, b.event), cmp.Compare(a.key, b.key), cmp.Compare(a.from, b.from))
+	}
+	for _, k := range slices.SortedFunc(maps.Keys(kinds), byName) {
+		for _, action := range p.actions {
+			if k.isAboutMessage() != messages || !applies(action, k, kinds) {
+				continue
+			}
+			for _, when := range []moment{before, inside, after, soonAfter} {
+				if when == before || action.Cue() == "" {
+					moves = append(moves, move{k, when, action})
+				}
+			}
+		}
+	}
+	return moves
+}
+
+func applies(action fault.Action, k kind, kinds map[kind]bool) bool {
+	switch action {
+	case fault.NackPublish:
+		return k.event == publishEvent && kinds[kind{event: fault.Confirm, key: k.key}]
+	case fault.CancelConsumer:
+		return k.event == deliverEvent || k.event == "basic.consume-ok"
+	case fault.CloseChannel:
+		return !strings.HasPrefix(k.event, "connection.")
+	}
+	return action.Cue() == "" || action.Cue() == k.event
+}
+
+// movesDuring lists the moves that end connections while a first fault still holds things up. They name no event.
+func (p *Planner) movesDuring(first fault.Spec, messages bool) (moves []move) {
+	for _, action := range p.actions {
+		if messages && first.For > 0 && !first.Do.Disconnects() && (action == fault.Reset || action == fault.Crash) {
+			moves = append(moves, move{action: action})
+		}
+	}
+	return moves
+}
+
+// place picks the event at which a move strikes this time, and how long it lasts.
+func (p *Planner) place(start recovery, m move) fault.Spec {
+	paired := start.first.Do != ""
+	spec := fault.Spec{Do: m.action, At: start.first.For * 3 / 4}
+	if m.event != "" {
+		var points []point
+		for _, at := range start.points {
+			if at.event == m.event && at.from == m.from && (m.key == "" || at.key == m.key) {
+				points = append(points, at)
+			}
+		}
+		at := points[p.pick(len(points), p.tried[tally{move{kind: m.kind, when: m.when}, paired, ""}], paired)]
+		if m.key == "" {
+			at = at.withoutKey()
+		}
+		spec = at.strike(m.action, m.when)
+		spec.Delay = min(spec.Delay, p.longest)
+	}
+	if spec.Then = paired; m.action.Lasts() {
+		spec.For = p.longest
+		// A hold is of use only if someone gives up waiting. The other faults are mostly brief.
+		if tries := p.tried[tally{move{action: m.action}, paired, ""}]; paired || m.action != fault.HoldConfirms && tries%3 != 1 {
+			spec.For /= 4
+		}
+	}
+	return spec
+}
+
+// pick chooses among n events of one kind: first those at which bugs like to hide, and later any.
+func (p *Planner) pick(n, tries int, paired bool) int {
+	likely := []int{1, n - 1, 0, n / 2}
+	if paired {
+		likely = []int{0, 1}
+	}
+	if tries < len(likely) {
+		return min(likely[tries], n-1)
+	}
+	return p.random.IntN(n)
+}
