@@ -21,9 +21,10 @@ import (
 const (
 	// prefix is as long as a session's, so that limits on names fall as they do in a run.
 	prefix = "conform-bug-"
-	// pause lets the broker come to rest after a lockstep step, and lockstepScale keeps deadlines clear of the pauses.
-	pause         = 20 * time.Millisecond
-	lockstepScale = 10
+	// pause lets the broker come to rest after a lockstep step.
+	pause = 20 * time.Millisecond
+	// Times are stretched by largestScale at most, and a capture to longestStretched at most.
+	largestScale, longestStretched = 10, 30 * time.Second
 	// observer is the support's actor for whatever no step does.
 	observer = "observer"
 )
@@ -36,10 +37,7 @@ func Go(s *scenario.Scenario) ([]byte, error) {
 	if len(s.Faults) > 0 {
 		return nil, fmt.Errorf("amqp091-go cannot express fault 1 (%v): a client cannot bring it about", s.Faults[0])
 	}
-	p := &program{scenario: s, serials: s.Serials(), scale: 1, madeUp: map[string]string{}}
-	if s.Pacing() == scenario.Lockstep && s.Has(func(step *scenario.Step) bool { return step.Wait != nil }) {
-		p.scale = lockstepScale
-	}
+	p := &program{scenario: s, serials: s.Serials(), scale: scaleOf(s), madeUp: map[string]string{}}
 	var err error
 	if p.names, err = execute.NewRewriter(s, execute.RewriteConfig{Prefix: prefix, User: "guest", Scale: p.scale}); err != nil {
 		return nil, err
@@ -50,6 +48,29 @@ func Go(s *scenario.Scenario) ([]byte, error) {
 		return nil, p.err
 	}
 	return link(p.header(), p.main())
+}
+
+// scaleOf stretches times where the delays of a real run could change the order of events: between the pauses of a lockstep
+// scenario, and in a short capture, whose clients may have raced within a millisecond.
+func scaleOf(s *scenario.Scenario) int {
+	var length time.Duration
+	for _, step := range s.Steps {
+		if length = max(length, step.At); step.Wait != nil {
+			length += *step.Wait
+		}
+	}
+	switch {
+	case s.Pacing() == scenario.Lockstep && length > 0:
+		return largestScale
+	case s.Pacing() == scenario.Script && s.Has(func(step *scenario.Step) bool { return isCaptured(step) && step.At > 0 }):
+		return int(min(max(longestStretched/length, 1), largestScale))
+	}
+	return 1
+}
+
+// isCaptured reports whether a step is written as the tap writes what a client did.
+func isCaptured(step *scenario.Step) bool {
+	return step.Send != nil || step.Connect != nil && step.At > 0
 }
 
 // program is a main function in the making.
@@ -67,6 +88,9 @@ type program struct {
 	queues, exchanges []string
 	madeUp            map[string]string
 	concurrent        bool
+	// captured means that the step being written is from a capture, and liberties says how the program differs there.
+	captured  bool
+	liberties []string
 }
 
 func (p *program) line(format string, args ...any) { fmt.Fprintf(&p.body, format+"\n", args...) }
@@ -74,6 +98,16 @@ func (p *program) line(format string, args ...any) { fmt.Fprintf(&p.body, format
 func (p *program) refuse(format string, args ...any) {
 	if p.err == nil {
 		p.err = errors.New(text.Line(fmt.Sprintf("amqp091-go cannot express %s: %s", p.place, fmt.Sprintf(format, args...))))
+	}
+}
+
+// approximate is refuse for a detail that some other client put on the wire. A capture is wanted without it, with a word
+// in the header. In any other scenario the detail is there on purpose.
+func (p *program) approximate(what string) {
+	if !p.captured {
+		p.refuse("%s", what)
+	} else if !slices.Contains(p.liberties, what) {
+		p.liberties = append(p.liberties, what)
 	}
 }
 
@@ -88,10 +122,13 @@ func (p *program) header() string {
 		lines = append(lines, "It judges nothing: it prints what the broker sends, and at the end what is left in each queue.")
 	}
 	if p.scale > 1 {
-		lines = append(lines, fmt.Sprintf("Times are %d times the scenario's, which keeps them clear of the pauses between steps.", p.scale))
+		lines = append(lines, fmt.Sprintf("Times are %d times the scenario's, so that the delays of a real run do not change the order of events.", p.scale))
 	}
 	if n := p.scenario.Network; n.Jitter > 0 || n.Bandwidth > 0 || n.Buffer > 0 || n.Split {
 		lines = append(lines, "Of the scenario's network it reproduces the latency alone.")
+	}
+	for _, liberty := range p.liberties {
+		lines = append(lines, "amqp091-go differs from the captured client: "+text.Line(liberty)+".")
 	}
 	return "// " + strings.Join(lines, "\n// ") + "\n"
 }
@@ -175,6 +212,7 @@ func (p *program) writeStep(i int) {
 	const longestComment = 160
 	step := &p.scenario.Steps[i]
 	p.place = fmt.Sprintf("step %d (%s)", i+1, step.Verb())
+	p.captured = isCaptured(step)
 	p.line("\n// %d. %.*s", i+1, longestComment, text.Line(strings.Join(strings.Fields(file.StepLine(*step)), " ")))
 	if step.At > 0 {
 		p.line("SleepUntil(%s)", p.time(step.At))

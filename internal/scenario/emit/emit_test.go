@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -45,7 +46,7 @@ var _ = DescribeTable("what amqp091-go cannot express is named", func(content, w
 	Entry(nil, "steps: [send: {method: {basic.recover-async: {}}}]", "step 1 (send): it has no call for basic.recover-async"),
 	Entry(nil, "steps: [publish: {priority: 0}]", "step 1 (publish): it leaves out a property that is zero or empty, as in priority=0"),
 	Entry(nil, "steps: [publish: {cluster-id: c}]", "step 1 (publish): it has no cluster-id"),
-	Entry(nil, "steps: [publish: {headers: {h: !longlong 1}}]", "step 1 (publish): it has no field type for longlong(1)"),
+	Entry(nil, "steps: [publish: {headers: {h: !longlong 1}}]", "step 1 (publish): it has no field type for longlong"),
 	Entry(nil, "steps: [connect: {capabilities: {basic.nack: false}}]", "step 1 (connect): it always announces"),
 )
 
@@ -85,6 +86,15 @@ var _ = Describe("a program", func() {
 		Expect(written).To(BeNumerically(">", 20))
 	})
 
+	It("says where it must differ from the client in a capture", func() {
+		source, err := emit.Go(parse(`steps:
+  - {connect: {capabilities: {connection.blocked: true}}, at: 1ms}
+  - {send: {method: {basic.publish: {}}, properties: {priority: 0, headers: {h: !longlong 1}}}, at: 2ms}`))
+		Expect(err).NotTo(HaveOccurred())
+		header, _, _ := strings.Cut(string(source), "package main")
+		Expect(header).To(And(ContainSubstring("capability consumer_cancel_notify"), ContainSubstring("priority=0"), ContainSubstring("writes int64")))
+	})
+
 	It("keeps a scenario's words inside comments and strings", func() {
 		source, err := emit.Go(parse("about: \"a\\npanic(1)\\r\\e\"\nsteps: [publish: {key: \"\\\")\\npanic(2)\", body: \"*/\\npanic(3)\"}]"))
 		Expect(err).NotTo(HaveOccurred())
@@ -121,7 +131,8 @@ var _ = Describe("a program", func() {
 			broker := brokertest.Start(GinkgoT())
 			output, code := run(ctx, broker.URL)
 			Expect(code).To(BeZero(), output)
-			Expect(output).To(And(ContainSubstring(`"redeliveries": 2`), ContainSubstring("x-death"), ContainSubstring("channel-close 404")))
+			Expect(output).To(And(ContainSubstring(`"redeliveries": 2`), ContainSubstring("x-death"), ContainSubstring("channel-close 404"),
+				Not(ContainSubstring("PRECONDITION_FAILED"))))
 			Expect(broker.Queues()).To(BeEmpty())
 		})
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
+	"github.com/conform/conform/internal/scenario/execute"
 )
 
 // eventKinds gives the support's name for each kind that a script counts.
@@ -137,6 +138,11 @@ func (p *program) writeArrival(step *scenario.Step, a awaited) {
 	check(a.code != 0, `Want("the code", e.Code, %d)`, a.code)
 	check(a.verdict != "", `Want("the verdict", e.Text, %q)`, a.verdict)
 	check(expect.NotBefore > 0 || expect.NotAfter > 0, "WantBetween(e, %s, %s)", p.time(expect.NotBefore), p.time(expect.NotAfter))
+	if address := expect.Properties.ReplyTo; strings.HasPrefix(address, execute.ReplyQueue+".") {
+		// The broker makes up another address for direct replies in each run.
+		check(true, "madeUp.Store(%q, e.ReplyTo)", address)
+		p.madeUp[address] = fmt.Sprintf("ServerNamed(%q)", address)
+	}
 	if len(checks) == 0 {
 		p.line("Next(%s)", a.filter(step))
 	} else {

@@ -37,6 +37,8 @@ func duration(d time.Duration) string {
 		return fmt.Sprintf("%d*time.Second", d/time.Second)
 	case d%time.Millisecond == 0:
 		return fmt.Sprintf("%d*time.Millisecond", d/time.Millisecond)
+	case d%time.Microsecond == 0:
+		return fmt.Sprintf("%d*time.Microsecond", d/time.Microsecond)
 	}
 	return fmt.Sprintf("%d*time.Nanosecond", d)
 }
@@ -90,6 +92,9 @@ func (p *program) fieldValue(value any) string {
 		return fmt.Sprintf("[]byte(%q)", v)
 	case int8, uint8, int16, uint16, int32, uint32, int64:
 		return fmt.Sprintf("%T(%d)", v, v)
+	case wire.LongLong:
+		p.approximate("it has no field type for longlong, and writes int64")
+		return p.fieldValue(int64(v))
 	case float32:
 		return "float32(" + float(float64(v)) + ")"
 	case float64:
@@ -124,11 +129,11 @@ func (p *program) table(table wire.Table) string {
 
 func (p *program) properties(props *wire.Properties) string {
 	if props.Has(wire.FlagClusterID) {
-		p.refuse("it has no cluster-id property")
+		p.approximate("it has no cluster-id property")
 	}
 	// No broker tells an empty table of headers from none.
 	if blank := props.Blank &^ wire.FlagHeaders; blank != 0 {
-		p.refuse("it leaves out a property that is zero or empty, as in %s", wire.FormatProperties(&wire.Properties{Blank: blank}))
+		p.approximate("it leaves out a property that is zero or empty, as in " + wire.FormatProperties(&wire.Properties{Blank: blank}))
 	}
 	timestamp := "0"
 	if props.Timestamp != 0 {

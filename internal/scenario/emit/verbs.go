@@ -31,7 +31,7 @@ func (p *program) writeVerb(i int) {
 	case step.Disconnect != nil:
 		p.line("Disconnect(%q, %t)", step.Actor(), step.Disconnect.Abrupt)
 	case step.OpenChannel != nil:
-		p.line("%s", ch)
+		p.line("OpenAfresh(%q, %d)", step.Actor(), step.ChannelNumber())
 	case step.AwaitConfirms != nil:
 		p.line("%s.AwaitConfirms(1)", ch)
 	case step.Mark != nil:
@@ -53,8 +53,11 @@ func (p *program) writeVerb(i int) {
 
 func (p *program) writeConnect(step *scenario.Step) {
 	c := step.Connect
-	if c.Capabilities != nil {
-		p.refuse("it always announces its own capabilities")
+	// The broker treats a client alike whatever else it announces, once it has logged in.
+	for _, heard := range []string{"consumer_cancel_notify", "connection.blocked"} {
+		if announced, _ := wire.Lookup[bool](c.Capabilities, heard); c.Capabilities != nil && !announced {
+			p.approximate("it always announces the capability " + heard)
+		}
 	}
 	p.line("Connect(%q, amqp.Config{%s})", step.Actor(), fields("Heartbeat", duration(c.Heartbeat), "FrameSize", c.FrameMax))
 }

@@ -79,6 +79,17 @@ func Open(name string, number int) *Channel {
 	return ch
 }
 
+// OpenAfresh is Open for a new channel, which is not in confirm mode just because a closed one of its number was.
+func OpenAfresh(name string, number int) {
+	a := actor(name)
+	a.Lock()
+	if old := a.channels[number]; old != nil && old.IsClosed() {
+		delete(a.channels, number)
+	}
+	a.Unlock()
+	Open(name, number)
+}
+
 func (a *Actor) connect(name string) {
 	if a.conn != nil && !a.conn.IsClosed() {
 		return
@@ -202,7 +213,7 @@ func NameQueue(name string) func(amqp.Queue, error) {
 	}
 }
 
-// ServerNamed returns what the broker called a queue.
+// ServerNamed returns what the broker called a queue, or an address for direct replies.
 func ServerNamed(name string) string {
 	actual, _ := madeUp.LoadOrStore(name, "conform-bug-undeclared")
 	return actual.(string)

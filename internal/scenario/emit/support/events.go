@@ -17,6 +17,7 @@ type Event struct {
 	Kind, Actor          string
 	Channel, Code        int
 	Consumer, Body, Text string
+	ReplyTo              string
 	Tag                  uint64
 	Redelivered          bool
 	Headers              amqp.Table

@@ -120,7 +120,7 @@ func (ch *Channel) receive(d amqp.Delivery, autoAck bool) {
 	}
 	ch.record(Event{
 		Kind: "delivery", Consumer: d.ConsumerTag, Tag: d.DeliveryTag, Body: cmp.Or(unpadded(d.Body), d.MessageId),
-		Redelivered: d.Redelivered, Headers: d.Headers,
+		Redelivered: d.Redelivered, Headers: d.Headers, ReplyTo: d.ReplyTo,
 	})
 }
 

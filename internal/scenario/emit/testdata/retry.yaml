@@ -38,3 +38,20 @@ steps:
   - expect: {method: {basic.return: {reply-code: 312}}, body: lost}
   - declare-queue: {queue: missing, passive: true}
   - expect: {method: {channel.close: {reply-code: 404}}}
+  # From here on it is written as a capture is.
+  - {connect: {heartbeat: 1m0s, capabilities: {authentication_failure_close: true, connection.blocked: true, consumer_cancel_notify: true}}, by: c1}
+  - {send: {method: {queue.declare: {queue: calls, exclusive: true}}}, by: c1}
+  - {expect: {method: {queue.declare-ok: {queue: calls}}}, by: c1}
+  - {send: {method: {basic.consume: {queue: amq.rabbitmq.reply-to, consumer-tag: caller, no-ack: true}}}, by: c1}
+  - {expect: {method: {basic.consume-ok: {consumer-tag: caller}}}, by: c1}
+  - {send: {method: {basic.publish: {routing-key: calls}}, properties: {reply-to: amq.rabbitmq.reply-to, priority: 0}, body: ping}, by: c1}
+  - {send: {method: {basic.get: {queue: calls, no-ack: true}}}, by: c1}
+  - {expect: {method: {basic.get-ok: {}}, properties: {reply-to: amq.rabbitmq.reply-to.g1h2captured}, body: ping}, by: c1}
+  - {send: {method: {basic.publish: {routing-key: amq.rabbitmq.reply-to.g1h2captured}}, body: pong}, by: c1}
+  - {expect: {method: {basic.deliver: {consumer-tag: caller}}, body: pong}, by: c1}
+  - {confirm: {}, by: c1}
+  - {send: {method: {queue.declare: {queue: missing, passive: true}}}, by: c1}
+  - {expect: {method: {channel.close: {reply-code: 404}}}, by: c1}
+  - {open-channel: {}, by: c1}
+  - {tx: {}, by: c1}
+  - {commit: {}, by: c1}
