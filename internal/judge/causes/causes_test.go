@@ -1,0 +1,102 @@
+package causes_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/judge/causes"
+	"github.com/conform/conform/internal/judge/property"
+	"github.com/conform/conform/internal/run/result"
+)
+
+var _ = DescribeTable("the symptom is the same whichever judge noticed it", func(symptom string, failures ...result.Failure) {
+	for _, f := range failures {
+		Expect(causes.Observe(f, nil, -1).Symptom).To(Equal(symptom), f.Check)
+	}
+},
+	Entry(nil, "not-flagged", result.Failure{Check: "redelivery-is-flagged/quorum"},
+		result.Failure{Check: "redelivered", Got: `ch1 basic.get-ok body=" redelivered"`}, result.Failure{Check: "nack/classic/redelivered"}),
+	Entry(nil, "missing", result.Failure{Check: "publish/quorum/too-few-ready"}, result.Failure{Check: "message", Got: "basic.get-empty, still after 10s"},
+		result.Failure{Check: "message-count", Want: `message-count=10 on "q1"`, Got: "message-count=9"}),
+	Entry(nil, "refused/basic.recover/540",
+		result.Failure{Check: "message", Want: "m1", Got: `ch0 connection.close 540 "no channel.close 404 here" on basic.recover`},
+		result.Failure{Check: "valid-requests-succeed/basic.recover", Want: "no close", Got: "ch0 connection.close 540 on basic.recover"}),
+	Entry(nil, "wrong-code/channel.close/connection.close", result.Failure{Check: "refusal", Want: "ch0 connection.close 530", Got: "ch2 channel.close 530"}),
+	Entry(nil, "accepted/basic.ack/406", result.Failure{Check: "refusal", Sent: "ch1 basic.nack", Want: "ch1 channel.close 406", Got: "no error"},
+		result.Failure{Check: "invalid-requests-fail/basic.reject", Want: "a close with 406 PRECONDITION_FAILED", Got: "success"}),
+	Entry(nil, "unanswered/tx.select", result.Failure{Check: "answers/tx.select"},
+		result.Failure{Check: "tx.select-ok", Want: "ch2 tx.select-ok", Got: "nothing came in time (10s)"}),
+	Entry(nil, "type/x-death's_count", result.Failure{Check: "x-death-is-exact", Want: `{count: 1, queue: "q"}`, Got: `{queue: "q", count: int32(1)}`}),
+)
+
+var _ = It("has a symptom for every property", func() {
+	// These tell their symptom by the close that they show.
+	refusals := []string{"valid-requests-succeed", "invalid-requests-fail", "refusals-have-the-right-code"}
+	for _, p := range property.All() {
+		if !slices.Contains(refusals, p.Name) {
+			Expect(causes.Observe(result.Failure{Check: p.Name, Got: "ch1 basic.qos-ok"}, nil, -1).Symptom).
+				To(Or(Not(HavePrefix("stray/")), Satisfy(func(string) bool { return p.Name == "replies-answer-requests" })), p.Name)
+		}
+	}
+})
+
+var _ = It("finds the uses up to the offence, and none after it", func() {
+	h := new(history.History)
+	add := func(kind history.Kind, method wire.Method) {
+		h.Add(history.Event{Kind: kind, Conn: 1, Command: wire.Command{Channel: 1, Method: method}})
+	}
+	add(history.Sent, &wire.QueueDeclare{Queue: "q", Arguments: wire.NewTable("x-message-ttl", 5, "x-made-up", 1)})
+	add(history.Sent, &wire.QueueDeclare{Queue: "q", Passive: true})
+	add(history.Sent, &wire.BasicGet{Queue: "q"})
+	add(history.Received, &wire.BasicGetOk{DeliveryTag: 1})
+	add(history.Sent, &wire.ChannelClose{})
+	add(history.Sent, &wire.QueuePurge{Queue: "q"})
+	Expect(causes.Observe(result.Failure{Check: "message"}, h, 4).Uses).
+		To(HaveExactElements("basic.get", "close-with-unacked", "get-with-ack", "given-back", "ttl", "x-message-ttl"))
+})
+
+// causesOf takes failures as a symptom and uses, and gives each cause as its id and the indexes of its failures.
+func causesOf(failures ...string) (found []string) {
+	run := new(result.Run)
+	for i, failure := range failures {
+		words := strings.Fields(failure)
+		o := result.Observation{Symptom: words[0], Severity: result.Behaviour, Uses: words[1:]}
+		if o.Symptom == "lost" {
+			o.Severity = result.Loss
+		}
+		run.Results = append(run.Results, result.Result{ID: fmt.Sprint(i), Failures: []result.Failure{{Observed: o}}})
+	}
+	causes.Assign(run)
+	for _, c := range run.Causes {
+		found = append(found, c.ID+" "+strings.ReplaceAll(strings.Join(slices.Sorted(slices.Values(c.Failures)), ""), ":", ""))
+	}
+	return found
+}
+
+var _ = Describe("grouping", func() {
+	It("joins the symptoms of one defect, and parts defects that share only what most cases use", func() {
+		Expect(causesOf(
+			"missing basic.get x-expires", "queue-gone basic.get confirm.select x-expires", "order basic.get prefetch x-expires",
+			"missing basic.get confirm.select queue.purge", "lost basic.get queue.purge",
+		)).To(HaveExactElements("queue.purge 34", "x-expires 012"))
+	})
+
+	It("takes a rare wrong field for a side effect, but never a changed body", func() {
+		Expect(causesOf("missing queue.purge", "extra queue.purge", "order queue.purge", "flagged queue.purge", "body queue.purge")).
+			To(HaveExactElements("queue.purge 0123", "body 4"))
+	})
+
+	It("gives a client's defect one cause, whichever listener showed it", func() {
+		run := &result.Run{Target: result.Target{Client: true}, Results: []result.Result{{ID: "gate/confirm", Failures: []result.Failure{
+			{Check: "frame-size"}, {Check: "event-as-sent/confirm/NotifyConfirm/acked"}, {Check: "event-as-sent/confirm/NotifyPublish/acked"},
+		}}}}
+		causes.Assign(run)
+		Expect(run.Causes).To(HaveExactElements(And(HaveField("Severity", result.Loss), HaveField("Failures", HaveLen(2))), HaveField("ID", "check/frame-size")))
+	})
+})
