@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
+	"github.com/conform/conform/internal/run/runner"
 	"github.com/conform/conform/internal/text"
 )
 
@@ -21,6 +23,8 @@ const (
 
 // progressDisplay observes a run. It draws on a timer of its own, so that counting a case costs next to nothing.
 type progressDisplay struct {
+	failuresTold int
+
 	out          io.Writer
 	duration     time.Duration
 	total        int
@@ -74,6 +78,16 @@ func (d *progressDisplay) CaseDone(failed bool) {
 func (d *progressDisplay) News(line string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	// Hundreds of failures would bury the other news, and the report has them all.
+	const mostFailures = 10
+	if strings.HasPrefix(line, runner.NewsOfFailure) {
+		switch d.failuresTold++; {
+		case d.failuresTold == mostFailures+1:
+			line = "further failures are left for the report"
+		case d.failuresTold > mostFailures:
+			return
+		}
+	}
 	d.clear()
 	_, _ = fmt.Fprintln(d.out, text.Line(line))
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/run/result"
 )
 
@@ -27,6 +28,8 @@ type found struct {
 	*group
 	// declared means that the failures name their cause themselves.
 	declared bool
+	// urgency orders causes of one severity. A proven loss or a broken prerequisite is 1, and a missing feature -1.
+	urgency int
 }
 
 func assign(run *result.Run) []found {
@@ -82,7 +85,7 @@ func declaredCause(m result.Member) string {
 		return result.ListedButPassed
 	case m.Failure.Defect.ID != "":
 		return "defect/" + m.Failure.Defect.ID
-	case strings.HasPrefix(m.Result.ID, "feature/") && m.Failure.Observed.Severity != result.Crash:
+	case m.Failure.Check == result.MissingFeature && m.Result.FoundLack():
 		return m.Result.ID
 	}
 	return ""
@@ -97,7 +100,11 @@ func describeDeclared(g *group) found {
 	case lead.Failure.Defect.ID != "":
 		c.Summary = lead.Failure.Defect.Summary
 	default:
-		c.Severity, c.Summary = result.Behaviour, headline(lead)
+		c.Severity, c.urgency = result.Behaviour, -1
+		c.Summary, _, _ = strings.Cut(headline(lead), ": ")
+		if slices.Contains(feature.Prerequisites.Names(), lead.Result.Lacks) {
+			c.urgency = 1
+		}
 	}
 	return c
 }
@@ -117,8 +124,11 @@ func describe(g *group) found {
 		return cmp.Or(slices.Compare(distance(a, worst), distance(b, worst)), cmp.Compare(a.Name(), b.Name()))
 	})
 	c := found{group: g, Cause: result.Cause{Severity: worst.Failure.Observed.Severity, Summary: phraseOf(symptomOf(worst))}}
+	if kindOf(symptomOf(worst)).severity == result.Loss {
+		c.urgency = 1
+	}
 	needs := g.needs()
-	if c.ID = g.subject; len(needs) > 0 && needs[0] != g.subject && kindOf(g.subject).reach == drift {
+	if c.ID = g.subject; len(needs) > 0 && needs[0] != g.subject && (kindOf(g.subject).reach == drift || g.parted) {
 		c.ID += "+" + needs[0]
 	}
 	switch {
@@ -175,9 +185,7 @@ func headline(m result.Member) string {
 	return cmp.Or(line, m.Failure.Check)
 }
 
-// byHarm puts the worst first. Of two losses, one that a property has proved goes before a message that was not found.
-// After that, the more failures the worse.
+// byHarm puts the worst first, and of two that are as bad the one with more failures.
 func byHarm(a, b found) int {
-	own := func(c found) int { return max(kindOf(symptomOf(c.members[0])).severity.Rank(), c.Severity.Rank()) }
-	return cmp.Or(cmp.Compare(a.Severity.Rank(), b.Severity.Rank()), cmp.Compare(own(a), own(b)), cmp.Compare(len(b.members), len(a.members)), cmp.Compare(a.ID, b.ID))
+	return cmp.Or(a.Severity.Rank()-b.Severity.Rank(), b.urgency-a.urgency, len(b.members)-len(a.members), cmp.Compare(a.ID, b.ID))
 }

@@ -126,7 +126,8 @@ func split(g *group) []*group {
 		for _, part := range parts {
 			extra := mass(part.core()) - shared
 			// A lone failure shares all its uses with itself, which proves nothing.
-			gain, least, part.subject = gain+extra*float64(len(part.members)-1), min(least, extra), g.subject
+			gain, least = gain+extra*float64(len(part.members)-1), min(least, extra)
+			part.subject, part.parted = g.subject, true
 		}
 		if least >= leastExtra && gain > most {
 			best, most = parts, gain

@@ -13,6 +13,8 @@ type group struct {
 	// subject is the symptom or the use for which they were put together.
 	subject string
 	members []result.Member
+	// parted means that another group has the same subject.
+	parted bool
 }
 
 func symptomOf(m result.Member) string { return m.Failure.Observed.Symptom }
@@ -57,7 +59,10 @@ func groupsOf(members []result.Member) []*group {
 			distinct = append(distinct, m)
 		}
 	}
-	groups := slices.Concat(byUse(drifting), joinProperties(groupBy(distinct, symptomOf)))
+	groups := byUse(drifting)
+	for _, g := range joinProperties(groupBy(distinct, symptomOf)) {
+		groups = append(groups, split(g)...)
+	}
 	// A group's core is that of its own failures, before it takes in any others.
 	cores := map[*group][]string{}
 	for _, g := range groups {

@@ -147,7 +147,7 @@ type outagesOnly struct {
 }
 
 func (o outagesOnly) News(line string) {
-	if !strings.HasPrefix(line, newsOfFailure) {
+	if !strings.HasPrefix(line, NewsOfFailure) {
 		o.to.News(line)
 	}
 }

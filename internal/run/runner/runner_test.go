@@ -31,6 +31,17 @@ func (s steps) Shrink(context.Context) check.Failure {
 	return check.Failure{Check: s.check, Message: "shrunk", Reproducer: steps{s.check, s.lines[:1]}}
 }
 
+// watched notes when it is shrunk.
+type watched struct {
+	steps
+	order *[]string
+}
+
+func (w watched) Shrink(ctx context.Context) check.Failure {
+	*w.order = append(*w.order, w.check)
+	return w.steps.Shrink(ctx)
+}
+
 // divisible is a family whose cases fail when their index is a multiple of 7 or 11. Early cases take longest,
 // so that with several workers they finish last.
 var divisible = check.Check{ID: "scenario/divisible", Family: true, Run: func(_ context.Context, env check.Env) check.Outcome {
@@ -98,6 +109,18 @@ var _ = Describe("a run", func() {
 			{Check: "not-by-11", Observed: named("not-by-11"), Message: "shrunk", Case: 11, Count: 9, Steps: []string{"11"}, ShrunkFrom: 2, Scenario: "# failed not-by-11\n# why    shrunk\n[11]"},
 			{Check: "not-by-7", Observed: named("not-by-7"), Message: "shrunk", Case: 7, Count: 14, Steps: []string{"7"}, ShrunkFrom: 2, Scenario: "# failed not-by-7\n# why    shrunk\n[7]"},
 		}))
+	})
+
+	It("shrinks one failure of each cause, worst first, before a second of any", func(ctx context.Context) {
+		var order []string
+		failing := check.Check{ID: "scenario/x", Family: true, Run: func(context.Context, check.Env) (outcome check.Outcome) {
+			for _, name := range []string{"frame-size", "event-as-sent/confirm/A/acked", "event-as-sent/confirm/B/acked", "error-as-sent"} {
+				outcome.Failures = append(outcome.Failures, check.Failure{Check: name, Reproducer: watched{steps{name, []string{"step"}}, &order}})
+			}
+			return outcome
+		}}
+		runner.Run(ctx, runner.Config{}, []check.Check{failing})
+		Expect(order).To(HaveExactElements("event-as-sent/confirm/A/acked", "frame-size", "error-as-sent", "event-as-sent/confirm/B/acked"))
 	})
 
 	It("depends on the seed, and not on the workers", func(ctx context.Context) {

@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	newsOfFailure    = "failed "
+	// NewsOfFailure starts the line with which an [Observer] is told of a failure.
+	NewsOfFailure    = "failed "
 	stoppedAtFailure = "it was to end at the first failure"
 )
 
@@ -114,7 +115,7 @@ func (r *run) recordFailure(j job, failure check.Failure) bool {
 		f.Excuse, f.Known = f.Defect.Summary, true
 	}
 	if earlier := j.task.failures[f.Check]; !f.Known && (earlier == nil || earlier.Known) {
-		r.Observer.News(newsOfFailure + j.task.ID + ": " + f.Check)
+		r.Observer.News(NewsOfFailure + j.task.ID + ": " + f.Check)
 	}
 	r.find(j.task.failures, f, failure)
 	if r.KeepVariants && j.task.Family && f.Defect.ID == "" {
