@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"runtime"
 	"strings"
+	"time"
 
 	"github.com/onsi/ginkgo/v2"
 
@@ -48,6 +49,10 @@ type Options struct {
 	// Seed defaults to 1, and Cases, the number of scenarios in each family, to 100.
 	Seed  uint64
 	Cases int
+	// Prefix starts every name on a real broker, for a user who may touch only some. The default is $CONFORM_PREFIX.
+	Prefix string
+	// Wait is how long each spec waits for a broker that is starting.
+	Wait time.Duration
 	// These shell commands enable the specs on durability and alarms, as the flags --crash-cmd, --restart-cmd,
 	// --alarm-cmd and --clear-alarm-cmd do.
 	CrashCommand, RestartCommand, AlarmCommand, ClearAlarmCommand string
@@ -100,6 +105,7 @@ type suite struct {
 func newSuite(options Options) (*suite, error) {
 	all := catalogue.All()
 	s := &suite{Options: options, ids: catalogue.IDs(all)}
+	s.remote.Prefix, s.remote.Wait = options.Prefix, options.Wait
 	s.remote.Commands = remote.Commands{
 		Crash: options.CrashCommand, Restart: options.RestartCommand, Alarm: options.AlarmCommand, ClearAlarm: options.ClearAlarmCommand,
 	}
@@ -139,6 +145,7 @@ func (s *suite) judge(ctx context.Context, c check.Check) (failure, skipped stri
 	if err != nil {
 		return err.Error(), ""
 	}
+	defer runner.Disconnect(config.Env)
 	run := runner.Run(ctx, config, []check.Check{c})
 	s.known.Apply(run, s.ids)
 	switch r := run.Results[0]; {

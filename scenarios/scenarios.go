@@ -59,7 +59,8 @@ type Result struct {
 }
 
 // Replay runs the content of a scenario file on the broker at a URL, or in simulation if the URL is empty. On a broker it
-// touches only names under a prefix of its own, and deletes them. An error means that nothing could be judged.
+// touches only names under a prefix of its own, and deletes them. The variable CONFORM_PREFIX, if set, starts that prefix.
+// An error means that nothing could be judged.
 func Replay(ctx context.Context, content []byte, url string) (*Result, error) {
 	s, err := file.Parse("scenario", content)
 	if err != nil {
@@ -75,8 +76,9 @@ func Replay(ctx context.Context, content []byte, url string) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer runner.Disconnect(env)
 	env.KeepHistory = true
-	outcome := family.Run(ctx, env, s)
+	outcome := runner.RunOne(ctx, env, func(ctx context.Context, env check.Env) check.Outcome { return family.Run(ctx, env, s) })
 	if reason := outcome.Skipped + outcome.Inconclusive; ctx.Err() != nil {
 		return nil, ctx.Err()
 	} else if reason != "" {

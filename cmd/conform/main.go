@@ -35,11 +35,26 @@ var errFailed = errors.New("something failed")
 // subcommands is filled by the init function of each subcommand's file.
 var subcommands []func() *cobra.Command
 
-func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	// The first signal asks the subcommand to clean up. A second one then kills the process as usual.
-	context.AfterFunc(ctx, stop)
-	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
+func main() { os.Exit(execute(interruptible(), os.Args[1:], os.Stdout, os.Stderr)) }
+
+// interruptible gives a context that the first signal cancels, which asks the subcommand to clean up. A second Ctrl-C
+// or SIGTERM then kills the process as usual.
+func interruptible() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	// Under nohup, a closed terminal must change nothing.
+	if !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	go func() {
+		<-signals
+		// A terminal that closes may hang up twice, and ends whatever reads our output.
+		signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
+		signal.Stop(signals)
+		cancel()
+	}()
+	return ctx
 }
 
 // execute runs one command line and returns its exit code. Cancelling ctx is Ctrl-C.

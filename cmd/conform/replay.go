@@ -17,6 +17,7 @@ import (
 	"github.com/conform/conform/internal/judge/family"
 	"github.com/conform/conform/internal/refbroker/explain"
 	"github.com/conform/conform/internal/run/check"
+	"github.com/conform/conform/internal/run/runner"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/emit"
 	"github.com/conform/conform/internal/scenario/file"
@@ -141,7 +142,7 @@ func (f *replayFlags) replay(cmd *cobra.Command, path string, s *scenario.Scenar
 	}
 	execute := func(p plan, run func(context.Context, check.Env) check.Outcome) error {
 		name := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
-		p.checks = []check.Check{{ID: "replay/" + name, Rule: s.About, Run: run}}
+		p.checks = []check.Check{{ID: "replay/" + name, Rule: s.About, Exclusive: disturbs(s, p.env), Run: run}}
 		p.replayed, f.run.noShrink = path, !f.shrink
 		p.notes = append(p.notes, file.Doubts(s)...)
 		return f.run.execute(cmd, p)
@@ -161,6 +162,7 @@ func (f *replayFlags) replay(cmd *cobra.Command, path string, s *scenario.Scenar
 	if err != nil {
 		return err
 	}
+	defer runner.Disconnect(p.env)
 	if s.Level != "" {
 		p.env.Level = s.Level
 		p.env.Features = feature.Available(p.env.Level, 0)
@@ -170,6 +172,11 @@ func (f *replayFlags) replay(cmd *cobra.Command, path string, s *scenario.Scenar
 		outcome.Explanations = explain.History(outcome.History, simulated.Prefix)
 		return outcome
 	})
+}
+
+// disturbs reports whether the scenario's steps or faults may take the broker down, which is then no outage.
+func disturbs(s *scenario.Scenario, env check.Env) bool {
+	return s.Controls() != 0 || len(s.Faults) > 0 && env.Target != nil && env.Target.Info().Controls != 0
 }
 
 // planBroker follows the file's profile, unless --profile or the broker's own version names another.
@@ -182,5 +189,6 @@ func (f *replayFlags) planBroker(cmd *cobra.Command, s *scenario.Scenario, writt
 		p.notes = append(p.notes, "the file was written for "+written.Name+"; it is judged by the broker's own version")
 		return p, nil
 	}
+	runner.Disconnect(p.env)
 	return f.broker.plan(cmd, profileFlag{profile: written, given: true})
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/run/catalogue"
+	"github.com/conform/conform/internal/run/runner"
 )
 
 // The defaults of a run. On a real broker most of a case is waiting, so there are far more workers than cores.
@@ -42,13 +43,15 @@ exchanges that it names itself, and deletes them. A pattern is a prefix of ids, 
   conform run queue/declare 'basic/*prefetch*' --url amqp://localhost
   conform run scenario/ --duration 10m --seed random
   conform run --url amqp://localhost --level spec --without tx --write-known known.txt
-  conform run --url amqp://localhost --restart-cmd 'docker restart broker'`,
+  conform run --url amqp://localhost --restart-cmd 'docker restart broker'
+  conform run --url amqp://localhost --start-cmd ./my-broker`,
 		ValidArgsFunction: completeIDs(catalogue.All),
 		RunE: func(cmd *cobra.Command, patterns []string) error {
 			p, err := planRun(cmd, patterns, &broker, &scope, flags.profile)
 			if err != nil {
 				return err
 			}
+			defer runner.Disconnect(p.env)
 			return flags.execute(cmd, p)
 		},
 	}

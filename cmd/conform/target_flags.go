@@ -2,7 +2,9 @@ package main
 
 import (
 	"errors"
+	"path/filepath"
 	"strings"
+	"time"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
@@ -13,22 +15,31 @@ import (
 	"github.com/conform/conform/internal/target/remote"
 )
 
+// brokerLog is the file in the output folder that holds what --start-cmd printed.
+const brokerLog = "broker.log"
+
 // targetFlags choose the broker under test.
 type targetFlags struct {
 	url      string
+	prefix   string
+	wait     time.Duration
 	commands remote.Commands
 }
 
 func (f *targetFlags) add(cmd *cobra.Command) {
 	addURLFlag(cmd, &f.url)
 	flags := cmd.Flags()
+	flags.StringVar(&f.prefix, "prefix", "", "start the name of every queue and exchange with `P` (default $"+remote.PrefixVariable+")")
+	flags.DurationVar(&f.wait, "wait", 0, "wait up to `D`, such as 30s, for a broker that is starting")
+	flags.StringVar(&f.commands.Start, "start-cmd", "", "shell `CMD` that runs the broker; conform starts it, again after each crash, and ends it")
 	flags.StringVar(&f.commands.Crash, "crash-cmd", "", "shell `CMD` that kills the broker without warning")
 	flags.StringVar(&f.commands.Restart, "restart-cmd", "", "shell `CMD` that stops the broker if it runs, and starts it")
 	flags.StringVar(&f.commands.Alarm, "alarm-cmd", "", "shell `CMD` that raises a memory or disk alarm")
 	flags.StringVar(&f.commands.ClearAlarm, "clear-alarm-cmd", "", "shell `CMD` that clears that alarm")
 }
 
-// plan reaches the broker, and returns a plan that has all but its checks and their number.
+// plan reaches the broker, and returns a plan that has all but its checks and their number. The caller must
+// disconnect its environment.
 func (f *targetFlags) plan(cmd *cobra.Command, chosen profileFlag) (plan, error) {
 	url, err := resolveURL(cmd, f.url)
 	switch {
@@ -37,19 +48,38 @@ func (f *targetFlags) plan(cmd *cobra.Command, chosen profileFlag) (plan, error)
 	case (f.commands.Alarm == "") != (f.commands.ClearAlarm == ""):
 		return plan{}, errors.New("--alarm-cmd and --clear-alarm-cmd go together")
 	case url == "" && f.commands != remote.Commands{}:
-		return plan{}, errors.New("commands to crash, restart or alarm a broker need --url; the simulated broker has its own")
+		return plan{}, errors.New("commands to start, crash, restart or alarm a broker need --url; the simulated broker has its own")
+	case url == "" && (f.prefix != "" || f.wait != 0):
+		return plan{}, errors.New("--prefix and --wait are for a real broker, so they need --url")
+	case f.wait < 0:
+		return plan{}, errors.New("--wait must not be negative")
 	}
-	env, err := runner.Connect(cmd.Context(), url, remote.Options{Profile: chosen.profile, Commands: f.commands})
+	options := remote.Options{Profile: chosen.profile, Commands: f.commands, Prefix: f.prefix, Wait: f.wait}
+	if f.commands.Start != "" {
+		out := cmd.Flag("out").Value.String()
+		if err := tryFolder("--out", out); err != nil {
+			return plan{}, err
+		}
+		options.Log = filepath.Join(out, brokerLog)
+	}
+	env, err := runner.Connect(cmd.Context(), url, options)
 	if err != nil {
 		return plan{}, err
 	}
 	info := env.Target.Info()
 	p := plan{env: env, target: result.Target{Product: info.Product, Version: info.Version, Simulated: info.Traits == target.Simulation}}
-	if broker, ok := env.Target.(*remote.Target); ok {
-		endpoint := broker.Endpoint()
+	if broker, ok := env.Target.(*runner.Broker); ok {
+		endpoint := broker.Remote.Endpoint()
 		p.target.Address, p.target.Flags = endpoint.String(), "--url "+shellescape.Quote(endpoint.String())
 		if endpoint.NeedsPassword() && !cmd.Flags().Changed("url") {
 			p.target.Flags = `--url "$` + urlVariable + `"`
+		}
+		if prefix := broker.Remote.Prefix(); prefix != "" {
+			p.target.Flags += " --prefix " + shellescape.Quote(prefix)
+		}
+		if f.commands.Start != "" {
+			// The command may hold a password, and the broker will have ended.
+			p.notes = append(p.notes, "the broker's output is in "+options.Log+"; to rerun a failure, start the broker or add --start-cmd")
 		}
 		if len(endpoint.Ignored) > 0 {
 			p.notes = append(p.notes, "these parameters of the URL have no effect here: "+strings.Join(endpoint.Ignored, ", "))

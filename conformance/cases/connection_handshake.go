@@ -33,7 +33,7 @@ func greeted(t *story) (*script.Conn, *wire.ConnectionStart) {
 func loggedIn(t *story) (*script.Conn, *wire.ConnectionTuneOk) {
 	conn, _ := greeted(t)
 	offer := conn.On(0).Call(client.StartOk(t.Login(), noCapabilities)).(*wire.ConnectionTune)
-	return conn, &wire.ConnectionTuneOk{ChannelMax: offer.ChannelMax, FrameMax: offer.FrameMax}
+	return conn, &wire.ConnectionTuneOk{ChannelMax: offer.ChannelMax, FrameMax: offer.FrameMax, Heartbeat: t.Login().Heartbeat}
 }
 
 // refusesTuning expects the end of a handshake in which the client's answer to the offer is out of bounds.
@@ -274,6 +274,9 @@ var connectionTune = group{Path: "connection/tune", Cases: []testCase{{
 	Name: "defaults", Source: unpromised(page("configure#config-items")),
 	Rule: "By default the broker offers 2047 channels, frames of 131072 bytes and a heartbeat of 60 seconds.",
 	Run: func(t *story) {
+		if t.Broker().OwnTuning {
+			t.Skip("the broker is set to offer other limits")
+		}
 		conn, _ := greeted(t)
 		p := t.Profile
 		conn.On(0).Replies(client.StartOk(t.Login(), noCapabilities), &wire.ConnectionTune{ChannelMax: p.ChannelMax, FrameMax: p.FrameMax, Heartbeat: p.Heartbeat})

@@ -196,7 +196,9 @@ var heartbeats = group{Path: "heartbeat", Source: section("4.2.7"), Needs: featu
 	Name: "off", Source: spec("connection.tune-ok, field heartbeat"), Waits: 3 * time.Second,
 	Rule: "With a heartbeat of 0 the broker sends none, and keeps a silent client.",
 	Run: func(t *story) {
-		conn := t.Channel().Conn()
+		login := t.Login()
+		login.Heartbeat = 0
+		conn := t.ConnectWith(client.Options{Login: &login}).Channel().Conn()
 		t.Sleep(3000)
 		t.Equal("heartbeats", conn.Heartbeats, 0)
 	},

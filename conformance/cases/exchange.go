@@ -349,6 +349,9 @@ var exchangeDefault = group{Path: "exchange/default", Source: errata(14), Cases:
 	Name: "routes-by-queue-name", Source: spec("queue.declare, rule default-binding"), On: both,
 	Rule: "The default exchange gives a message to the queue that its key names, and to no other.",
 	Run: func(t *story) {
+		if t.Broker().DefaultExchangeStandIn {
+			t.Skip("the user may not publish to the default exchange")
+		}
 		ch := t.Channel()
 		q, longer, upper := ch.Queue("q"), ch.Queue("q.1"), ch.Queue("Q")
 		ch.Put(q, "m1")

@@ -34,6 +34,10 @@ type Info struct {
 	Controls Controls
 	// RoundTrip is how long a real broker takes to answer a request that costs it nothing, at best.
 	RoundTrip time.Duration
+	// OwnTuning means that the broker was configured to offer other limits than its release does, which Profile follows.
+	OwnTuning bool
+	// DefaultExchangeStandIn means that another exchange gets what is published to the default one, which the user may not use.
+	DefaultExchangeStandIn bool
 }
 
 // Traits are the ways in which a simulated target differs from a real one. Code asks for the one that it depends on.
@@ -58,6 +62,8 @@ const (
 	CanCrash Controls = 1 << iota
 	CanRestart
 	CanAlarm
+	// CanRevive means that Restart brings back a broker that has died or hung, though not as a case would need it.
+	CanRevive
 )
 
 // Setup configures a session. A real target ignores the fields marked as simulated.
@@ -92,7 +98,8 @@ type Network struct {
 	Split bool `yaml:"split,omitempty"`
 }
 
-// PrefixLength is the length of every session's prefix, so that limits on names fall alike on all targets.
+// PrefixLength is the length of every session's prefix, so that limits on names fall alike on all targets. A prefix
+// that the user gives comes on top.
 const PrefixLength = 12
 
 // Login is what a client needs for the handshake.
@@ -100,6 +107,8 @@ type Login struct {
 	User, Password, Vhost string
 	// Mechanism is the SASL mechanism. Empty means PLAIN.
 	Mechanism string
+	// Heartbeat is asked for, in seconds, where a client would turn heartbeats off. It is for a broker that dies of that.
+	Heartbeat uint16
 }
 
 // ErrNoControl is returned for a control that [Info.Controls] lacks.
@@ -107,7 +116,7 @@ var ErrNoControl = errors.New("no command was given for this")
 
 // Session is one case's use of a target, by one goroutine.
 type Session interface {
-	// Prefix starts every name that the case may touch. It has no dots, and no other session on the broker has it.
+	// Prefix starts every name that the case may touch. No other session on the broker has it.
 	Prefix() string
 	Login() Login
 	// Now is the time since the session began.

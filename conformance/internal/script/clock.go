@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/conform/conform/internal/amqp/client"
 	"github.com/conform/conform/internal/judge/attempts"
 )
 
@@ -117,7 +116,10 @@ func (w Watch) Within(ms int, steps func()) {
 	t.window = w.start + millis(ms)
 	steps()
 	if t.seen.At > t.window {
-		t.failWaiting("too-late", fmt.Sprintf("these steps within %v", millis(ms)), client.ErrTimeout)
+		got := fmt.Sprintf("%v, after %v", t.seen, (t.seen.At - w.start).Round(time.Millisecond))
+		end := t.failure("too-late", fmt.Sprintf("these steps within %v", millis(ms)), got, t.indexOf(t.seen))
+		end.timedOut = true
+		panic(end)
 	}
 	t.window = 0
 }

@@ -109,12 +109,15 @@ func (t *T) MoreThanBuffers() int {
 	return 80
 }
 
+// Broker describes the target.
+func (t *T) Broker() target.Info { return t.env.Target.Info() }
+
 // Name gives a name that belongs to this attempt alone.
 func (t *T) Name(short string) string { return t.client.Session.Prefix() + short }
 
 // LongName gives such a name of exactly size bytes, which ends in as many of the unit as fit.
 func (t *T) LongName(unit string, size int) string {
-	room := size - target.PrefixLength
+	room := size - len(t.Name(""))
 	return t.Name(strings.Repeat("-", room%len(unit)) + strings.Repeat(unit, room/len(unit)))
 }
 

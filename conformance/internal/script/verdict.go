@@ -51,8 +51,12 @@ func (t *T) notice(subject, want, got string) *check.Failure {
 
 // failWaiting ends the case over a wait that ended in an error.
 func (t *T) failWaiting(subject, want string, err error) {
+	timedOut := errors.Is(err, client.ErrTimeout)
+	if closed, came := t.unreadClose(); timedOut && came {
+		panic(t.failure(subject, want, closed.Command.String(), t.indexOf(closed)))
+	}
 	end := t.failure(subject, want, err.Error(), len(t.history.Events)-1)
-	end.timedOut = errors.Is(err, client.ErrTimeout)
+	end.timedOut = timedOut
 	panic(end)
 }
 
@@ -61,8 +65,8 @@ func (t *T) failure(subject, want, got string, event int) ending {
 		Check: subject, Message: fmt.Sprintf("wanted %s, got %s", want, got),
 		Want: want, Got: got, History: &t.history, Event: event,
 	}
-	if t.sent != nil {
-		failure.Sent = t.sent.String()
+	if sent := t.requestBehind(event); sent != nil {
+		failure.Sent = sent.String()
 	}
 	return ending{failure: failure, overran: t.overdue || t.window != 0 && t.client.Now() >= t.window}
 }

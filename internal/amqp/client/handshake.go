@@ -68,7 +68,7 @@ func (c *Conn) Handshake(options Options, deadline time.Duration) (err error) {
 	c.Tuned = &wire.ConnectionTuneOk{
 		ChannelMax: cmp.Or(options.ChannelMax, c.Tune.ChannelMax),
 		FrameMax:   cmp.Or(options.FrameMax, c.Tune.FrameMax),
-		Heartbeat:  options.Heartbeat,
+		Heartbeat:  cmp.Or(options.Heartbeat, login.Heartbeat),
 	}
 	c.FrameMax = int(min(c.Tuned.FrameMax, wire.MaxPayload))
 	if err = c.Send(0, c.Tuned); err != nil {

@@ -19,6 +19,9 @@ const (
 	declareWait = 10 * time.Second
 )
 
+// CheckCleansUp is the warning about leftovers.
+const CheckCleansUp = "cleans-up"
+
 // Leftovers are what a clean-up could not delete.
 type Leftovers struct {
 	Queues, Exchanges []string
@@ -38,7 +41,7 @@ func (l Leftovers) Warnings() []check.Failure {
 	if len(parts) == 0 {
 		return nil
 	}
-	return []check.Failure{{Check: "cleans-up", Message: "the broker did not delete " + strings.Join(parts, " and "), Event: -1}}
+	return []check.Failure{{Check: CheckCleansUp, Message: "the broker did not delete " + strings.Join(parts, " and "), Event: -1}}
 }
 
 // CleanUp ends a client's connections, and deletes all that its history shows it may have made on a shared broker. It

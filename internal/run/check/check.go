@@ -12,7 +12,6 @@ import (
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/target"
-	"github.com/conform/conform/internal/target/survey"
 )
 
 // Check is one entry of a catalogue.
@@ -52,10 +51,8 @@ type Env struct {
 	Target target.Target
 	// Reference is the unmodified simulated broker with the same profile.
 	Reference target.Target
-	// Survey is what was found out about a real broker before the first case, and otherwise nil.
-	Survey  *survey.Survey
-	Profile profile.Profile
-	Level   feature.Level
+	Profile   profile.Profile
+	Level     feature.Level
 	// Features are those that the run may use.
 	Features feature.Set
 	// Lacks are those that it may not use because the broker was found to lack them.

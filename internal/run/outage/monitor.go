@@ -17,6 +17,7 @@ import (
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/target"
+	"github.com/conform/conform/internal/target/survey"
 )
 
 // Patience is how long a probe waits, and how long a supervisor has to bring a dead broker back. Tests shorten it.
@@ -56,13 +57,19 @@ type Monitor struct {
 	verdict *Outage
 	// lost is when a sentinel was last lost.
 	lost time.Time
+	// cramped means that the broker has no room for a sentinel.
+	cramped bool
+	// usual is how long the first probe took, and slow means that the last one took far longer.
+	usual time.Duration
+	slow  atomic.Bool
 }
 
 // NewMonitor probes a broker for the first time.
 func NewMonitor(ctx context.Context, t target.Target) *Monitor {
 	m := &Monitor{target: t}
+	began := time.Now()
 	conn, done, err := m.probe(ctx, len(probeRequests("")))
-	if m.depth, m.sentinel = done, conn; done == 0 {
+	if m.depth, m.sentinel, m.usual = done, conn, time.Since(began); done == 0 && !survey.AtLimit(err) {
 		m.unusable = err
 	}
 	return m
@@ -85,6 +92,14 @@ func (m *Monitor) patience() time.Duration {
 	return Patience
 }
 
+// MakeRoom does without a sentinel from now on, on a broker that allows few connections.
+func (m *Monitor) MakeRoom() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.sentinel.close()
+	m.sentinel, m.cramped = nil, true
+}
+
 // Close ends the sentinel.
 func (m *Monitor) Close() { m.sentinel.close() }
 
@@ -104,8 +119,9 @@ func (m *Monitor) Check(ctx context.Context, since time.Time) *Outage {
 	return m.verdict
 }
 
-// Await probes the broker now and then, and returns the first outage, or nil once ctx is cancelled.
-func (m *Monitor) Await(ctx context.Context) *Outage {
+// Await probes the broker now and then, and returns the first outage, or nil once ctx is cancelled. It calls
+// slow whenever a probe was answered, but only just.
+func (m *Monitor) Await(ctx context.Context, slow func()) *Outage {
 	for since := time.Now(); ; {
 		select {
 		case <-ctx.Done():
@@ -114,6 +130,9 @@ func (m *Monitor) Await(ctx context.Context) *Outage {
 		}
 		if down := m.Check(ctx, since); down != nil {
 			return down
+		}
+		if m.slow.Swap(false) {
+			slow()
 		}
 	}
 }
@@ -126,7 +145,9 @@ func (m *Monitor) refresh(ctx context.Context) {
 		return
 	}
 	m.probed, m.verdict = began, nil
-	if err != nil {
+	m.slow.Store(time.Since(began) > max(Patience/2, 4*m.usual))
+	// A broker that says that it has no room is alive.
+	if err != nil && !survey.AtLimit(err) {
 		hung := errors.Is(err, client.ErrTimeout) || os.IsTimeout(err)
 		m.verdict = &Outage{Hung: hung, Cause: fmt.Errorf("a new client got nowhere: %w", err)}
 	}
@@ -134,7 +155,10 @@ func (m *Monitor) refresh(ctx context.Context) {
 		m.lost = at
 	}
 	m.sentinel.close()
-	m.sentinel = conn
+	if m.sentinel = conn; m.cramped {
+		m.sentinel = nil
+		conn.close()
+	}
 }
 
 func probeRequests(prefix string) []wire.Method {
@@ -176,7 +200,7 @@ func (m *Monitor) CheckAfresh(ctx context.Context) *Outage {
 func (m *Monitor) Revive(ctx context.Context) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	controls := m.target.Info().Controls & (target.CanCrash | target.CanRestart)
+	controls := m.target.Info().Controls & (target.CanCrash | target.CanRestart | target.CanRevive)
 	if m.verdict != nil && controls != 0 && ctx.Err() == nil {
 		if err := m.restart(ctx, controls); err != nil {
 			return fmt.Errorf("%w, and %w", m.verdict, err)
@@ -193,7 +217,7 @@ func (m *Monitor) Revive(ctx context.Context) error {
 	case ctx.Err() != nil:
 		return errors.New("it was interrupted while the broker was down")
 	case controls == 0:
-		return fmt.Errorf("%w, and no --restart-cmd was given", m.verdict)
+		return fmt.Errorf("%w, and no --start-cmd or --restart-cmd was given", m.verdict)
 	}
 	return fmt.Errorf("%w, and a restart did not help", m.verdict)
 }
@@ -205,7 +229,7 @@ func (m *Monitor) restart(ctx context.Context, controls target.Controls) error {
 		return err
 	}
 	defer session.Close()
-	if controls&target.CanCrash != 0 && (m.verdict.Hung || controls&target.CanRestart == 0) {
+	if controls&target.CanCrash != 0 && (m.verdict.Hung || controls == target.CanCrash) {
 		return session.Crash()
 	}
 	return session.Restart()

@@ -86,6 +86,7 @@ func join(shards []*Run) *Run {
 		if shard.Started.Before(run.Started) {
 			run.Started = shard.Started
 		}
+		run.Withheld = cmp.Or(run.Withheld, shard.Withheld)
 		if shard.Stopped != "" {
 			stops = append(stops, fmt.Sprintf("shard %v: %s", shard.Shard, shard.Stopped))
 		}

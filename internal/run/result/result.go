@@ -30,6 +30,8 @@ type Run struct {
 	WallSeconds float64   `json:"wall_seconds"`
 	// Stopped is why the run ended before its work did.
 	Stopped string `json:"stopped,omitempty"`
+	// Withheld is why some cases got no verdict, which leaves the run without one unless something failed.
+	Withheld string `json:"withheld,omitempty"`
 	// Problems fail the run though they belong to no result.
 	Problems []string `json:"problems,omitempty"`
 	// Features are the rows of the scorecard.

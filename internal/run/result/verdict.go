@@ -76,6 +76,8 @@ func Judge(run *Run) (Verdict, string) {
 		return Broken, ""
 	case run.Stopped != "":
 		return Undecided, "the run stopped early: " + run.Stopped
+	case run.Withheld != "":
+		return Undecided, run.Withheld
 	case totals.Cases == totals.Inconclusive:
 		return Undecided, "no case was judged"
 	case overOnePercent(totals.Inconclusive, totals.Cases):

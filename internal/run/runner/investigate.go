@@ -23,6 +23,8 @@ const (
 	mostUnexplained   = 20
 )
 
+const diesOfLogin = "the broker goes down with no case running, on conform's own login or the queue that it then declares"
+
 func (t *task) givenUp() bool { return t.outages >= mostFamilyOutages }
 
 // examine returns the outage that struck during an attempt or right after it, if any.
@@ -36,26 +38,65 @@ func (r *run) examine(ctx context.Context, a *attempt) *outage.Outage {
 // investigate finds the case behind a pool's outage. The bystanders' spoilt outcomes are dropped, and they run again.
 func (r *run) investigate(ctx context.Context, p *pool, q *queue) {
 	suspects := p.suspects()
-	r.news("%v; looking for the one of %d cases that did it", p.outage, len(suspects))
-	// A broker that is merely overloaded answers once the cases have stopped. One that hung twice gets no such chance.
-	overloaded := p.queue == q && !r.monitor.Distrusted() && r.monitor.CheckAfresh(ctx) == nil && p.outage.Hung
-	if !r.revive(ctx) {
-		r.blame(suspects[0], p.outage, guess(suspects, "The broker did not come back, so the case could not be tried alone."))
+	if len(suspects) == 0 {
+		r.revive(ctx)
 		return
 	}
-	r.sweep(ctx, p.cut...)
-	if r.isolate(ctx, suspects, p.workers, q) || ctx.Err() != nil || r.stopped != "" {
+	r.news("%v; looking for the one of %d cases that did it", p.outage, len(suspects))
+	// A broker that is merely overloaded answers once the cases have stopped. One that hung twice gets no such chance.
+	overloaded := !r.monitor.Distrusted() && r.monitor.CheckAfresh(ctx) == nil && p.outage.Hung
+	output := r.brokerOutput()
+	if !r.revive(ctx) {
+		r.blame(suspects[0], p.outage, guess(suspects, "The broker did not come back, so the case could not be tried alone.")+output)
+		return
+	}
+	if !p.outage.Hung && !r.survivesLogin(ctx) {
+		return
+	}
+	r.sweep(ctx, slices.Concat(p.cut, p.unswept)...)
+	if overloaded {
+		p.fallBehind()
+	}
+	if r.isolate(ctx, suspects, p.allowed, q) || ctx.Err() != nil || r.stopped != "" {
 		return
 	}
 	if overloaded {
-		r.note("the broker fell behind for a while, and the cases of that time were run again; fewer --jobs may suit it")
+		r.note("the broker stopped answering for a while, and the cases of that time were run again")
 	} else {
 		suspects[0].recorded = true
-		r.blame(suspects[0], p.outage, guess(suspects, "It did not happen again when the cases ran apart."))
+		r.blame(suspects[0], p.outage, guess(suspects, "It did not happen again when the cases ran apart.")+output)
 	}
 	if r.unexplained++; r.unexplained == mostUnexplained {
 		r.stop(fmt.Sprintf("the broker went down %d times with no single case to blame", mostUnexplained))
 	}
+}
+
+// survivesLogin makes sure once that the broker stays up while only conform's probe is connected. If not, every case
+// would seem to bring it down, so the run stops.
+func (r *run) survivesLogin(ctx context.Context) bool {
+	if r.loginTried {
+		return true
+	}
+	r.loginTried = true
+	since := time.Now()
+	for range 2 {
+		down := r.monitor.Check(ctx, since)
+		if down != nil {
+			r.down = true
+			r.stop(diesOfLogin + r.brokerOutput())
+			return false
+		}
+		time.Sleep(outage.Patience / 20)
+	}
+	return true
+}
+
+// brokerOutput is a further paragraph with the last words of a broker that the run started.
+func (r *run) brokerOutput() string {
+	if r.broker == nil {
+		return ""
+	}
+	return strings.TrimRight("\n"+r.broker.Remote.Output(), "\n")
 }
 
 // isolate runs the suspects again in growing groups, likeliest first, and reports whether a group brought the broker
@@ -65,11 +106,11 @@ func (r *run) isolate(ctx context.Context, suspects []*attempt, workers int, q *
 		size = min(size, len(suspects))
 		p := r.runPool(ctx, &queue{fixed: jobsOf(suspects[:size])}, workers, time.Time{})
 		if suspects = suspects[size:]; p.outage == nil {
-			r.sweep(ctx, p.cut...)
+			r.sweep(ctx, slices.Concat(p.cut, p.unswept)...)
 			continue
 		}
 		q.putBack(slices.Concat(p.queue.fixed, jobsOf(suspects)))
-		if size > 1 {
+		if size > 1 || len(p.suspects()) == 0 {
 			r.investigate(ctx, p, q)
 			return true
 		}
@@ -77,7 +118,7 @@ func (r *run) isolate(ctx context.Context, suspects []*attempt, workers int, q *
 			r.monitor.Distrust()
 		}
 		guilty := p.suspects()[0]
-		r.blame(guilty, p.outage, "The case did it again when it ran alone.")
+		r.blame(guilty, p.outage, "The case did it again when it ran alone."+r.brokerOutput())
 		if r.revive(ctx) {
 			r.sweep(ctx, guilty)
 		}

@@ -123,7 +123,7 @@ var _ = Describe("a live broker", func() {
 
 	It("that stays dead stops the run, which blames the case whose request was new", func(ctx context.Context) {
 		run := runner.Run(ctx, on(newFragile(dead, 0)), []check.Check{bystanders, poisoner})
-		Expect(run.Stopped).To(Equal("the broker went down, and no --restart-cmd was given"))
+		Expect(run.Stopped).To(Equal("the broker went down, and no --start-cmd or --restart-cmd was given"))
 		Expect(resultOf(run, bystanders.ID)).To(And(HaveField("Status", result.Passed), HaveField("Cases", BeNumerically("<", 30))))
 		Expect(resultOf(run, poisoner.ID).Failures).To(HaveExactElements(And(HaveField("Check", "broker-died"), HaveField("Case", 12))))
 	})

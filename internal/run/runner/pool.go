@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/conform/conform/internal/judge/attempts"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/run/outage"
+	"github.com/conform/conform/internal/target/survey"
 )
 
 // checkPanicked is broken by a case that panics, which is a bug in conform or in a simulated broker.
@@ -23,6 +26,10 @@ type attempt struct {
 	wall    time.Duration
 	// trace is nil unless the target is live.
 	trace *outage.Trace
+	// obstacle is the setting of the broker that kept the case from being judged.
+	obstacle *survey.Obstacle
+	// untidy means that the broker had no room for its clean-up.
+	untidy bool
 }
 
 // pool is workers taking jobs from one queue, until it is empty or the broker is down.
@@ -30,6 +37,9 @@ type pool struct {
 	*run
 	queue   *queue
 	workers int
+	// running workers end while there are more than allowed, which was last lowered for slowness at slowedAt.
+	running, allowed int
+	slowedAt         time.Time
 	// cancel ends all cases under way, and cancelSlow those that mostly wait.
 	cancel     context.CancelCauseFunc
 	cancelSlow context.CancelFunc
@@ -39,6 +49,8 @@ type pool struct {
 	cut []*attempt
 	// recent are the last ones recorded on a live target: a case can pass and still bring the broker down.
 	recent []*attempt
+	// unswept are others whose names may be left.
+	unswept []*attempt
 }
 
 // runPool returns when the pool has ended. The deadline may be zero.
@@ -51,7 +63,10 @@ func (r *run) runPool(parent context.Context, q *queue, workers int, deadline ti
 	slow, cancelSlow := context.WithCancel(ctx)
 	defer cancelSlow()
 
-	p := &pool{run: r, queue: q, workers: workers, cancel: cancel, cancelSlow: cancelSlow}
+	if r.thinned != "" {
+		workers = min(workers, r.Jobs)
+	}
+	p := &pool{run: r, queue: q, workers: workers, running: workers, allowed: workers, cancel: cancel, cancelSlow: cancelSlow}
 	var group sync.WaitGroup
 	for range workers {
 		group.Go(func() { p.work(ctx, slow) })
@@ -68,13 +83,13 @@ func (r *run) runPool(parent context.Context, q *queue, workers int, deadline ti
 
 // watch probes a live broker now and then, since cases on a hung one take much longer to give up.
 func (p *pool) watch(parent context.Context) (stop func()) {
-	if p.monitor == nil || p.disturbing {
+	if p.monitor == nil || p.disturbing || p.alone {
 		return func() {}
 	}
 	ctx, cancel := context.WithCancel(parent)
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
-		if down := p.monitor.Await(ctx); down != nil {
+		if down := p.monitor.Await(ctx, p.fallBehind); down != nil {
 			p.cancel(down)
 		}
 	})
@@ -104,10 +119,13 @@ func (p *pool) work(ctx, slow context.Context) {
 func (p *pool) take() (job, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.stopped != "" {
-		return job{}, false
+	if p.stopped == "" && p.running <= p.allowed {
+		if j, ok := p.queue.take(); ok {
+			return j, true
+		}
 	}
-	return p.queue.take()
+	p.running--
+	return job{}, false
 }
 
 func (p *pool) settle(a *attempt, cancelled bool) {
@@ -119,6 +137,15 @@ func (p *pool) settle(a *attempt, cancelled bool) {
 	if cancelled {
 		p.cut = append(p.cut, a)
 		return
+	}
+	if a.untidy {
+		p.unswept = append(p.unswept, a)
+	}
+	if p.postpone(a) {
+		return
+	}
+	if a.obstacle != nil && !a.recorded {
+		p.obstructed[a.task] = append(p.obstructed[a.task], a.obstacle)
 	}
 	p.record(a)
 	if p.stopped != "" {
@@ -137,7 +164,16 @@ func (r *run) attempt(ctx context.Context, j job) *attempt {
 		a.trace = r.monitor.Watch()
 		env.Target = a.trace
 	}
-	a.outcome = runCase(ctx, j.task.Check, env)
+	play := func(ctx context.Context, env check.Env) check.Outcome { return runCase(ctx, j.task.Check, env) }
+	if r.broker == nil {
+		a.outcome = play(ctx, env)
+	} else {
+		var guard *survey.Guard
+		a.outcome, guard, a.obstacle = r.broker.guarded(ctx, env, play)
+		if a.untidy = guard.CleanUpRefused(); a.untidy {
+			a.outcome.Warnings = slices.DeleteFunc(a.outcome.Warnings, func(w check.Failure) bool { return w.Check == attempts.CheckCleansUp })
+		}
+	}
 	a.wall = time.Since(a.started)
 	return a
 }

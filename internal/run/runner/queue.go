@@ -17,6 +17,8 @@ type job struct {
 	index int
 	// recorded means that the case has been counted, and is run again only to see what it does to the broker.
 	recorded bool
+	// refusals counts the times that the broker had no room for it.
+	refusals int
 }
 
 // queue hands out jobs: each task's in order of index, so that the lowest failing index is always reached first.

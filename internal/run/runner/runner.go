@@ -21,6 +21,7 @@ import (
 	"github.com/conform/conform/internal/run/known"
 	"github.com/conform/conform/internal/run/outage"
 	"github.com/conform/conform/internal/run/result"
+	"github.com/conform/conform/internal/target/survey"
 )
 
 // Config says how to run. The zero value runs one case of each check, one at a time.
@@ -70,6 +71,16 @@ type run struct {
 	probed map[string]*task
 	// monitor is nil unless the target is live.
 	monitor *outage.Monitor
+	// broker is nil unless the target was surveyed, and obstructed holds an obstacle for each case that met one.
+	broker     *Broker
+	obstructed map[*task][]*survey.Obstacle
+	// postponed are the cases that the broker had no room for, and alone means that those are running.
+	postponed []job
+	alone     bool
+	// thinned is why Jobs was lowered.
+	thinned string
+	// loginTried means that conform's own requests have been seen not to bring the broker down.
+	loginTried bool
 	// unexplained counts the outages that no case caused again.
 	unexplained int
 	// disturbing means that the exclusive checks are running, which take the broker down on purpose.
@@ -89,19 +100,16 @@ var errTimeUp = errors.New("the time was up")
 // If ctx is cancelled, it returns the results so far once the cases under way have cleaned up.
 func Run(ctx context.Context, config Config, checks []check.Check) *result.Run {
 	started := time.Now()
-	r := &run{Config: config}
+	r := &run{Config: config, obstructed: map[*task][]*survey.Obstacle{}}
 	r.Jobs, r.Cases = max(r.Jobs, 1), max(r.Cases, 1)
 	if r.Observer == nil {
 		r.Observer = silent{}
 	}
 	if t := r.Env.Target; t != nil && !t.Info().PrivateBroker {
+		r.broker, _ = t.(*Broker)
 		r.monitor = outage.NewMonitor(ctx, t)
 		defer r.monitor.Close()
-		if err := r.monitor.Unusable(); err != nil && ctx.Err() == nil {
-			// Nearly every case would wait out its deadlines, or be flooded, to report the same thing.
-			r.FailFast, r.Jobs = true, min(r.Jobs, 2)
-			r.note("the run ends at its first failure, since the broker cannot open a channel: " + err.Error())
-		}
+		r.prepare(ctx, checks)
 	}
 	if !r.simulated() {
 		ctx = attempts.Remember(ctx)
@@ -133,12 +141,33 @@ func Run(ctx context.Context, config Config, checks []check.Check) *result.Run {
 	return r.results(started)
 }
 
+// prepare takes a first look at a live broker.
+func (r *run) prepare(ctx context.Context, checks []check.Check) {
+	switch err := r.monitor.Unusable(); {
+	case ctx.Err() != nil:
+	case err != nil && r.monitor.CheckAfresh(ctx) != nil:
+		r.down = true
+		r.stop(diesOfLogin + ": " + err.Error())
+	case err != nil:
+		// Nearly every case would wait out its deadlines, or be flooded, to report the same thing.
+		r.FailFast, r.Jobs = true, min(r.Jobs, 2)
+		r.note("the run ends at its first failure, since the broker cannot open a channel: " + err.Error())
+	case r.broker != nil && len(checks) > 1:
+		r.lookForPolicies(ctx)
+	}
+}
+
 // phase runs a queue's jobs until none is left, the run stops, or a duration's deadline comes.
 func (r *run) phase(ctx context.Context, q *queue, workers int, deadline time.Time) {
+	r.runQueue(ctx, q, workers, deadline)
+	r.runPostponed(ctx, deadline)
+}
+
+func (r *run) runQueue(ctx context.Context, q *queue, workers int, deadline time.Time) {
 	for len(q.tasks) > 0 && r.stopped == "" && ctx.Err() == nil {
 		p := r.runPool(ctx, q, workers, deadline)
 		if p.outage == nil {
-			r.sweep(ctx, p.cut...)
+			r.sweep(ctx, slices.Concat(p.cut, p.unswept)...)
 			return
 		}
 		r.investigate(ctx, p, q)
@@ -183,6 +212,7 @@ func (r *run) results(started time.Time) *result.Run {
 		out.Results = append(out.Results, t.finish(unrun))
 	}
 	result.Settle(out)
+	r.describeObstacles(out)
 	return out
 }
 

@@ -53,11 +53,11 @@ func controlsOf(env check.Env) target.Controls {
 // skipReason adds that a run should not be ended by a case that is known to end it.
 func (r *run) skipReason(c check.Check) string {
 	reason := SkipReason(c, r.Env)
-	if reason != "" || r.monitor == nil || c.Family || controlsOf(r.Env)&(target.CanCrash|target.CanRestart) != 0 {
+	if reason != "" || r.monitor == nil || c.Family || controlsOf(r.Env)&(target.CanCrash|target.CanRestart|target.CanRevive) != 0 {
 		return reason
 	}
 	if r.Known.Names(c.ID, checkDied) || r.Known.Names(c.ID, checkHung) {
-		return "it is known to bring the broker down, and there is no --restart-cmd"
+		return "it is known to bring the broker down, and there is no --start-cmd or --restart-cmd"
 	}
 	return ""
 }

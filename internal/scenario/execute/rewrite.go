@@ -93,7 +93,9 @@ func (r *Rewriter) remember(onWire, name string) {
 func (r *Rewriter) Key(key string) string {
 	onWire, known := r.keys[key]
 	if !known {
-		onWire = r.fitted(r.prefixWords(key), key)
+		if onWire = r.fitted(r.prefixWords(key), key); r.lead() != "" && onWire != key {
+			r.remember(onWire, key)
+		}
 		r.keys[key] = onWire
 	}
 	return onWire
@@ -121,8 +123,14 @@ func (r *Rewriter) prefixWord(word string) string {
 	if r.words[word] {
 		return r.Prefix + word
 	}
-	return word
+	if word == "#" {
+		return word
+	}
+	return r.lead() + word
 }
+
+// lead is the whole words of the prefix. Every word gets them, so that a * still stands for exactly one.
+func (r *Rewriter) lead() string { return r.Prefix[:strings.LastIndex(r.Prefix, ".")+1] }
 
 // Exchange rewrites an exchange's name.
 func (r *Rewriter) Exchange(name string) string {

@@ -25,7 +25,9 @@ const (
 
 // Commands are the user's shell commands. An empty one is absent.
 type Commands struct {
-	// Crash kills the broker without warning. Restart follows it, unless the broker is back by then or there is none.
+	// Start starts the broker, in the foreground or not. It runs first, and again whenever the broker has gone down.
+	Start string
+	// Crash kills the broker without warning. Restart or else Start follows it, unless the broker is back by then.
 	Crash string
 	// Restart stops the broker cleanly if it is running, and starts it.
 	Restart string
@@ -39,6 +41,9 @@ func (c Commands) controls() (controls target.Controls) {
 	}
 	if c.Restart != "" {
 		controls |= target.CanRestart
+	}
+	if c.Start != "" {
+		controls |= target.CanRevive
 	}
 	if c.Alarm != "" && c.ClearAlarm != "" {
 		controls |= target.CanAlarm
@@ -56,11 +61,19 @@ func (t *Target) crash() error {
 		if err := runCommand("--restart-cmd", t.commands.Restart); err != nil {
 			return err
 		}
+	} else if err != nil && t.commands.Start != "" {
+		return t.restart()
 	}
 	return t.awaitStart("--crash-cmd")
 }
 
 func (t *Target) restart() error {
+	if t.commands.Restart == "" && t.commands.Start != "" {
+		if err := t.start(); err != nil {
+			return err
+		}
+		return t.awaitStart("--start-cmd")
+	}
 	if _, err := t.takeDown("--restart-cmd", t.commands.Restart); err != nil {
 		return err
 	}
@@ -97,10 +110,21 @@ func (t *Target) awaitStart(flag string) error {
 		if err == nil {
 			return nil
 		}
+		if err := t.startFailure(); err != nil && flag == "--start-cmd" {
+			return err
+		}
 		if time.Now().After(giveUp) {
 			return fmt.Errorf("the broker was not back %v after %s: %w", startTimeout, flag, t.endpoint.explain(conn, err))
 		}
 	}
+}
+
+// startFailure is nil unless the start command has returned with an error.
+func (t *Target) startFailure() error {
+	if err := t.process.failure(); err != nil {
+		return fmt.Errorf("--start-cmd failed (%w): %s", err, cmp.Or(lastLine(t.log), "it printed nothing"))
+	}
+	return nil
 }
 
 // runCommand is not ended by Ctrl-C, which could leave a broker stopped or blocked. Its error names the flag and not

@@ -1,32 +1,151 @@
-// Package survey finds out what a run faces on a real broker, before the first case.
+// Package survey finds out how a real broker is set up, so that a run neither fails it for that nor passes it blindly.
+//
+// Where it can, the run is fitted to the broker: a [Survey] is itself a target, on which the default queue type and the
+// user's rights to the default exchange make no difference. Any other setting is an [Obstacle]. A [Guard] ends each case
+// that meets one, and such a case gets no verdict.
+//
+// AMQP shows no configuration, so all of it is inferred from what the broker does, or from the words of a refusal.
 package survey
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
 
+	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/target"
 )
 
-// Survey is what was found out about one broker.
-type Survey struct {
-	// Properties are the broker's server properties, which hold its capabilities.
-	Properties wire.Table
-	// Broken lists the prerequisites that it does not meet.
-	Broken []Broken
+// Options adjust a survey.
+type Options struct {
+	// KeepProfile means that the user chose the profile, so that a broker whose features differ from it fails.
+	KeepProfile bool
 }
 
-// Take surveys a broker.
-func Take(ctx context.Context, on target.Target) (*Survey, error) {
-	p, err := NewProbe(ctx, on)
+// Survey is what is known of one broker, and the broker as cases see it. It is safe for concurrent use.
+type Survey struct {
+	broker target.Target
+	info   target.Info
+	// configurable means that the broker calls itself RabbitMQ, whose settings are known. On any other, what looks like
+	// one of the rarer ones is more likely a bug.
+	configurable bool
+	// queueType is added to each declare that names none, and standIn replaces the default exchange. Both may be empty.
+	queueType, standIn string
+
+	// mu guards what a later look may add.
+	mu              sync.Mutex
+	obstacles       []*Obstacle
+	notes, problems []string
+
+	// looking lets one look for policies run at a time, and guards what they have covered.
+	looking sync.Mutex
+	covered map[*topology.QueueType]*coverage
+	looked  bool
+}
+
+// Lost is a survey that ended because the broker dropped its connection.
+type Lost struct {
+	// Request is the last one sent.
+	Request string
+	Cause   error
+}
+
+func (l *Lost) Error() string { return fmt.Sprintf("after %s, %v", l.Request, l.Cause) }
+
+// Take surveys a broker, as far as that takes no message. Its error means that no case could be judged there. The caller must call Close.
+func Take(ctx context.Context, on target.Target, options Options) (*Survey, error) {
+	s := None(on)
+	if err := s.fit(ctx, options); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// None is the survey of a broker that was asked nothing.
+func None(on target.Target) *Survey {
+	return &Survey{broker: on, info: on.Info(), covered: map[*topology.QueueType]*coverage{}}
+}
+
+// fit finds the settings that a run adapts to.
+func (s *Survey) fit(ctx context.Context, options Options) error {
+	p, err := newProbe(ctx, s.broker)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	defer p.Close()
-	s := new(Survey)
-	if err := s.tryPrerequisites(p); err != nil {
-		return nil, err
+	defer p.close()
+	steps := []func(*probe) error{(*probe).connect, s.findQueueType, s.findStandIn, s.findTuning}
+	if !options.KeepProfile {
+		steps = append(steps, func(p *probe) error { return s.findDeprecated(ctx, p) })
 	}
-	s.Properties = p.conn.Start.ServerProperties
-	return s, ctx.Err()
+	for i, step := range steps {
+		err := step(p)
+		_, lost := errors.AsType[*client.LostError](err)
+		switch refused := refusalOf(err); {
+		case ctx.Err() != nil:
+			return errors.New("interrupted")
+		case lost || p.dead != nil && refused == "":
+			return &Lost{p.lastRequest(), err}
+		case deniesAccess.MatchString(string(refused)):
+			return fmt.Errorf("the user %q may not use names such as %q (%s); give --prefix a start of names that it may configure, write and read",
+				p.session.Login().User, p.name("q"), string(refused))
+		case limitIn(refused) != nil:
+			return fmt.Errorf("the broker has no room for one more client: %s", string(refused))
+		case errors.Is(err, client.ErrTimeout), i == 0 && err != nil:
+			// What is wrong with such a broker is for the cases to say.
+			return nil
+		}
+		s.configurable = isRabbitMQ(p.conn.Start.ServerProperties)
+	}
+	return nil
+}
+
+func isRabbitMQ(properties wire.Table) bool {
+	product, _ := wire.Lookup[string](properties, "product")
+	return strings.Contains(strings.ToLower(product), "rabbitmq")
+}
+
+// Info implements [target.Target]. Its profile follows the broker's settings.
+func (s *Survey) Info() target.Info { return s.info }
+
+// Notes say how the run was fitted to the broker, and what else the survey saw.
+func (s *Survey) Notes() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.notes)
+}
+
+// Problems are the broker's mistakes that the survey saw and no case may see again.
+func (s *Survey) Problems() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.problems)
+}
+
+func (s *Survey) note(format string, args ...any) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if line := fmt.Sprintf(format, args...); !slices.Contains(s.notes, line) {
+		s.notes = append(s.notes, line)
+	}
+}
+
+// Close deletes what the survey keeps on the broker.
+func (s *Survey) Close() {
+	s.MakeRoom()
+	if s.standIn != "" {
+		s.remove(&wire.ExchangeDelete{Exchange: s.standIn})
+	}
+}
+
+func (s *Survey) remove(request wire.Method) {
+	if p, err := newProbe(context.Background(), s.broker); err == nil {
+		_, _ = p.call(request)
+		p.close()
+	}
 }

@@ -1,0 +1,158 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/conform/conform/internal/run/check"
+	"github.com/conform/conform/internal/run/result"
+	"github.com/conform/conform/internal/target/survey"
+)
+
+// A case that the broker has no room for is tried again beside fewer others, then alone, and alone once more after
+// a pause, since a broker takes a moment to notice what has been closed.
+const (
+	refusalsBeforeAlone = 2
+	mostRefusals        = 4
+	roomPause           = 500 * time.Millisecond
+)
+
+// guarded runs one case on the broker, or on a wrapper in front of it. A case that meets an obstacle is skipped.
+func (b *Broker) guarded(ctx context.Context, env check.Env, run func(context.Context, check.Env) check.Outcome) (check.Outcome, *survey.Guard, *survey.Obstacle) {
+	guard, caseCtx := b.Guard(ctx, env.Target)
+	env.Target = guard
+	outcome := run(caseCtx, env)
+	met := guard.End(ctx, ctx.Err() == nil && (len(outcome.Failures) > 0 || outcome.Inconclusive != ""))
+	if met != nil {
+		outcome = check.Outcome{Skipped: met.Wording(b.Obstacles())}
+	}
+	return outcome, guard, met
+}
+
+// RunOne runs one case outside a run. If a setting of the broker keeps it from being judged, it is skipped.
+func RunOne(ctx context.Context, env check.Env, run func(context.Context, check.Env) check.Outcome) check.Outcome {
+	broker, ok := env.Target.(*Broker)
+	if !ok {
+		return run(ctx, env)
+	}
+	outcome, _, met := broker.guarded(ctx, env, run)
+	if met != nil {
+		outcome.Skipped += "; " + met.Advice
+	}
+	return outcome
+}
+
+// lookForPolicies spares a run of many cases the failures that would otherwise set off the search.
+func (r *run) lookForPolicies(ctx context.Context) {
+	err := r.broker.LookForPolicies(ctx)
+	if alarm, ok := errors.AsType[survey.Alarm](err); ok {
+		r.stop(alarm.Error())
+	} else if lost, ok := errors.AsType[*survey.Lost](err); ok && r.monitor.CheckAfresh(ctx) != nil {
+		r.note("the broker went down in the survey before the first case, after " + lost.Request)
+		r.revive(ctx)
+	}
+}
+
+// postpone reports whether an attempt was short of room or time, and is to be made again. The caller holds the lock.
+func (p *pool) postpone(a *attempt) bool {
+	if a.obstacle == nil || a.obstacle.Kind != survey.Shared {
+		if a.outcome.Inconclusive == "" || len(a.outcome.Failures) > 0 || !a.started.Before(p.slowedAt) || a.recorded {
+			return false
+		}
+		p.queue.putBack([]job{a.job})
+		return true
+	}
+	again := a.job
+	switch again.refusals++; {
+	case again.refusals >= mostRefusals:
+		return false
+	case again.refusals < refusalsBeforeAlone && p.allowed > 1:
+		p.thin(p.allowed-1, a.obstacle.Effect)
+		p.queue.putBack([]job{again})
+	default:
+		again.refusals = max(again.refusals, refusalsBeforeAlone)
+		p.postponed = append(p.postponed, again)
+	}
+	return true
+}
+
+// thin lowers the number of cases that run at a time, for the rest of the run. The caller holds the lock.
+func (p *pool) thin(jobs int, why string) {
+	if jobs = max(jobs, 1); jobs < p.allowed {
+		p.allowed, p.Jobs, p.thinned = jobs, min(p.Jobs, jobs), why
+	}
+}
+
+// fallBehind halves the jobs on a broker that is slow under them.
+func (p *pool) fallBehind() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.allowed > 1 {
+		p.slowedAt = time.Now()
+		p.thin(p.allowed/2, fellBehind)
+	}
+}
+
+const fellBehind = "the broker fell behind"
+
+// runPostponed gives each case that the broker had no room for all the room that there is.
+func (r *run) runPostponed(ctx context.Context, deadline time.Time) {
+	for len(r.postponed) > 0 && r.stopped == "" && ctx.Err() == nil {
+		q := &queue{tasks: []*task{r.postponed[0].task}, fixed: r.postponed}
+		r.postponed, r.alone = nil, true
+		r.broker.MakeRoom()
+		r.monitor.MakeRoom()
+		time.Sleep(roomPause)
+		r.runQueue(ctx, q, 1, deadline)
+		r.alone = false
+	}
+}
+
+// describeObstacles says once what each setting of the broker did to the run.
+func (r *run) describeObstacles(out *result.Run) {
+	if r.thinned != "" {
+		out.Notes = append(out.Notes, fmt.Sprintf("%s, so the run went on with --jobs %d", r.thinned, r.Jobs))
+	}
+	if r.broker == nil {
+		return
+	}
+	out.Notes, out.Problems = append(r.broker.notes(), out.Notes...), r.broker.Problems()
+	policies := r.broker.Obstacles()
+	counts, obstacles := map[string]int{}, map[string]*survey.Obstacle{}
+	for _, t := range r.tasks {
+		for _, o := range r.obstructed[t] {
+			effect := o.Wording(policies)
+			counts[effect]++
+			obstacles[effect] = o
+		}
+	}
+	judged := result.Total(out.Results).Cases
+	var withheld, advice []string
+	for _, effect := range slices.Sorted(maps.Keys(counts)) {
+		o, cases := obstacles[effect], fmt.Sprintf("%d cases were", counts[effect])
+		if counts[effect] == 1 {
+			cases = "1 case was"
+		}
+		if o.Kind != survey.Inferred && judged > 0 && (o.Kind != survey.Shared || counts[effect] <= judged/100) {
+			out.Notes = append(out.Notes, fmt.Sprintf("%s skipped, since %s", cases, effect))
+			continue
+		}
+		if withheld = append(withheld, fmt.Sprintf("%s not judged, since %s", cases, effect)); !slices.Contains(advice, o.Advice) {
+			advice = append(advice, o.Advice)
+		}
+	}
+	out.Withheld = strings.Join(append(withheld, advice...), "; ")
+	if _, why := result.Judge(out); out.Withheld != "" && why != out.Withheld {
+		out.Notes = append(out.Notes, out.Withheld)
+	}
+	for _, o := range policies {
+		if note := o.Wording(policies) + "; no case depended on that"; out.Withheld == "" && !slices.Contains(out.Notes, note) {
+			out.Notes = append(out.Notes, note)
+		}
+	}
+}
