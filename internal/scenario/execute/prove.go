@@ -39,7 +39,12 @@ func (m *Machine) Pursue(suspect bool) {
 // That takes five seconds in which every channel and every queue keeps answering, the disk does too, and nothing moves.
 // The time counts in round trips, so a broker or a machine that is slow makes it longer.
 func (m *Machine) outwait() (proven bool) {
-	const stillRounds, mostRounds, pause, longestPause = 5, 30, time.Second, 5 * time.Second
+	const mostRounds, pause, longestPause = 60, time.Second, 5 * time.Second
+	stillRounds := 5
+	if m.cutOff {
+		// Only time can show that the broker has read all that such a socket sent.
+		stillRounds = 20
+	}
 	if m.halted || m.options.Prover == nil || m.obstructed() || !m.pursuing && !m.options.Prover.Doubts(m.history.Events, m.Lag()) {
 		return false
 	}
