@@ -42,7 +42,11 @@ func (s *storm) declare(name string, args wire.Table) queue {
 		s.drawLimit(q, add)
 	}
 	if q.kind.DeclaresPriorities && s.Maybe(feature.Priority, s.priority) {
-		highest := generate.Pick[uint8](s.Builder, 1, 2, 3, 5, 5, 9, 20, 254)
+		highest := generate.Pick[uint8](s.Builder, 1, 2, 3, 5, 5, 9, 20, 40)
+		// RabbitMQ makes a folder for each level, so a queue with the most holds up all other cases for seconds.
+		if highest == 40 && s.Percent(20) {
+			highest = 254
+		}
 		s.priorities = []uint8{0, 1, highest / 2, highest - 1, highest, highest + 1}
 		add("x-max-priority", s.Integer(int(highest)))
 	}
