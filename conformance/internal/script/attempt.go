@@ -81,8 +81,10 @@ func (t *T) cleanUp(a *attempts.Attempt, end ending) {
 			ended = append(ended, conn.Conn)
 		}
 	}
+	left := attempts.CleanUp(t.client, ended...)
 	// A broker that cannot delete exchanges has a case of its own for that, and would add a warning to most others.
-	a.Warnings = attempts.Leftovers{Queues: attempts.CleanUp(t.client, ended...).Queues}.Warnings()
+	a.Warnings = attempts.Leftovers{Queues: left.Queues}.Warnings()
+	a.AllowForOverload(&t.history, end.timedOut, left)
 	if end.failure == nil {
 		return
 	}

@@ -3,11 +3,13 @@ package attempts_test
 import (
 	"context"
 	"testing"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/judge/attempts"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/testkit/seeded"
@@ -158,3 +160,19 @@ var _ = Describe("the cases of one run", func() {
 		Expect(scales).To(Equal([]int{1}))
 	})
 })
+
+var _ = DescribeTable("an internal error", func(ctx context.Context, after time.Duration, want string) {
+	declare := &wire.QueueDeclare{Queue: "q"}
+	h := &history.History{Events: []history.Event{
+		{Kind: history.Sent, Conn: 1, Command: wire.Command{Channel: 1, Method: declare}},
+		{Kind: history.Received, Conn: 1, At: after, Command: wire.Command{Method: &wire.ConnectionClose{ReplyCode: wire.InternalError, ClassID: 50, MethodID: 10}}},
+	}}
+	refused := showing(finding("refused", true))
+	refused.Findings[0].Event = 1
+	refused.AllowForOverload(h, false, attempts.Leftovers{})
+	outcome, _ := judge(ctx, attempts.Case{}, refused, clean)
+	Expect(summary(outcome)).To(ConsistOf(want))
+},
+	Entry("is a failure if it comes at once", 50*time.Millisecond, "fails refused once"),
+	Entry("is a warning if the broker laboured until it timed out", 7*time.Second, "warns refused once"),
+)

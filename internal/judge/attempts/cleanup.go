@@ -27,6 +27,8 @@ type Leftovers struct {
 	Queues, Exchanges []string
 	// Unreachable means that the broker took no connection.
 	Unreachable bool
+	// Slowest is the longest that a delete took, of those that succeeded in the end.
+	Slowest time.Duration
 }
 
 // Warnings names the leftovers, if there are any.
@@ -148,7 +150,7 @@ func (e *errand) deleteAll(made names) Leftovers {
 	exchanges := slices.DeleteFunc(slices.Clone(made.exchanges), func(name string) bool {
 		return e.delete(name, &wire.ExchangeDelete{Exchange: name})
 	})
-	return Leftovers{queues, exchanges, e.unreachable}
+	return Leftovers{queues, exchanges, e.unreachable, e.slowest}
 }
 
 // delete reports whether the name is gone, or will go with a connection that has ended.
@@ -156,6 +158,7 @@ func (e *errand) delete(name string, request wire.Method) bool {
 	// A queue whose process has just crashed, or is still starting, takes down the connection that deletes it.
 	// One with many priorities can take a busy broker a minute.
 	const tries, pause, mostTimeouts = 3, 500 * time.Millisecond, 3
+	began := e.client.Now()
 	for try := range tries {
 		if e.unreachable || e.timeouts >= mostTimeouts {
 			break
@@ -163,6 +166,7 @@ func (e *errand) delete(name string, request wire.Method) bool {
 		_ = e.client.Sleep(time.Duration(try) * pause)
 		switch reply := e.call(request).(type) {
 		case *wire.QueueDeleteOk, *wire.ExchangeDeleteOk:
+			e.slowest = max(e.slowest, e.client.Now()-began)
 			return true
 		case *wire.ExchangeDeclareOk:
 			return false

@@ -22,7 +22,7 @@ type errand struct {
 	// channel is the number in use, if open is set.
 	channel uint16
 	open    bool
-	// handshake is how long the latest one took, and slowest the longest that a request did.
+	// handshake is how long the latest one took, and slowest the longest that a delete did.
 	handshake, slowest time.Duration
 	// unreachable means that the broker took no connection.
 	unreachable bool
@@ -75,7 +75,6 @@ func (e *errand) call(request wire.Method) wire.Method {
 			first = event.Method
 		}
 	}
-	e.slowest = max(e.slowest, e.client.Now()-began)
 	return first
 }
 

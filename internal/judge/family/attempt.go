@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/conform/conform/internal/amqp/history"
@@ -87,6 +88,9 @@ func (t *trial) execute(ctx context.Context, options execute.Options) *attempt {
 	// A script is judged by its expectations. The properties only serve to prove that a delay is no excuse.
 	if a.run.Err == nil && (t.scenario.Pacing() != scenario.Script || a.run.Failure != nil && options.Prover != nil) {
 		t.applyProperties(a, options.Patience)
+	}
+	if !t.info.VirtualClock {
+		a.AllowForOverload(a.run.History, a.run.Failure != nil && strings.HasPrefix(a.run.Failure.Check, "answers/"), a.run.Leftovers)
 	}
 	t.describe(a)
 	return a
