@@ -161,6 +161,7 @@ var _ = Describe("finding one's way in the report in a browser", Ordered, Contin
 		page.click(".newly-failing h4 a")
 		page.shown("dialog .difference dd").Should(HaveExactElements("x-death", "no header"))
 		page.value("location.hash").Should(Equal("#scenario/ttl:x-death/quorum?run=2"))
+		page.value(focusIsUncovered).Should(BeTrue())
 		page.run("history.back()")
 		page.shown("dialog").Should(BeEmpty())
 		page.run("history.forward()")

@@ -128,7 +128,7 @@ var _ = Describe("the report in a browser", Ordered, ContinueOnFailure, func() {
 		result.Settle(run)
 		page.open(390, "", run)
 		page.shown(".scorecard li > *").Should(HaveExactElements(
-			"missing", "quorum", "1 skipped", "partly", "tx", "0 of 1 case passed", "supported", "ttl", "1 of 1 case passed"))
+			"missing", "quorum", "1 skipped", "partly", "tx", "0/1 passed", "supported", "ttl", "1/1 passed"))
 		page.value(`document.documentElement.scrollWidth`).Should(BeNumerically("<=", 390))
 		page.click(".scorecard a")
 		page.shown(".result .rule").Should(HaveExactElements("There are quorum queues."))

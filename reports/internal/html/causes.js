@@ -33,10 +33,12 @@ function causesView(title, tone, run, causes, prefix) {
 function causeRow(run, cause, rank, at) {
   const [first, ...others] = cause.members;
   const result = run.byID.get(first.id);
-  const failure = result?.failures?.find((f) => f.check === first.check);
+  const failure = failureOf(run, first);
+  const repeats = cause.members.some((member) => !failureOf(run, member)?.did_not_repeat);
   const summary = el("summary", {},
     el("span", "rank", String(rank)), el("span", `severity harm-${cause.severity}`, cause.severity),
-    el("span", "what", cause.summary, failure && labels(failure)), el("span", "aside", count(cause.members.length, "failure")));
+    el("span", "what", cause.summary, failure && labels({ ...failure, did_not_repeat: !repeats })),
+    el("span", "aside", count(cause.members.length, "failure")));
   return disclosure("cause", at, summary, () => el("div", "body",
     el("h4", {}, others.length > 0 && "Smallest reproducer", linkTo(run, `${first.id}:${first.check}`, el("code", "id", `${first.id}: ${first.check}`))),
     result && ruleView(result),
@@ -62,11 +64,21 @@ function mentionsView(title, tone, run, mentions = []) {
 /**
  * @param {Run} run
  * @param {Mention} mention
+ * @returns {Failure | undefined}
+ */
+function failureOf(run, { id, check, warning }) {
+  const result = run.byID.get(id);
+  return (warning ? result?.warnings : result?.failures)?.find((f) => f.check === check);
+}
+
+/**
+ * @param {Run} run
+ * @param {Mention} mention
  * @returns {HTMLElement}
  */
-function mentionLink(run, { id, check, warning, headline }) {
-  const result = run.byID.get(id);
-  const failure = (warning ? result?.warnings : result?.failures)?.find((f) => f.check === check);
+function mentionLink(run, mention) {
+  const { id, check, headline } = mention;
+  const [result, failure] = [run.byID.get(id), failureOf(run, mention)];
   return linkTo(run, result && failure ? failurePlace(result, failure) : id,
     el("code", "id", check ? `${id}: ${check}` : id), failure && labels(failure), el("span", "gist", headline));
 }

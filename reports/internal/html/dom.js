@@ -13,7 +13,7 @@
  *   replay?: string, rerun?: string, scenario?: string, timeline?: Timeline, cause?: string,
  *   defect?: {id: string, release: string, summary: string}, did_not_repeat?: boolean}} Failure
  * @typedef {{id: string, status: string, reason?: string, level?: string, rule?: string, source?: string,
- *   family?: boolean, cases: number, inconclusive?: number, frames: number, wall_seconds: number,
+ *   family?: boolean, lacks?: string, cases: number, inconclusive?: number, frames: number, wall_seconds: number,
  *   virtual_seconds: number, marks?: Record<string, number>, figures?: {name: string, value: string}[],
  *   explanations?: string[], failures: Failure[] | null, warnings?: Failure[], timeline?: Timeline}} Result
  * @typedef {{name: string, ids: string[]}} Area

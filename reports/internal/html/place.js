@@ -121,7 +121,7 @@ function reveal(at) {
   // The rule stands above a result's failures, so start there unless that would leave the failure out of sight.
   const near = holder && target.getBoundingClientRect().top - holder.getBoundingClientRect().top < innerHeight / 2;
   const first = near ? holder : target;
-  first.scrollIntoView({ block: first.closest("dialog") ? "nearest" : "start" });
+  first.scrollIntoView();
   uncover(first);
   target.querySelector("summary")?.focus({ preventScroll: true });
 }
@@ -132,10 +132,12 @@ function reveal(at) {
  * @param {Element} element
  */
 function uncover(element) {
-  const bars = [...document.querySelectorAll(".toolbar, thead")].filter((bar) => getComputedStyle(bar).position === "sticky");
+  const bars = [...document.querySelectorAll(".toolbar, thead, dialog > header")].filter((bar) => getComputedStyle(bar).position === "sticky");
   const over = bars.filter((bar) => bar.parentElement?.contains(element) && !bar.contains(element));
-  const hidden = over.reduce((height, bar) => height + bar.getBoundingClientRect().height, 0) - element.getBoundingClientRect().top;
-  if (over.length > 0 && hidden > 0) scrollBy(0, -Math.ceil(hidden));
+  const dialog = element.closest("dialog");
+  const clearFrom = over.reduce((y, bar) => y + bar.getBoundingClientRect().height, dialog ? dialog.getBoundingClientRect().top + dialog.clientTop : 0);
+  const hidden = clearFrom - element.getBoundingClientRect().top;
+  if (over.length > 0 && hidden > 0) (dialog ?? window).scrollBy(0, -Math.ceil(hidden));
 }
 
 /**

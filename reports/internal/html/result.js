@@ -30,9 +30,10 @@ function resultBody(run, result) {
   ];
   if (result.status === "failed" || findings.length === 1) findings.slice(0, 1).forEach(openNow);
   const about = result.inconclusive ? `${count(result.inconclusive, "case")} inconclusive` : result.status === "fixed" ? "Fixed" : "Skipped";
+  const probe = `feature/${result.lacks}`;
   return el("div", "body",
     ruleView(result),
-    result.reason && el("p", "remark", `${about}: ${result.reason}`),
+    result.reason && el("p", "remark", `${about}: ${result.reason}`, run.byID.has(probe) && [" (", linkTo(run, probe, "see why"), ")"]),
     findings,
     figuresView("Figures", result.figures ?? []),
     result.explanations && el("section", {}, el("h4", {}, "Why"), el("pre", { tabindex: "0" }, result.explanations.join("\n"))),

@@ -67,7 +67,7 @@ function runFacts(run) {
  * @returns {HTMLElement}
  */
 function hero(verdict, title, summary, more) {
-  const tone = { "PASS": "passed", "FAIL": "failed", "NO VERDICT": "inconclusive" }[verdict ?? ""] ?? "skipped";
+  const tone = { "PASS": "passed", "FAIL": "failed", "FIXED": "fixed", "NO VERDICT": "inconclusive" }[verdict ?? ""] ?? "skipped";
   return el("header", `hero ${tone}`,
     el("h1", {}, verdict && el("span", "verdict", verdict), el("span", {}, title)),
     summary && el("p", "summary", summary),

@@ -1,4 +1,4 @@
-/* global el, count, disclosure, linkTo */
+/* global el, disclosure, linkTo */
 /* exported scorecardView */
 
 /** The degrees of support, worst first, and the status whose colour and sign each takes. */
@@ -25,7 +25,7 @@ function scorecardView(run) {
  * @returns {HTMLElement}
  */
 function featureRow(run, { name, support, passed, failed, skipped, evidence }, tone) {
-  const extent = [passed + failed > 0 && `${passed} of ${count(passed + failed, "case")} passed`, skipped > 0 && `${skipped} skipped`];
+  const extent = [passed + failed > 0 && `${passed}/${passed + failed} passed`, skipped > 0 && `${skipped} skipped`];
   const label = el("code", "id", name);
   return el("li", {}, el("span", `badge ${tone}`, support), evidence ? linkTo(run, evidence, label) : label, el("span", "aside", extent.filter(Boolean).join(", ")));
 }

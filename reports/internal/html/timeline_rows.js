@@ -18,7 +18,7 @@ const MOST_LANES = 6;
 const MOST_GAUGES = 5;
 const HANDSHAKE = /^(protocol header$|ch\d+ (connection\.(start|tune|open)|channel\.open|heartbeat))/;
 /** In a scenario, conform makes this round trip on a client's channel, and polls queues from a lane of its own. */
-const FENCE = /^ch\d+ exchange\.declare exchange="amq\.direct" type="direct" passive$/;
+const FENCE = /^ch\d+ exchange\.declare exchange=("amq\.direct" type="direct" passive|"\S*-fence" type="direct")$/;
 const OWN_LANE = "conform";
 
 /**

@@ -1,6 +1,7 @@
 package html
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -62,9 +63,8 @@ type comparisonView struct {
 }
 
 func viewOf(run *result.Run, label string) runView {
-	verdict, _ := result.Judge(run)
 	view := runView{
-		Run: run, Seed: fmt.Sprint(run.Seed), Label: label, Verdict: render.Verdict(verdict), Totals: result.Total(run.Results).String(),
+		Run: run, Seed: fmt.Sprint(run.Seed), Label: label, Verdict: render.RunVerdict(run), Totals: render.Totals(run),
 		Effort: render.Effort(run), Remarks: render.Remarks(run), Areas: []areaView{}, Causes: []causeView{},
 	}
 	for _, area := range result.Areas(run.Results) {
@@ -79,18 +79,16 @@ func viewOf(run *result.Run, label string) runView {
 		for i, m := range cause.Members {
 			members[i] = mentionOf(m.Result.ID, *m.Failure)
 		}
-		view.Causes = append(view.Causes, causeView{cause.ID, cause.Severity, cause.Summary, members})
+		summary := cmp.Or(cause.Members[0].Failure.Defect.Summary, cause.Summary)
+		view.Causes = append(view.Causes, causeView{cause.ID, cause.Severity, summary, members})
 	}
 	for _, r := range run.Results {
 		if fixed := r.Fixed(); fixed != nil {
 			view.Fixed = append(view.Fixed, mention{ID: r.ID, Headline: fixed.Message})
-			continue
 		}
-		for _, w := range r.Warnings {
-			if !w.Known {
-				view.Warnings = append(view.Warnings, mention{r.ID, w.Check, true, render.Headline(w)})
-			}
-		}
+	}
+	for _, w := range render.Warnings(run) {
+		view.Warnings = append(view.Warnings, mention{w.Result.ID, w.Failure.Check, true, render.Headline(*w.Failure)})
 	}
 	return view
 }
