@@ -144,7 +144,9 @@ var _ = Describe("three bugs at once", func() {
 	It("are at most six causes in most random triples, and their known-failures files mostly hold", Label("long"), func(ctx context.Context) {
 		bugs, random := allBugs(), rand.New(rand.NewPCG(*tripleSeed, 0))
 		if *oddBugs {
-			bugs = slices.DeleteFunc(bugs, func(b bug) bool { return slices.IndexFunc(allBugs(), func(a bug) bool { return a.name == b.name })%2 == 0 })
+			bugs = slices.DeleteFunc(bugs, func(b bug) bool {
+				return slices.IndexFunc(allBugs(), func(a bug) bool { return a.name == b.name })%2 == 0
+			})
 		}
 		var clear, unmixed, holds, catches, strays, failures int
 		count := func(n *int, met bool) { *n += when(met, 1, 0) }

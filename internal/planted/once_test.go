@@ -11,12 +11,15 @@ import (
 	. "github.com/onsi/gomega"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/judge/attempts"
 	"github.com/conform/conform/internal/judge/family"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/run/result"
 	"github.com/conform/conform/internal/run/runner"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/target"
+	"github.com/conform/conform/internal/target/remote"
 	"github.com/conform/conform/internal/testkit"
 )
 
@@ -24,18 +27,15 @@ var strikesPerBug = flag.Int("strikes", 8, "how many visible strikes each bug th
 
 // onRealClock is the environment of a run in which a bug strikes once: before the broker at CONFORM_URL, or else
 // before the reference broker, which the run takes for a real one.
-func onRealClock(ctx context.Context, b rareBug, skip int) (check.Env, *strike) {
-	s := &strike{skip: -1}
+func onRealClock(b rareBug, skip int) (check.Env, *strike) {
+	s := &strike{skip: skip}
 	planted := bug{hooks: b.hooks(s)}
-	env := testkit.Env(testkit.SeemsReal(simulatedWith(planted)))
-	if brokerURL != "" {
-		env = plant(ctx, planted)
+	if brokerURL == "" {
+		return testkit.Env(testkit.SeemsReal(simulatedWith(planted))), s
 	}
-	// What a run does to find out what it faces gives the bug no chance.
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	s.skip = skip
-	return env, s
+	proxied, err := remote.New(startProxy(planted), profile.Default())
+	Expect(err).NotTo(HaveOccurred())
+	return testkit.Env(proxied), s
 }
 
 // visibleStrike is a strike whose effect a client can see: the case fails for it on the virtual clock, where the
@@ -77,8 +77,8 @@ func visibleStrikes(ctx context.Context, b rareBug, count int) (found []visibleS
 
 // tally counts how the runs ended in which a visible strike came.
 type tally struct {
-	mutex                  sync.Mutex
-	failed, warned, silent int
+	mutex                           sync.Mutex
+	failed, warned, tooSlow, silent int
 }
 
 func (t *tally) add(v visibleStrike, outcome check.Outcome) {
@@ -91,19 +91,26 @@ func (t *tally) add(v visibleStrike, outcome check.Outcome) {
 	case at >= 0:
 		t.warned++
 		GinkgoWriter.Printf("only a warning: %s, victim %q: %s, marks %v\n", v.name, v.victim, outcome.Warnings[at].Check, outcome.Marks)
+	case slices.Contains(outcome.Marks, attempts.MarkTooSlow):
+		t.tooSlow++
+		GinkgoWriter.Printf("too slow to judge: %s, victim %q\n", v.name, v.victim)
 	default:
 		t.silent++
 		GinkgoWriter.Printf("no word: %s, victim %q, marks %v\n", v.name, v.victim, outcome.Marks)
 	}
 }
 
+func (t *tally) print(name string) {
+	GinkgoWriter.Printf("%-36s %3d failed %3d warned %3d too slow %3d silent\n", name, t.failed, t.warned, t.tooSlow, t.silent)
+}
+
 var _ = It("fails nearly every run in which a bug strikes once where a client can see it, and passes none without a word", func(ctx context.Context) {
 	tallies := make([]tally, len(rareBugs))
 	var runs errgroup.Group
-	runs.SetLimit(when(brokerURL == "", 1, 24))
+	runs.SetLimit(when(brokerURL == "", 1, 16))
 	for i, b := range rareBugs {
 		for _, v := range visibleStrikes(ctx, b, *strikesPerBug) {
-			env, s := onRealClock(ctx, b, v.skip)
+			env, s := onRealClock(b, v.skip)
 			v.name = b.name + ", " + v.name
 			runs.Go(func() error {
 				// In a storm the strike may fall elsewhere than on the virtual clock, where nothing says that it shows.
@@ -118,22 +125,22 @@ var _ = It("fails nearly every run in which a bug strikes once where a client ca
 	var all tally
 	for i, b := range rareBugs {
 		t := &tallies[i]
-		GinkgoWriter.Printf("%-36s %3d failed %3d warned %3d silent\n", b.name, t.failed, t.warned, t.silent)
-		all.failed, all.warned, all.silent = all.failed+t.failed, all.warned+t.warned, all.silent+t.silent
+		t.print(b.name)
+		all.failed, all.warned, all.tooSlow, all.silent = all.failed+t.failed, all.warned+t.warned, all.tooSlow+t.tooSlow, all.silent+t.silent
 	}
-	GinkgoWriter.Printf("%-36s %3d failed %3d warned %3d silent\n", "all", all.failed, all.warned, all.silent)
+	all.print("all")
 	for i, b := range rareBugs {
 		Expect(tallies[i].failed).To(BeNumerically(">", 0), b.name)
 	}
 	Expect(all.silent).To(BeZero())
-	Expect(100 * all.failed / (all.failed + all.warned)).To(BeNumerically(">=", 90))
+	Expect(100 * all.failed / (all.failed + all.warned + all.tooSlow)).To(BeNumerically(">=", 90))
 })
 
 var _ = DescribeTable("a replay in which a bug strikes once fails, says that it did not repeat, and keeps the history through shrinking",
 	func(ctx context.Context, bugName, broken string) {
 		s := testkit.Parse(`steps: [declare-queue: {queue: q}, confirm, {publish: {key: q, delivery-mode: 2}, repeat: 4}, await-confirms,
   consume: {queue: q}, expect: {body: m1}, expect: {body: m2}, expect: {body: m3}, expect: {body: m4}]`)
-		env, _ := onRealClock(ctx, rareBugs[slices.IndexFunc(rareBugs, func(b rareBug) bool { return b.name == bugName })], 1)
+		env, _ := onRealClock(rareBugs[slices.IndexFunc(rareBugs, func(b rareBug) bool { return b.name == bugName })], 1)
 		replay := check.Check{ID: "replay", Run: func(ctx context.Context, env check.Env) check.Outcome { return family.Run(ctx, env, s) }}
 		verdict := runner.Run(ctx, runner.Config{Env: env}, []check.Check{replay}).Results[0]
 		Expect(verdict.Status).To(Equal(result.Failed))

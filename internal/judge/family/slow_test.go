@@ -38,7 +38,7 @@ var _ = Describe("a sound broker that is slow once", func() {
 	}
 
 	It("has not yet passed a case about timers", func(ctx context.Context) {
-		const firstCount = 12
+		const firstCount = 13
 		run := func(arguments string) []string {
 			s := testkit.Parse("steps: [declare-queue: {queue: q, args: {" + arguments + "}}, publish: {key: q}, expect: {queue: {name: q}}]")
 			outcome := family.Run(ctx, testkit.Env(testkit.Stalling(untouched, firstCount, time.Second)), s)
