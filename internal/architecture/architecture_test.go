@@ -6,6 +6,7 @@ import (
 	"go/token"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -45,33 +46,28 @@ func packagesIn(folders ...string) (found []*packages.Package) {
 	return found
 }
 
-var (
-	broker = []string{"internal/refbroker/broker", "refbroker"}
-	checks = []string{"internal/run/check", "internal/scenario", "internal/judge", "internal/run/runner", "internal/gate", "conformance", "scenarios"}
-)
+var importRule = regexp.MustCompile("(?m)^\\| (`.+?`) \\| (`.+?`) \\|")
 
-var _ = DescribeTable("imports, direct or not, never lead", func(from, to []string) {
-	packagesIn(to...)
-	for _, root := range packagesIn(from...) {
-		for reached := range packages.Postorder([]*packages.Package{root}) {
-			if isTestHelper := strings.HasSuffix(root.Name, "test"); !isTestHelper && reached != root {
-				Expect(within(reached.PkgPath, to...)).To(BeFalse(), "%s depends on %s", root.PkgPath, reached.PkgPath)
+func foldersIn(cell string) []string { return strings.Split(strings.ReplaceAll(cell, "`", ""), ", ") }
+
+var _ = It("keeps each rule on imports that the architecture page states", func() {
+	_, section, _ := strings.Cut(prose(filepath.Join(repository, "docs", "architecture.md")), "\n### Rules on imports")
+	section, _, _ = strings.Cut(section, "\n#")
+	rules := importRule.FindAllStringSubmatch(section, -1)
+	const headingLines = 2
+	Expect(rules).To(And(Not(BeEmpty()), HaveLen(strings.Count(section, "\n|")-headingLines)))
+	for _, rule := range rules {
+		banned := foldersIn(rule[2])
+		packagesIn(banned...)
+		for _, root := range packagesIn(foldersIn(rule[1])...) {
+			for reached := range packages.Postorder([]*packages.Package{root}) {
+				if isTestHelper := strings.HasSuffix(root.Name, "test"); !isTestHelper && reached != root {
+					Expect(within(reached.PkgPath, banned...)).To(BeFalse(), "%s depends on %s", root.PkgPath, reached.PkgPath)
+				}
 			}
 		}
 	}
-},
-	Entry("from simnet to AMQP", []string{"simnet"}, []string{"internal/amqp/wire"}),
-	Entry("from the broker to simnet", []string{"internal/refbroker/broker", "internal/refbroker/server"}, []string{"simnet"}),
-	Entry("from the broker to the checks", broker, checks),
-	Entry("from the checks to the broker", []string{"internal/scenario", "internal/judge", "conformance/cases"}, broker),
-	// Of the judges, the reports use only the one that groups results by cause.
-	Entry("from the reports to what makes results", []string{"reports"}, slices.Concat(broker,
-		slices.DeleteFunc(slices.Clone(checks), func(folder string) bool { return folder == "internal/judge" }),
-		[]string{"internal/judge/family", "internal/judge/lockstep", "internal/judge/property", "simnet", "internal/target"})),
-	Entry("from the leaves to anything above them",
-		[]string{"internal/amqp/wire", "internal/amqp/history", "internal/amqp/client", "internal/target/fault"}, slices.Concat(broker, checks, []string{"reports"})),
-	Entry("from the product to the planted bugs", []string{"cmd/conform"}, []string{"internal/planted"}),
-)
+})
 
 // outsideWorld lists, by import path, what would let the machine into a simulation. No names means the whole package.
 var outsideWorld = map[string][]string{
