@@ -40,7 +40,7 @@ var _ = Describe("a run with hundreds of failures", func() {
                  conform run scenario/confirms
   2  behaviour   a redelivery does not have redelivered set (300 failures)
 `))
-		Expect(text).To(And(ContainSubstring("and 17 more: 17 detail"), ContainSubstring("conform report DIR --cause N")))
+		Expect(text).To(And(ContainSubstring("and 22 more: 22 detail"), ContainSubstring("conform report DIR --cause N")))
 		Expect(strings.Count(text, "\n")).To(BeNumerically("<=", 70))
 	})
 

@@ -83,6 +83,8 @@ func declaredCause(m result.Member) string {
 	switch {
 	case m.Failure.Check == result.ListedButPassed:
 		return result.ListedButPassed
+	case strings.HasPrefix(m.Result.ID, "explore/"):
+		return m.Result.ID
 	case m.Failure.Defect.ID != "":
 		return "defect/" + m.Failure.Defect.ID
 	case m.Failure.Check == result.MissingFeature && m.Result.FoundLack():
@@ -99,7 +101,7 @@ func describeDeclared(g *group) found {
 		c.Severity, c.Summary = result.Stale, "cases pass that the known-failures file lists"
 	case lead.Failure.Defect.ID != "":
 		c.Summary = lead.Failure.Defect.Summary
-	default:
+	case lead.Result.FoundLack():
 		c.Severity, c.urgency = result.Behaviour, -1
 		c.Summary, _, _ = strings.Cut(headline(lead), ": ")
 		if slices.Contains(feature.Prerequisites.Names(), lead.Result.Lacks) {
@@ -142,14 +144,14 @@ func describe(g *group) found {
 	return c
 }
 
-// distance orders the members of a group by how well each shows the worst of it: first those that have that symptom,
-// then the short ones. Of two short ones, a scenario beats a fixed case, since its steps can be read and replayed.
+// distance orders the members of a group by how well each shows the worst of it: first the small ones that have that
+// symptom. Of two short ones, a scenario beats a fixed case, since its steps can be read and replayed.
 func distance(m, worst result.Member) []int {
 	const readable = 10
 	rank := func(worse bool) int { return map[bool]int{true: 1}[worse] }
 	f := m.Failure
 	return []int{
-		rank(f.Known), f.Observed.Severity.Rank(), rank(symptomOf(m) != symptomOf(worst)), rank(f.Once),
+		rank(f.Known), f.Observed.Severity.Rank(), rank(isLarge(m)), rank(symptomOf(m) != symptomOf(worst)), rank(f.Once),
 		rank(len(f.Steps) > readable), rank(len(f.Steps) == 0), len(f.Steps), len(f.Observed.Uses),
 	}
 }
@@ -160,6 +162,7 @@ func (g *group) needs() []string {
 	core := g.core()
 	needs := slices.DeleteFunc(slices.Clone(core), func(name string) bool {
 		implied := slices.ContainsFunc(core, func(other string) bool { return useNamed(other).kindOf == name })
+		implied = implied || strings.Contains(g.subject, "/"+name+"/")
 		return implied || weight(name) < common && name != quorumQueue || name == "refusal" && kindOf(g.subject).reach != drift
 	})
 	return needs[:min(len(needs), most)]

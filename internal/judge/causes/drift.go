@@ -9,7 +9,43 @@ import (
 
 // byUse groups failures that say only that the broker has drifted from the right state. One defect shows in many such
 // ways, and always after the same request. So it looks for a few rare uses that between them are in every failure.
+//
+// A scenario that was not shrunk has many uses by chance. It joins a group of small failures if one fits it, and only
+// those that none fits are grouped by their own uses.
 func byUse(members []result.Member) []*group {
+	groups := cover(slices.DeleteFunc(slices.Clone(members), isLarge))
+	profiles := profilesOf(groups)
+	var rest []result.Member
+	for _, m := range members {
+		if !isLarge(m) {
+			continue
+		}
+		// A loss must not hide among milder failures, nor make them look worse on so little evidence.
+		at := likest(m, profiles, -1, func(p profile) bool {
+			return weight(p.subject) >= common && p.worst <= m.Failure.Observed.Severity.Rank()
+		})
+		if at >= 0 {
+			groups[at].members = append(groups[at].members, m)
+		} else {
+			rest = append(rest, m)
+		}
+	}
+	for _, g := range cover(rest) {
+		if at := slices.IndexFunc(groups, func(other *group) bool { return other.subject == g.subject }); at >= 0 {
+			groups[at].members = append(groups[at].members, g.members...)
+		} else {
+			groups = append(groups, g)
+		}
+	}
+	return groups
+}
+
+func isLarge(m result.Member) bool {
+	const smallSteps = 15
+	return len(m.Failure.Steps) > smallSteps
+}
+
+func cover(members []result.Member) []*group {
 	shares := blame(members)
 	groups := byLikeliest(members, shares)
 	for spare := redundant(groups); spare != nil; spare = redundant(groups) {
@@ -54,11 +90,7 @@ func mass(uses []string) (sum float64) {
 // blame estimates how many of the failures each subject is behind. Each failure splits a vote among its subjects, by
 // their rarity and their votes of the round before, and so the votes gather on a few (expectation maximisation).
 func blame(members []result.Member) map[string]float64 {
-	const (
-		rounds = 30
-		// A scenario that was not shrunk has many uses by chance, so its vote counts for less.
-		smallSteps, largeVote = 15, 0.3
-	)
+	const rounds = 30
 	shares, rarity := map[string]float64{}, map[string]float64{}
 	for _, m := range members {
 		for _, subject := range subjects(m) {
@@ -68,15 +100,12 @@ func blame(members []result.Member) map[string]float64 {
 	for range rounds {
 		next := map[string]float64{}
 		for _, m := range members {
-			vote, sum, own := 1.0, 0.0, subjects(m)
-			if len(m.Failure.Steps) > smallSteps {
-				vote = largeVote
-			}
+			sum, own := 0.0, subjects(m)
 			for _, subject := range own {
 				sum += shares[subject] * rarity[subject]
 			}
 			for _, subject := range own {
-				next[subject] += vote * shares[subject] * rarity[subject] / sum
+				next[subject] += shares[subject] * rarity[subject] / sum
 			}
 		}
 		shares = next
@@ -136,33 +165,59 @@ func split(g *group) []*group {
 	return best
 }
 
+// profile is what a group's failures are like.
+type profile struct {
+	subject  string
+	core     []string
+	symptoms map[string]float64
+	size     float64
+	// worst is the rank of the worst severity.
+	worst int
+}
+
+func profilesOf(groups []*group) []profile {
+	profiles := make([]profile, len(groups))
+	for i, g := range groups {
+		p := profile{subject: g.subject, core: g.core(), symptoms: map[string]float64{}, size: float64(len(g.members)), worst: math.MaxInt}
+		for _, m := range g.members {
+			p.symptoms[symptomOf(m)]++
+			p.worst = min(p.worst, m.Failure.Observed.Severity.Rank())
+		}
+		profiles[i] = p
+	}
+	return profiles
+}
+
+// likest gives the index of the allowed profile that a failure fits and is most like, or else own, which is where it is.
+func likest(m result.Member, profiles []profile, own int, allowed func(profile) bool) int {
+	best, most := own, math.Inf(-1)
+	for i, p := range profiles {
+		if !has(m, p.subject) || !hasAll(m, p.core) || !allowed(p) {
+			continue
+		}
+		alike := p.symptoms[symptomOf(m)]
+		if i == own {
+			alike--
+		}
+		// The core of a small group is partly chance, and a symptom that a group lacks is unlikely, not impossible.
+		const unseen = 0.3
+		if likeness := mass(p.core)*p.size/(p.size+1) + math.Log(alike+unseen); likeness > most {
+			best, most = i, likeness
+		}
+	}
+	return best
+}
+
 // reassign moves each failure that would fit several groups to the one that it is most like.
 func reassign(groups []*group) []*group {
-	cores, symptoms, next := make([][]string, len(groups)), make([]map[string]float64, len(groups)), make([]*group, len(groups))
+	profiles, next := profilesOf(groups), make([]*group, len(groups))
 	for i, g := range groups {
-		cores[i], symptoms[i], next[i] = g.core(), map[string]float64{}, &group{subject: g.subject}
-		for _, m := range g.members {
-			symptoms[i][symptomOf(m)]++
-		}
+		next[i] = &group{subject: g.subject}
 	}
 	for from, g := range groups {
 		for _, m := range g.members {
-			best, most := from, math.Inf(-1)
-			for i, other := range groups {
-				if !has(m, other.subject) || !hasAll(m, cores[i]) {
-					continue
-				}
-				alike, size := symptoms[i][symptomOf(m)], float64(len(other.members))
-				if i == from {
-					alike--
-				}
-				// The core of a small group is partly chance, and a symptom that a group lacks is unlikely, not impossible.
-				const unseen = 0.3
-				if likeness := mass(cores[i])*size/(size+1) + math.Log(alike+unseen); likeness > most {
-					best, most = i, likeness
-				}
-			}
-			next[best].members = append(next[best].members, m)
+			to := next[likest(m, profiles, from, func(profile) bool { return true })]
+			to.members = append(to.members, m)
 		}
 	}
 	return slices.DeleteFunc(next, func(g *group) bool { return len(g.members) == 0 })

@@ -111,6 +111,8 @@ func (e evidence) refusal() string {
 		return "wrong-code/" + got[1] + ".close/" + want[1] + ".close"
 	case got != nil:
 		return "wrong-code/" + got[2] + "/" + cmp.Or(want[2], "another_code")
+	case strings.HasPrefix(e.Want, "the socket to close") && e.rule == "refusal":
+		return "accepted/" + e.refusable() + "/an_error"
 	case want != nil:
 		return "accepted/" + e.refusable() + "/" + cmp.Or(want[2], "an_error")
 	}
@@ -144,7 +146,7 @@ func (e evidence) refusable() string {
 	if blame := blameText.FindStringSubmatch(e.Want); blame != nil {
 		return blame[1]
 	}
-	method := cmp.Or(methodText.FindString(e.Check+" "+bare(e.Sent)), "request")
+	method := cmp.Or(methodText.FindString(e.Check+" "+bare(e.Sent)), "a_bad_frame")
 	if method == "basic.nack" || method == "basic.reject" {
 		return "basic.ack"
 	}

@@ -20,6 +20,7 @@ const (
 	terminalSteps = 30
 	mostWarnings  = 5
 	mostFixed     = 10
+	fewReasons    = 2
 	mostReasons   = 8
 )
 
@@ -68,7 +69,11 @@ func (p *screen) table(rows [][]string) {
 func Terminal(w io.Writer, run *result.Run, dir string) error {
 	p := newScreen(w)
 	whole := p.causes(run, dir)
-	p.warnings(run, mostWarnings)
+	if whole {
+		p.warnings(run, mostWarnings)
+	} else {
+		p.warnings(run, 0)
+	}
 	p.fixed(run, mostFixed)
 	for _, problem := range run.Problems {
 		p.printf("%s %s\n\n", p.paint(color.FgRed, "FAIL"), problem)
@@ -80,7 +85,7 @@ func Terminal(w io.Writer, run *result.Run, dir string) error {
 		p.table(overview(run.Results))
 	}
 	p.scorecard(run)
-	p.table(asides(run.Results))
+	p.table(asides(run.Results, whole))
 	for _, remark := range Remarks(run) {
 		p.printf("%s %s\n", p.paint(color.FgYellow, "note"), remark)
 	}
@@ -105,7 +110,8 @@ func (p *screen) warnings(run *result.Run, most int) {
 		p.printf("%s %s: %s\n%s\n", p.paint(color.FgYellow, "WARN"), m.Result.ID, m.Failure.Check, Block(details, "  "))
 	}
 	if len(warnings) > most {
-		p.printf("%s and %d more, which the report has\n\n", p.paint(color.FgYellow, "WARN"), len(warnings)-most)
+		next := warnings[most]
+		p.printf("%s %d not shown, such as %s: %s\n\n", p.paint(color.FgYellow, "WARN"), len(warnings)-most, next.Result.ID, next.Failure.Check)
 	}
 }
 
@@ -150,7 +156,11 @@ func overview(results []result.Result) [][]string {
 }
 
 // asides lists what was not plainly judged: known failures, inconclusive cases, and skips by reason.
-func asides(results []result.Result) [][]string {
+func asides(results []result.Result, roomy bool) [][]string {
+	most := mostReasons
+	if !roomy {
+		most = fewReasons
+	}
 	var rows [][]string
 	skipped, excused, unsure := map[string][]string{}, 0, 0
 	for _, r := range results {
@@ -160,9 +170,9 @@ func asides(results []result.Result) [][]string {
 			}
 		}
 		switch {
-		case r.Inconclusive > 0 && unsure == mostReasons:
+		case r.Inconclusive > 0 && unsure == most:
 			rows, unsure = append(rows, []string{"inconclusive", "others, which the report lists"}), unsure+1
-		case r.Inconclusive > 0 && unsure < mostReasons:
+		case r.Inconclusive > 0 && unsure < most:
 			unsure++
 			rows = append(rows, []string{"inconclusive", fmt.Sprintf("%s, %s: %s", r.ID, Count(r.Inconclusive, "case"), r.Reason)})
 		case r.Status == result.Skipped:
@@ -174,14 +184,14 @@ func asides(results []result.Result) [][]string {
 	}
 	reasons := slices.Sorted(maps.Keys(skipped))
 	slices.SortStableFunc(reasons, func(a, b string) int { return len(skipped[b]) - len(skipped[a]) })
-	for _, reason := range reasons[:min(len(reasons), mostReasons)] {
+	for _, reason := range reasons[:min(len(reasons), most)] {
 		which := skipped[reason][0]
 		if more := len(skipped[reason]) - 1; more > 0 {
 			which += fmt.Sprintf(" and %d more", more)
 		}
 		rows = append(rows, []string{"skipped", which + ": " + reason})
 	}
-	if len(reasons) > mostReasons {
+	if len(reasons) > most {
 		rows = append(rows, []string{"skipped", "others, for reasons that the report gives"})
 	}
 	return rows

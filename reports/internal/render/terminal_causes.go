@@ -15,11 +15,13 @@ import (
 // What a run's summary has room for, so that it fits a screen or two.
 const (
 	// causesWithCommand get a second line, with the command that shows them.
-	causesWithCommand, mostCauses = 10, 25
+	causesWithCommand, mostCauses = 10, 20
 	// failureLines is for the list of causes and the failures below it, and is exceeded only for the first of those.
 	failureLines = 60
 	// longestLine cuts what a peer made long. The reports have it whole.
-	longestLine = 240
+	longestLine = 200
+	// fewSteps are shown of a scenario that is one failure among many.
+	fewSteps = 12
 )
 
 // causes prints the list of causes, and then as many failures as fit: one of each cause before a second of any.
@@ -40,9 +42,12 @@ func (p *screen) causes(run *result.Run, dir string) (whole bool) {
 		p.printf("     and %d more: %s\n", len(rest), severities(rest))
 	}
 	p.printf("\n")
-	shown, all := 0, failuresIn(open)
+	shown, all, steps := 0, failuresIn(open), terminalSteps
+	if len(open) > causesWithCommand {
+		steps = fewSteps
+	}
 	for _, turn := range turns(open) {
-		block := p.failure(turn.number, turn.Member, longestLine)
+		block := p.failure(turn.number, turn.Member, steps, longestLine)
 		if shown > 0 && strings.Count(p.String()+block, "\n") > failureLines {
 			break
 		}
@@ -64,8 +69,8 @@ func (p *screen) causeLine(number int, c result.OpenCause) {
 	p.printf("%3d  %s  %s (%s)\n", number, p.paint(colour, fmt.Sprintf("%-10s", c.Severity)), CauseSummary(c), Count(len(c.Members), "failure"))
 }
 
-func (p *screen) failure(cause int, m result.Member, longest int) string {
-	details := Details(*m.Result, *m.Failure, terminalSteps)
+func (p *screen) failure(cause int, m result.Member, steps, longest int) string {
+	details := Details(*m.Result, *m.Failure, steps)
 	for i, d := range details {
 		if runes := []rune(d.Text); longest > 0 && len(runes) > longest && (d.Label == "sent" || d.Label == "want" || d.Label == "got") {
 			details[i].Text = string(runes[:longest]) + "..."
@@ -86,7 +91,7 @@ func TerminalCauses(w io.Writer, run *result.Run, numbers []int) error {
 		p.causeLine(number, open[number-1])
 		p.printf("\n")
 		for _, m := range open[number-1].Members {
-			p.WriteString(p.failure(number, m, 0))
+			p.WriteString(p.failure(number, m, terminalSteps, 0))
 		}
 	}
 	if all {
