@@ -22,7 +22,8 @@ func byUse(members []result.Member) []*group {
 		}
 		// A loss must not hide among milder failures, nor make them look worse on so little evidence.
 		at := likest(m, profiles, -1, func(p profile) bool {
-			return weight(p.subject) >= common && p.worst <= m.Failure.Observed.Severity.Rank()
+			alike := p.symptoms[symptomOf(m)] > 0 || symptomOf(m) == "lost" && p.symptoms["missing"] > 0
+			return alike && weight(p.subject) >= common && p.worst <= m.Failure.Observed.Severity.Rank()
 		})
 		if at >= 0 {
 			groups[at].members = append(groups[at].members, m)
