@@ -77,6 +77,8 @@ type Setup struct {
 
 	// Notes receives what happens inside the broker. Simulated.
 	Notes *history.History
+	// Facts is told the same in more detail. Simulated.
+	Facts func(history.Fact)
 	// Latitude lets the broker draw its free choices from the seed. Simulated.
 	Latitude bool
 	// Existing is loaded before the first connection, under its names as given. Simulated.

@@ -42,11 +42,6 @@ const (
 	Depth NoteKind = "depth"
 	// QueueDeleted is the end of Queue, for Reason.
 	QueueDeleted NoteKind = "queue-deleted"
-	// Choice is a point at which RabbitMQ could legally reach another state. Reason says why.
-	Choice NoteKind = "choice"
-	// Unordered is a delivery from Queue that RabbitMQ could send before the same channel's last delivery from the
-	// queue Other. Only their delivery tags would differ.
-	Unordered NoteKind = "unordered"
 )
 
 // The reasons for which a message is [Dropped].
@@ -129,8 +124,6 @@ func (n Note) String() string {
 	case n.Other == "", n.Reason == ReasonUnroutable:
 	case n.Kind == Expired:
 		line += ", held behind " + n.Other
-	case n.Kind == Unordered:
-		line += ", against " + n.Other
 	default:
 		line += ", to " + n.Other
 	}

@@ -14,10 +14,10 @@ func (c *comparison) fork(y *yield) string {
 	if y.beat.Step.Crash != nil {
 		return "a crash may undo acks and mark messages as redelivered"
 	}
+	if y.race != "" {
+		return y.race
+	}
 	for _, note := range y.notes {
-		if note.Kind == history.Choice {
-			return note.Reason
-		}
 		if note.Kind == history.DeadLettered && note.Other != note.Queue && slices.Contains(y.deserted, note.Other) {
 			return "a dead letter races with the end of a consumer in another queue"
 		}

@@ -63,8 +63,9 @@ func Compare(ctx context.Context, brokers Brokers, s *scenario.Scenario, options
 	defer tested.Close()
 	instant := *s
 	instant.Network, instant.Latitude, instant.DiskSync = target.Network{}, false, 0
+	races := newRaces(brokers.Reference.Info().Profile)
 	reference, err := execute.Start(ctx, brokers.Reference, &instant, execute.Options{
-		Scale: options.Scale, Prefix: tested.Prefix(), Notes: true, Watch: true,
+		Scale: options.Scale, Prefix: tested.Prefix(), Notes: true, Facts: races.take, Watch: true,
 	})
 	if err != nil {
 		return Result{Result: execute.Result{Err: err}}
@@ -74,7 +75,7 @@ func Compare(ctx context.Context, brokers Brokers, s *scenario.Scenario, options
 	c := comparison{
 		tested: tested, reference: reference, options: options, features: brokers.Features,
 		virtual: brokers.Target.Info().VirtualClock, level: s.Level, reboots: s.Controls() != 0,
-		depths:   map[string]history.Note{},
+		depths: map[string]history.Note{}, races: races,
 		triggers: defects.NewComparison(defects.Broker{Product: brokers.Target.Info().Product, Version: brokers.Target.Info().Version}),
 	}
 	for beat := range execute.Beats(s) {
@@ -104,6 +105,7 @@ type comparison struct {
 	depths   map[string]history.Note
 	clock    clock
 	triggers *defects.Comparison
+	races    *races
 	// restarted means that the broker may no longer know which messages it never delivered.
 	restarted bool
 	result    Result
@@ -119,6 +121,8 @@ type yield struct {
 	counts []execute.Count
 	// deserted are the queues that lost a consumer.
 	deserted []string
+	// race is why RabbitMQ could have done otherwise, or "".
+	race string
 }
 
 func (c *comparison) comparing() bool {
@@ -151,9 +155,10 @@ func (c *comparison) learn(beat execute.Beat) *yield {
 	reference, y := c.reference, &yield{beat: beat}
 	from := len(reference.History().Events)
 	reference.Forget()
+	c.races.found = ""
 	reference.Perform(beat)
 	reference.Fence()
-	y.commands = slices.Clone(reference.Seen())
+	y.commands, y.race = slices.Clone(reference.Seen()), c.races.found
 	c.touch(y, queueOf(beat.Step))
 	for _, event := range reference.History().Events[from:] {
 		if event.Kind == history.Inside {

@@ -37,6 +37,8 @@ type Config struct {
 	MemoryLimit int64
 	// Observe, if set, is told what happens inside. It must not call the broker.
 	Observe func(history.Note)
+	// Facts, if set, is told the same in more detail, and must not call it either.
+	Facts func(history.Fact)
 	// Buffers, if set, are those that another broker released.
 	Buffers *Buffers
 }

@@ -44,8 +44,6 @@ type channel struct {
 	tx *transaction
 	// boundedQueues are the quorum queues that know this channel as a publisher.
 	boundedQueues collect.Set[*quorumQueue]
-
-	watch channelWatch
 	// ending, if set, tells notes better than the reply text why the broker closes the channel.
 	ending string
 }

@@ -13,7 +13,7 @@ type classicQueue struct {
 	// sole is the exclusive consumer or the single active one.
 	sole    *consumer
 	standby rotation
-	// headJumped means that the head arrived ahead of other messages. RabbitMQ sets no timer for such a head.
+	// headJumped means that the head arrived ahead of other messages.
 	headJumped bool
 }
 
@@ -70,7 +70,7 @@ func (q *classicQueue) dropHead() (dropped bool) {
 func (q *classicQueue) expireHead() {
 	for q.headExpiry() <= q.broker.now() {
 		if q.headJumped {
-			q.noteChoice("a priority queue may expire a message late if it arrived ahead of others")
+			q.noteFact(history.ExpiredAfterJump, about{})
 		}
 		q.expire(q.pop())
 	}
@@ -110,7 +110,7 @@ func (q *classicQueue) nextConsumer() *consumer {
 		switch ch := c.channel; {
 		case !c.hasCredit():
 		case ch.shared.full():
-			ch.noteSharedLimit(&q.queue)
+			q.noteFact(history.HeldBySharedPrefetch, about{channel: ch})
 			ch.shared.waiting.add(c)
 		case ch.conn.congested():
 			q.stall(c)
@@ -126,9 +126,7 @@ func (q *classicQueue) nextConsumer() *consumer {
 }
 
 func (q *queue) stall(c *consumer) {
-	if q.consumers.Len() > 1 || q.settings.Limited() {
-		q.noteChoice("how much a consumer gets depends on how fast it reads")
-	}
+	q.noteFact(history.HeldBySocket, about{channel: c.channel})
 	c.channel.conn.stalled.add(c)
 }
 
@@ -169,7 +167,7 @@ func (q *classicQueue) refund(c *consumer) {
 		if c = c.channel.consumers[c.tag]; c == nil || c.queue != &q.queue || c.noAck || c.prefetch == 0 {
 			return
 		}
-		q.noteChoice("settling a cancelled consumer's delivery raises the prefetch of a new one with its tag")
+		q.noteFact(history.CreditedByTag, about{})
 	}
 	c.credit++
 	c.enlist()

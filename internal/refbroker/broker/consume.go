@@ -152,7 +152,6 @@ func (ch *channel) get(m *wire.BasicGet) *refusal {
 }
 
 func (ch *channel) deliver(c *consumer, entry message.Entry) {
-	ch.noteDelivery(c.queue)
 	ch.lastTag++
 	method := &ch.broker.scratch.deliver
 	*method = wire.BasicDeliver{

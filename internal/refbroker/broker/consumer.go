@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/refbroker/broker/collect"
 )
 
@@ -36,15 +37,13 @@ type consumer struct {
 	// line is the rotation that the consumer is in, if any.
 	line           *rotation
 	previous, next *consumer
-
-	watch consumerWatch
 }
 
 func (c *consumer) hasCredit() bool { return c.noAck || c.prefetch == 0 || c.credit > 0 }
 
 // charge counts a delivery.
 func (c *consumer) charge() {
-	c.noteCharge()
+	c.queue.noteFact(history.Assigned, about{channel: c.channel, consumer: c})
 	if !c.noAck {
 		c.held++
 		c.credit--

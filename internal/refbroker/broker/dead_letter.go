@@ -69,7 +69,7 @@ func (q *quorumQueue) post(l *keptLetter) {
 		return
 	}
 	q.noteKept(l)
-	q.noteChoice("a dead letter is kept for a later attempt")
+	q.noteFact(history.KeptLetter, about{})
 	if len(q.outbox.letters) == 0 {
 		q.outbox.retryAt = q.broker.messageClock.After(outboxRetryInterval)
 	}

@@ -3,6 +3,8 @@ package broker
 import (
 	"slices"
 
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/argument"
 	"github.com/conform/conform/internal/refbroker/broker/collect"
@@ -146,6 +148,9 @@ func (x *exchange) routeByBindings(keys []string, headers wire.Table, found *tar
 		current := s.exchanges[i]
 		if current.index != nil {
 			s.matches = current.index.Match(s.matches, keys, headers)
+		}
+		if current.exchangeType == topology.ModulusHash && current.outbound.Len() > 1 {
+			x.vhost.broker.noteFact(history.RoutedByHash, nil, about{})
 		}
 		if len(s.matches) == 0 && current.hasAlternate {
 			visit(x.vhost.exchange(current.alternate))

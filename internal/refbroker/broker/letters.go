@@ -66,7 +66,7 @@ func (l letter) arrive() {
 		to.drop(l.message, history.ReasonQueueDeleted)
 		return
 	}
-	to.noteSource(l.from)
+	to.noteFact(history.Offered, about{sender: l.from})
 	to.offer(l.message, nil)
 	to.broker.letGo(l.message)
 }

@@ -3,11 +3,10 @@ package broker
 import (
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/refbroker/broker/argument"
-	"github.com/conform/conform/internal/refbroker/broker/collect"
 	"github.com/conform/conform/internal/refbroker/broker/message"
 )
 
-// Nothing in this file or in choices.go affects what the broker does, and none of it runs unless there is an observer.
+// Nothing in this file or in facts.go affects what the broker does, and none of it runs unless there is an observer.
 
 const reasonFull = "the queue is at its length limit"
 
@@ -17,12 +16,7 @@ type queueWatch struct {
 	changed, hasDepth bool
 	depth             [3]int
 	// blocker is the last message to have left the head without being held up itself.
-	blocker         string
-	sawHighPriority bool
-	// pausedIn is the last call in which RabbitMQ could have paused one of its consumers.
-	pausedIn  uint64
-	cancelled collect.Set[consumerKey]
-	races
+	blocker string
 }
 
 func (b *Broker) observed() bool { return b.config.Observe != nil }

@@ -83,7 +83,7 @@ func (q *queue) redelivers(entry *message.Entry) bool {
 
 func (q *queue) offer(m *message.Message, publisher *channel) bool {
 	if publisher != nil {
-		q.noteSource(publisher)
+		q.noteFact(history.Offered, about{channel: publisher})
 	}
 	q.noteChange()
 	return q.kind.accept(m, publisher)
@@ -109,7 +109,9 @@ func (q *queue) pop() message.Entry {
 
 func (q *queue) settle(ch *channel, deliveries []delivery, o outcome) {
 	if q.deleted {
-		q.noteStaleSettling(o)
+		if successor := q.vhost.queues[q.name]; successor != nil {
+			successor.noteFact(history.SettledForPredecessor, about{channel: ch, count: len(deliveries), outcome: o})
+		}
 		for _, d := range deliveries {
 			if !d.overdue() && o.requeues() {
 				q.drop(d.entry.Message, history.ReasonQueueDeleted)
@@ -119,9 +121,7 @@ func (q *queue) settle(ch *channel, deliveries []delivery, o outcome) {
 		}
 		return
 	}
-	if o.requeues() {
-		q.noteReturnFrom(ch)
-	}
+	q.noteFact(history.Settled, about{channel: ch, count: len(deliveries), outcome: o})
 	q.kind.settle(deliveries, o)
 }
 
@@ -140,7 +140,8 @@ func (q *queue) expire(entry message.Entry) {
 func (q *queue) setExpiry(due time.Duration) {
 	if q.expiry.Fire == nil && due != argument.Never {
 		q.expiry.Fire = func() {
-			q.noteTimeUp()
+			q.noteChange()
+			q.noteFact(history.TimerFired, about{})
 			q.kind.timeUp()
 		}
 	}
@@ -182,7 +183,7 @@ func (q *queue) endLease() {
 	if q.kind.consumerCount() > 0 {
 		return
 	}
-	q.noteLeaseEnd()
+	q.noteFact(history.LeaseEnded, about{})
 	q.delete(history.ReasonUnused)
 }
 

@@ -45,7 +45,7 @@ func (q *quorumQueue) accept(m *message.Message, publisher *channel) bool {
 	}
 	entry := q.newEntry(m)
 	q.ready.Add(entry, q.priorityOf(m))
-	q.noteArrival(&entry)
+	q.noteFact(history.Stored, about{message: m})
 	q.run(entry.Serial)
 	return true
 }
@@ -172,9 +172,6 @@ func (q *quorumQueue) properties(entry message.Entry) []byte {
 
 func (q *quorumQueue) settle(deliveries []delivery, o outcome) {
 	toBack := o.requeues() && o != abandoned && q.rules.UnlimitedRequeuesToBack && q.settings.DeliveryLimit == argument.NoLimit
-	if !toBack {
-		q.noteReturnOrder(len(deliveries), o)
-	}
 	for i := range deliveries {
 		d := &deliveries[i]
 		if d.overdue() {

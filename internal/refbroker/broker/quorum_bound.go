@@ -1,6 +1,9 @@
 package broker
 
-import "github.com/conform/conform/internal/refbroker/broker/argument"
+import (
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/refbroker/broker/argument"
+)
 
 // resumeShare is how far below its limit a full quorum queue must fall before it takes publishes again.
 const resumeShare = 0.8
@@ -59,9 +62,7 @@ func (q *quorumQueue) refuses(ch *channel) bool {
 	if !q.full || before == q.overflows || known && q.filledIn == q.broker.round {
 		return false
 	}
-	if q.filledIn >= q.broker.callRound {
-		q.noteChoice("a burst of publishes may overshoot the limit of a quorum queue")
-	}
+	q.noteFact(history.RefusedWhenFull, about{})
 	return true
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/wire"
 )
 
@@ -33,14 +34,14 @@ func (q *quorumQueue) admit(ch *channel, _ bool) *refusal {
 
 func (q *quorumQueue) subscribe(c *consumer) *consumer {
 	c.prefetch = cmp.Or(c.prefetch, quorumPrefetch)
-	q.noteSubscribed(c)
+	q.noteFact(history.Subscribed, about{channel: c.channel, consumer: c})
 	key := consumerKey{c.channel, c.tag}
 	if earlier := q.lingering[key]; earlier != nil {
 		delete(q.lingering, key)
 		c.serial, c.held, c.overdue = earlier.serial, earlier.held, earlier.overdue
 		*earlier = *c
 		c = earlier
-		q.noteContinued(c)
+		q.noteFact(history.Continued, about{channel: c.channel, consumer: c})
 	}
 	c.credit = max(0, c.prefetch-c.held)
 	if q.settings.SingleActive {
@@ -51,7 +52,7 @@ func (q *quorumQueue) subscribe(c *consumer) *consumer {
 }
 
 func (q *quorumQueue) unsubscribe(c *consumer) {
-	q.noteCancelled(c)
+	q.noteFact(history.Unsubscribed, about{channel: c.channel, consumer: c})
 	if q.active == c {
 		q.active = nil
 	} else if at := slices.Index(q.standby, c); at >= 0 {

@@ -79,7 +79,7 @@ func (ch *channel) apply(deliveries []delivery, o outcome) {
 	sortStably(deliveries, func(a, b delivery) int {
 		return cmp.Or(compareQueues(a.queue, b.queue), compareForSettling(&a, &b))
 	})
-	ch.broker.noteUnknownOrder(deliveries, o)
+	ch.broker.noteOrder(deliveries, o)
 	fromConsumers, usedBefore := 0, ch.shared.used
 	for rest := deliveries; len(rest) > 0; {
 		share := leading(rest, func(first, d *delivery) bool { return d.queue == first.queue && compareForSettling(first, d) == 0 })
@@ -88,7 +88,7 @@ func (ch *channel) apply(deliveries []delivery, o outcome) {
 		q.dispatch()
 		if rest = rest[len(share):]; share[0].consumer != nil {
 			fromConsumers += len(share)
-			ch.noteSharedRoom(q, len(share), o, usedBefore)
+			q.noteFact(history.FreesSharedPrefetch, about{channel: ch, count: len(share), outcome: o, sharedBefore: usedBefore})
 		}
 	}
 	ch.shared.settled(fromConsumers)
@@ -155,7 +155,7 @@ func (b *Broker) releaseChannels(channels ...*channel) {
 	for _, ch := range channels {
 		ch.stop()
 		for _, c := range ch.consumersByAge() {
-			c.queue.noteReleasedBy(ch, false)
+			c.queue.noteFact(history.Forsaken, about{channel: ch})
 			c.leave()
 			affected.Add(c.queue)
 		}
@@ -168,11 +168,10 @@ func (b *Broker) releaseChannels(channels ...*channel) {
 	for _, ch := range channels {
 		deliveries := ch.unacked.takeAll(nil)
 		sortStably(deliveries, b.compareForAbandoning)
-		b.noteUnknownOrder(deliveries, abandoned)
+		b.noteOrder(deliveries, abandoned)
 		for len(deliveries) > 0 {
 			share := leading(deliveries, func(first, d *delivery) bool { return d.queue == first.queue })
 			q := share[0].queue
-			q.noteReleasedBy(ch, true)
 			q.settle(ch, share, abandoned)
 			affected.Add(q)
 			deliveries = deliveries[len(share):]

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/argument"
 )
@@ -52,7 +53,7 @@ func (ch *channel) checkTimeouts() {
 	switch oldest := ch.unacked.oldest(); {
 	case oldest == nil:
 	case ch.broker.now()-oldest.at > oldest.queue.settings.ConsumerTimeout:
-		oldest.queue.noteChoice("a consumer timeout is noticed on a periodic tick")
+		oldest.queue.noteFact(history.TimedOutOnTick, about{})
 		ch.failForTimeout(oldest.queue.settings.ConsumerTimeout.Milliseconds())
 	default:
 		ch.watchForTimeout(*oldest)

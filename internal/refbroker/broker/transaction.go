@@ -62,7 +62,7 @@ func (ch *channel) commit() *refusal {
 	}
 	done := *ch.tx
 	*ch.tx = transaction{}
-	done.noteOvertaking(ch.broker)
+	ch.broker.noteCommit(&done)
 	var refused, unsynced bool
 	for i := range done.publishes {
 		p := &done.publishes[i]
@@ -85,7 +85,7 @@ func (ch *channel) commit() *refusal {
 	}
 	if refused {
 		ch.broker.forwardLetters()
-		ch.noteFailedCommit()
+		ch.broker.noteFact(history.CommitFailed, nil, about{channel: ch})
 		return refuse(wire.PreconditionFailed, "partial tx completion")
 	}
 	return nil
@@ -97,7 +97,7 @@ func (ch *channel) followRedeclared(queues []*queue) {
 		if !q.deleted {
 			continue
 		}
-		q.noteChoice("a transaction publishes to a queue that was deleted before the commit")
+		q.noteFact(history.CommittedToDeleted, about{})
 		if successor := q.vhost.queues[q.name]; successor != nil && successor.isQuorum() && q.isQuorum() {
 			queues[i] = successor
 		}

@@ -44,7 +44,7 @@ func (t *trace) add(event history.Event) {
 func (t *trace) fault(event fault.Event) { t.add(event.History()) }
 
 func (t *trace) note(note history.Note) {
-	if note.Kind != history.Depth && note.Kind != history.Choice && note.Kind != history.Unordered {
+	if note.Kind != history.Depth {
 		t.add(history.Event{At: note.At, Kind: history.Inside, Note: &note})
 	}
 }

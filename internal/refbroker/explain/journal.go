@@ -67,7 +67,7 @@ func (j *Journal) Take(event history.Event) {
 	if event.Kind == history.Step {
 		j.reset()
 	}
-	if note := event.Note; note == nil || note.Kind != history.Depth && note.Kind != history.Choice && note.Kind != history.Unordered {
+	if note := event.Note; note == nil || note.Kind != history.Depth {
 		j.count++
 		entry := Entry{j.count, event.At, event.Kind, event.Conn, describe(event)}
 		if note != nil {

@@ -40,6 +40,8 @@ type Options struct {
 	Prefix string
 	// Notes adds what happens inside a simulated broker to the history.
 	Notes bool
+	// Facts is told what happens there, in more detail.
+	Facts func(history.Fact)
 	// Watch collects what the broker sends for [Machine.Seen].
 	Watch bool
 	// History, if set, is an empty one to record into.
@@ -194,7 +196,7 @@ func (m *Machine) setup() target.Setup {
 		setup.Network.Latency, setup.Network.Jitter = m.scaled(s.Network.Latency), m.scaled(s.Network.Jitter)
 		setup.Network.Bandwidth = (s.Network.Bandwidth + m.options.Scale - 1) / m.options.Scale
 	}
-	if m.options.Notes {
+	if setup.Facts = m.options.Facts; m.options.Notes {
 		setup.Notes = m.history
 	}
 	if len(s.Faults) > 0 {

@@ -1,0 +1,96 @@
+package lockstep_test
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/conform/conform/internal/testkit"
+)
+
+// forkIn gives why a comparison ends before the scenario's last step is over, or "".
+func forkIn(steps string) string {
+	GinkgoHelper()
+	if result := compare(testkit.Reference, testkit.Parse("steps:"+steps), 1); !result.InDrain {
+		return result.Fork
+	}
+	return ""
+}
+
+var _ = DescribeTable("a comparison ends", func(setUp, harmless, racing, reason string) {
+	Expect(forkIn(setUp + harmless)).To(BeEmpty())
+	Expect(forkIn(setUp + racing)).To(ContainSubstring(reason))
+},
+	Entry("when two queues dead-letter into a third at one instant", `
+- declare-queue: {queue: dead}
+- declare-queue: {queue: a, args: {x-dead-letter-exchange: "", x-dead-letter-routing-key: dead}}
+- declare-queue: {queue: b, args: {x-dead-letter-exchange: "", x-dead-letter-routing-key: dead}}
+- publish: {key: a, expiration: "100"}`, `
+- publish: {key: b, expiration: "200"}
+- wait: 1s`, `
+- publish: {key: b, expiration: "100"}
+- wait: 1s`, "two sources"),
+
+	Entry("when a head expires that jumped a priority queue", `
+- declare-queue: {queue: q, args: {x-max-priority: 5}}`, `
+- publish: {key: q, priority: 4, expiration: "50"}
+- publish: {key: q, priority: 3, expiration: "100"}
+- wait: 1s`, `
+- publish: {key: q}
+- publish: {key: q, priority: 3, expiration: "100"}
+- wait: 1s`, "expire a message late"),
+
+	Entry("when a message reaches a full queue as its head expires", `
+- declare-queue: {queue: full, args: {x-max-length: 1, x-message-ttl: 100}}
+- declare-queue: {queue: source, args: {x-dead-letter-exchange: "", x-dead-letter-routing-key: full}}
+- publish: {key: full}`, `
+- publish: {key: source, expiration: "50"}
+- wait: 100ms`, `
+- publish: {key: source, expiration: "100"}
+- wait: 100ms`, "the head expires"),
+
+	Entry("when a burst meets the limit of a quorum queue", `
+- declare-queue: {queue: q, args: {x-queue-type: quorum, x-max-length: 1, x-overflow: reject-publish}}`, `
+- publish: {key: q}
+- publish: {key: q}
+- publish: {key: q}`, `
+- {publish: {key: q}, repeat: 3}`, "overshoot"),
+
+	Entry("when a connection ends whose channels both hold messages of a quorum queue", `
+- declare-queue: {queue: q, args: {x-queue-type: quorum}}
+- {publish: {key: q}, repeat: 2}
+- get: {queue: q}`, `
+- get: {queue: q}
+- disconnect`, `
+- {get: {queue: q}, channel: 2}
+- disconnect`, "end in any order"),
+
+	Entry("when two queues compete for a shared prefetch", `
+- qos: {prefetch: 1, global: true}
+- declare-queue: {queue: a}
+- declare-queue: {queue: b}
+- consume: {queue: a}
+- consume: {queue: b}
+- {publish: {key: a}, repeat: 2}`, `
+- ack`, `
+- publish: {key: b}
+- ack`, "compete"),
+
+	Entry("when a requeue races with the room that it makes under a shared prefetch", `
+- declare-queue: {queue: q}
+- qos: {prefetch: 1, global: true}
+- consume: {queue: q}
+- publish: {key: q}`, `
+- reject: {requeue: true}`, `
+- publish: {key: q}
+- reject: {requeue: true}`, "in either order"),
+
+	Entry("when a commit requeues what a shared prefetch has not counted", `
+- declare-queue: {queue: q}
+- publish: {key: q}
+- tx
+- consume: {queue: q}
+- reject: {requeue: true}`, `
+- commit`, `
+- qos: {prefetch: 1, global: true}
+- commit`, "in either order"),
+)
