@@ -65,6 +65,15 @@ var _ = Describe("the rabbitmq-4.3 profile", func() {
 	})
 
 	Describe("in a quorum queue", func() {
+		It("counts properties against a limit in bytes, also after a purge", func() {
+			c.declare("q", quorum("x-max-length-bytes", 20)...)
+			c.do(&wire.QueuePurge{Queue: "q"})
+			c.publishWith("q", "m1", wire.Properties{AppID: "ten bytes."})
+			c.publishWith("q", "m2", wire.Properties{AppID: "ten bytes."})
+			c.consume("c", 0)
+			Expect(c.received()).To(Equal([]string{"m2"}))
+		})
+
 		It("delivers strictly by priority, capped at 31, with 4 for none", func() {
 			c.declare("q", quorum()...)
 			c.publishWith("q", "0", withPriority(0))

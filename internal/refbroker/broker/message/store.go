@@ -198,7 +198,7 @@ func (s *Store) Drain(visit func(*Entry)) {
 			visit(entry)
 		}
 	}
-	*s = Store{Weighted: s.Weighted}
+	*s = Store{Weighted: s.Weighted, CountsProperties: s.CountsProperties}
 }
 
 // All yields the entries in the order of delivery.
@@ -238,7 +238,7 @@ func (s *Store) weightedOrder(yield func(*Entry) bool) {
 // Retain drops the entries for which keep is false. It may change the others, which stay in their order.
 func (s *Store) Retain(keep func(*Entry) bool) {
 	old := *s
-	*s = Store{Weighted: old.Weighted, turn: old.turn}
+	*s = Store{Weighted: old.Weighted, CountsProperties: old.CountsProperties, turn: old.turn}
 	for entry := range old.returns.All() {
 		if keep(entry) {
 			s.Return(*entry)
