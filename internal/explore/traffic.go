@@ -28,7 +28,7 @@ type Recording struct {
 func (r *Recording) Add(event history.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if note := event.Note; r.stopped || len(r.history.Events) >= mostEvents || note != nil && (note.Kind == history.Choice || note.Kind == history.Unordered) {
+	if r.stopped || len(r.history.Events) >= mostEvents {
 		return
 	}
 	if event.Kind == history.Dialed {
