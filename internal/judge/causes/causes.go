@@ -46,7 +46,7 @@ func assign(run *result.Run) []found {
 	}
 	var all []found
 	for _, g := range groupBy(declared, declaredCause) {
-		all = append(all, describeDeclared(g))
+		all = append(all, describeDeclared(g, run))
 	}
 	// What is excused stays apart, or a new defect could pass for an old one in the report.
 	for _, part := range groupBy(observed, func(m result.Member) string { return fmt.Sprint(m.Failure.Known) }) {
@@ -93,7 +93,7 @@ func declaredCause(m result.Member) string {
 	return ""
 }
 
-func describeDeclared(g *group) found {
+func describeDeclared(g *group, run *result.Run) found {
 	c := describe(g)
 	c.ID, c.declared = g.subject, true
 	switch lead := g.members[0]; {
@@ -104,6 +104,15 @@ func describeDeclared(g *group) found {
 	case lead.Result.FoundLack():
 		c.Severity, c.urgency = result.Behaviour, -1
 		c.Summary, _, _ = strings.Cut(headline(lead), ": ")
+		skipped := 0
+		for _, r := range run.Results {
+			if r.Lacks == lead.Result.Lacks && r.Status == result.Skipped {
+				skipped++
+			}
+		}
+		if skipped > 0 {
+			c.Summary += ", which leaves out " + english.Plural(skipped, "case", "")
+		}
 		if slices.Contains(feature.Prerequisites.Names(), lead.Result.Lacks) {
 			c.urgency = 1
 		}

@@ -14,7 +14,7 @@ import (
 // content covers a message that came, with something wrong in it.
 func (e evidence) content() string {
 	switch {
-	case e.rule == "message" && strings.Contains(e.Got, "which differs from") && e.offence.Content == nil,
+	case e.rule == "message" && strings.Contains(e.Got, "which differs from"),
 		(e.rule == "message" || e.rule == "wrong-message") && e.neverPublished():
 		return "body"
 	case strings.HasPrefix(e.rule, "x-death"):

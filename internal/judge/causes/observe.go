@@ -57,7 +57,10 @@ var (
 	quoted     = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 )
 
-const accepted = "the request to be accepted"
+const (
+	accepted       = "the request to be accepted"
+	unknownRequest = "a_request"
+)
 
 func (e evidence) symptom() string {
 	return cmp.Or(e.outage(), e.refusal(), e.content(), e.reply(), "check/"+e.rule)
@@ -69,13 +72,17 @@ func bare(text string) string { return quoted.ReplaceAllString(text, `""`) }
 func (e evidence) outage() string {
 	switch {
 	case e.rule == "broker-died":
-		return "died/" + cmp.Or(methodText.FindString(bare(e.Sent)), "a_request")
+		return "died/" + cmp.Or(methodText.FindString(bare(e.Sent)), unknownRequest)
 	case e.rule == "broker-hung":
-		return "hung/" + cmp.Or(methodText.FindString(bare(e.Sent)), "a_request")
+		return "hung/" + cmp.Or(methodText.FindString(bare(e.Sent)), unknownRequest)
 	case e.rule == "sends-valid-frames", e.offence.Kind == history.Garbage, strings.Contains(bare(e.Got), "broke the framing"):
 		return "garbage"
 	case e.rule == "connect" || e.rule == "connects":
 		return "check/connect"
+	case e.offence.Kind == history.Lost && closeText.MatchString(bare(e.Want)) && e.rule != "connections-stay-up":
+		return "wrong-code/only_a_closed_socket/connection.close"
+	case e.offence.Kind == history.Lost && e.request("") == unknownRequest:
+		return "check/" + e.rule
 	case e.rule == "connections-stay-up", e.rule == "socket-closed", e.offence.Kind == history.Lost:
 		return "dropped/" + e.request("")
 	case e.Check == "answers/basic.publish" && slices.Contains(usesOf(e.events), "confirm.select"):
@@ -129,7 +136,7 @@ func (e evidence) request(method string) string {
 			return requestName(event.Method)
 		}
 	}
-	return cmp.Or(method, methodText.FindString(bare(e.Sent)), "a_request")
+	return cmp.Or(method, methodText.FindString(bare(e.Sent)), unknownRequest)
 }
 
 func requestName(method wire.Method) string {
@@ -220,18 +227,19 @@ func (e evidence) deliveredBefore() bool {
 	if e.offence.Content == nil {
 		return false
 	}
-	surplus := 0
+	published, delivered := 0, 0
 	for _, event := range e.events {
 		if event.Content == nil || !slices.Equal(event.Content.Body, e.offence.Content.Body) {
 			continue
 		}
 		if event.Kind == history.Sent {
-			surplus--
+			published++
 		} else if e.source(event) == e.source(e.offence) {
-			surplus++
+			delivered++
 		}
 	}
-	return surplus > 0 && !strings.Contains(bare(e.Got), " redelivered")
+	// A case that writes its frames by hand has no publish in its history.
+	return delivered > max(published, 1) && !strings.Contains(bare(e.Got), " redelivered")
 }
 
 // source is the consumer or the queue that a delivery came from.
