@@ -80,7 +80,7 @@ func writeAreas(page *strings.Builder) {
 func writeArea(page *strings.Builder, name string, checks []check.Check) {
 	spec, documented, twins := 0, 0, 0
 	for _, c := range checks {
-		if strings.HasSuffix(c.ID, script.QuorumSuffix) {
+		if strings.HasSuffix(c.ID, script.QuorumSuffix) && c.Probes == 0 {
 			twins++
 		} else if c.Level == feature.LevelSpec {
 			spec++

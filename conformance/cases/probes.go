@@ -1,6 +1,7 @@
 package cases
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/conform/conform/internal/amqp/client"
@@ -49,12 +50,14 @@ func caughtUp(t *story, ch *channel) {
 	arrives(t, ch, q, "the message published last")
 }
 
-// vanishes waits until the queue is gone. It asks by binding, which unlike a get or a declare is no use of a queue.
-func vanishes(t *story, ch *channel, q string) {
+// vanishes waits until one of the queues is gone. It asks by binding, which unlike a get or a declare is no use of a queue.
+func vanishes(t *story, ch *channel, queues ...string) {
 	x := ch.Exchange("x", "direct")
 	t.Eventually("the queue to be deleted", "a queue that can be bound", func() bool {
-		_, refused := ch.Try(&wire.QueueBind{Queue: q, Exchange: x})
-		return refused
+		return slices.ContainsFunc(queues, func(q string) bool {
+			_, refused := ch.Try(&wire.QueueBind{Queue: q, Exchange: x})
+			return refused
+		})
 	})
 }
 
@@ -77,7 +80,7 @@ func announces(t *story, capability string) bool {
 
 var basicProbes = group{Path: "feature", Needs: feature.Channels, Cases: []testCase{
 	citing(spec("channel.open"), probing(feature.Channels, keys("channel/open/many"),
-		"A channel can be opened, under another number than 1 too.", func(t *story) { t.Channel() })),
+		"A channel can be opened, under another number than 1 too.", func(t *story) { t.Connect().Open(2) })),
 	citing(spec("queue.declare, rule types"), probing(feature.DurableQueues, keys("queue/declare/new"),
 		"A durable queue can be declared.", func(t *story) { t.Channel().Call(t.Declaration("q")) })),
 }}
@@ -169,10 +172,16 @@ var specificationProbes = group{Path: "feature", Needs: feature.Essentials, Case
 		})),
 	citing(spec("queue.declare, field auto-delete"), probing(feature.AutoDelete, keys("queue/auto-delete/last-cancel", "queue/auto-delete/channel-closed"),
 		"The broker has auto-delete queues.", func(t *story) {
-			ch, q := autoDeleteQueue(t)
-			ch.Consume(q, "c1").Cancel()
+			ch, durable := autoDeleteQueue(t)
+			queues := keys(durable)
+			if t.Profile.TransientQueues {
+				queues = append(queues, ch.Declare(&wire.QueueDeclare{Queue: t.Name("transient"), AutoDelete: true}).Queue)
+			}
+			for _, q := range queues {
+				ch.Consume(q, q).Cancel()
+			}
 			ch.Conn().Goodbye()
-			vanishes(t, ch, q)
+			vanishes(t, ch, queues...)
 		})),
 	citing(spec("basic.qos"), probing(feature.Prefetch, keys("basic/qos/never-exceeded", "basic/qos/stuck-consumer-is-passed"),
 		"The broker has a prefetch limit.", func(t *story) {
@@ -234,10 +243,13 @@ var extensionProbes = group{Path: "feature", Needs: feature.Essentials, Cases: [
 		"The broker has dead-letter exchanges.", func(t *story) {
 			ch, byExchange, dlx := deadLetteringToExchange(t, "fanout")
 			dead := boundClassic(ch, "dead", dlx, "")
-			for _, q := range keys(byExchange, ch.Queue("by-key", deadLetterTo(dead)...)) {
+			byKey, consumed := ch.Queue("by-key", deadLetterTo(dead)...), ch.Queue("consumed", "x-dead-letter-exchange", dlx)
+			for _, q := range keys(byExchange, byKey) {
 				ch.Put(q, "m1")
 				ch.Get(q, "m1").Discard()
 			}
+			ch.Put(consumed, "m2")
+			ch.Consume(consumed, "c1").Next("m2").Discard()
 			arrives(t, ch, dead, "a rejected message in the dead-letter queue")
 		})),
 	citing(page("maxlength"), probing(feature.MaxLength, keys("max-length/drops-oldest", "max-length/bytes"),

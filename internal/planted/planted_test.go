@@ -61,7 +61,7 @@ func failuresOf(ctx context.Context, config runner.Config, checks []check.Check)
 	config.Known.Apply(run, catalogue.IDs(catalogue.All()))
 	for _, r := range run.Results {
 		for _, failure := range r.Failures {
-			if !failure.Known {
+			if worded(r.ID, failure); !failure.Known {
 				caught = append(caught, r.ID+":"+failure.Check)
 			}
 		}

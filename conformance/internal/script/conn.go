@@ -30,6 +30,9 @@ func (t *T) Dial() *Conn {
 	}
 	// Channel numbers start at 2, since a broker that works on the first channel alone is a common kind of bug.
 	conn := &Conn{Conn: socket, t: t, last: 1}
+	if t.fromFirstChannel {
+		conn.last = 0
+	}
 	t.conns = append(t.conns, conn)
 	return conn
 }

@@ -30,7 +30,11 @@ func (c Case) probe(ctx context.Context, env check.Env) check.Outcome {
 			panic(ending{})
 		})
 	}
-	a := look(func(t *T) { t.Watch().Within(glance, func() { c.Run(t) }) })
+	a := look(func(t *T) {
+		// A feature that works on channel 1 alone, or on all others, is there, with a bug.
+		t.fromFirstChannel = true
+		t.Watch().Within(glance, func() { c.Run(t) })
+	})
 	if len(a.Findings) > 0 {
 		a = look(c.Run)
 	}

@@ -36,6 +36,9 @@ type T struct {
 	asides []check.Failure
 	unmet  feature.Set
 
+	// fromFirstChannel makes the channels of each connection start at 1.
+	fromFirstChannel bool
+
 	// sent is the last thing that the case itself asked for, and seen the last that it took.
 	sent fmt.Stringer
 	seen history.Event

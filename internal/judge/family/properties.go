@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/judge/attempts"
 	"github.com/conform/conform/internal/judge/defects"
@@ -19,7 +20,7 @@ const timerSlack = 50 * time.Millisecond
 
 func (t *trial) runOf(events []history.Event, patience int, lag time.Duration) property.Run {
 	return property.Run{
-		Events: events, Profile: t.env.Profile, Level: t.env.Level, Broker: defects.Broker{Product: t.info.Product, Version: t.info.Version},
+		Events: events, Profile: t.env.Profile, Level: t.env.Level, Uncounted: !t.env.Features.Has(feature.QueueCounts), Broker: defects.Broker{Product: t.info.Product, Version: t.info.Version},
 		Virtual: t.info.VirtualClock, Slack: time.Duration(patience)*timerSlack + lag,
 	}
 }

@@ -76,6 +76,9 @@ func shownCount(reply wire.Method) (count, taken int, shown bool) {
 }
 
 func countMatchesContents(j *judge) {
+	if j.Uncounted {
+		return
+	}
 	for _, queue := range j.book.Queues {
 		j.tally.reset()
 		for _, stay := range queue.Stays {

@@ -32,6 +32,8 @@ type Run struct {
 	Level   feature.Level
 	// Broker decides which known defects may explain a violation.
 	Broker defects.Broker
+	// Uncounted means that the broker is known not to count messages, which is reported elsewhere.
+	Uncounted bool
 	// Existing is what the broker had before the first event, under the names used on the wire. Its queues were empty.
 	Existing *topology.Topology
 	// Virtual means a simulated clock, and a broker that nobody else uses.
