@@ -94,7 +94,11 @@ func labels(c check.Check) []string {
 
 type suite struct {
 	Options
-	checks   []check.Check
+	// catalogue has every check, and checks those selected.
+	catalogue, checks []check.Check
+	// lacks is what the probes found missing with leave, once they have run.
+	lacks    feature.Set
+	probed   bool
 	ids      []string
 	level    feature.Level
 	features feature.Set
@@ -112,6 +116,7 @@ func newSuite(options Options) (*suite, error) {
 	var selectErr, skipErr, levelErr, profileErr, knownErr error
 	s.checks, selectErr = catalogue.Select(all, options.Patterns)
 	s.checks, skipErr = catalogue.Skip(s.checks, s.ids, options.Skip)
+	s.catalogue, _ = catalogue.Skip(all, s.ids, options.Skip)
 	s.level, levelErr = feature.ParseLevel(cmp.Or(options.Level, string(feature.LevelRabbitMQ)))
 	without, withoutErr := feature.Parse(options.Without)
 	s.features = feature.Available(s.level, without)
@@ -146,6 +151,7 @@ func (s *suite) judge(ctx context.Context, c check.Check) (failure, skipped stri
 		return err.Error(), ""
 	}
 	defer runner.Disconnect(config.Env)
+	s.leaveOutLacks(ctx, &config)
 	run := runner.Run(ctx, config, []check.Check{c})
 	s.known.Apply(run, s.ids)
 	switch r := run.Results[0]; {

@@ -132,6 +132,10 @@ func (f *runFlags) config(cmd *cobra.Command, p plan) runner.Config {
 	if cmd.Flags().Changed("case") {
 		config.Index, config.Cases = &f.index, 0
 	}
+	// Whoever says how much to run, or wants every failure written down, gets all of it.
+	if p.probing != nil && f.cases == 0 && f.duration == 0 && f.writeKnown == "" {
+		config.HurryAfter = hurryAfter
+	}
 	if f.duration > 0 {
 		config.Cases = 0
 	}

@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -21,6 +22,7 @@ const (
 	liveCases          = 100
 	liveExclusiveCases = 5
 	liveJobs           = 32
+	hurryAfter         = 2 * time.Minute
 )
 
 func init() { subcommands = append(subcommands, newRunCommand) }

@@ -100,20 +100,25 @@ func (p *pool) work(ctx, slow context.Context) {
 	for ctx.Err() == nil {
 		j, ok := p.take()
 		if !ok {
+			p.workOnRisky(ctx, slow)
 			return
 		}
-		jobCtx := ctx
-		if j.task.Waits > 0 {
-			jobCtx = slow
-		}
-		a := p.attempt(jobCtx, j)
-		if a.trace != nil && jobCtx.Err() == nil && a.troubled() {
-			if down := p.examine(ctx, a); down != nil {
-				p.cancel(down)
-			}
-		}
-		p.settle(a, jobCtx.Err() != nil)
+		p.do(ctx, slow, j)
 	}
+}
+
+func (p *pool) do(ctx, slow context.Context, j job) {
+	jobCtx := ctx
+	if j.task.Waits > 0 {
+		jobCtx = slow
+	}
+	a := p.attempt(jobCtx, j)
+	if a.trace != nil && jobCtx.Err() == nil && a.troubled() {
+		if down := p.examine(ctx, a); down != nil {
+			p.cancel(down)
+		}
+	}
+	p.settle(a, jobCtx.Err() != nil)
 }
 
 func (p *pool) take() (job, bool) {

@@ -120,7 +120,7 @@ func (q *queue) take() (job, bool) {
 	return job{task: t, index: t.next - t.stride}, true
 }
 
-// putBack makes the jobs that have yet to be counted the next to be taken.
+// putBack makes the jobs that have yet to be counted the next to be taken, unless their family has been cut short.
 func (q *queue) putBack(jobs []job) {
-	q.fixed = slices.Concat(slices.DeleteFunc(jobs, func(j job) bool { return j.recorded }), q.fixed)
+	q.fixed = slices.Concat(slices.DeleteFunc(jobs, func(j job) bool { return j.recorded || j.task.cutShort }), q.fixed)
 }

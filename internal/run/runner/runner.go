@@ -41,6 +41,9 @@ type Config struct {
 	Known    *known.List
 	// KnownDefects excuses each failure that a known defect of the broker's release explains.
 	KnownDefects bool
+	// HurryAfter, if set, is how long failing cases may take on a live target before the run saves time, as by
+	// running fewer of them.
+	HurryAfter time.Duration
 	// Catalogue, if set, has the probes that find out beforehand what the broker lacks, and their witnesses.
 	Catalogue []check.Check
 	// KeepVariants asks for [result.Failure.Variants], from which a known-failures file is written.
@@ -66,7 +69,9 @@ func (silent) News(string)   {}
 
 type run struct {
 	Config
-	tasks []*task
+	tasks   []*task
+	started time.Time
+	hurry   hurry
 	// probed holds the probes that ran before the other checks, by id.
 	probed map[string]*task
 	// monitor is nil unless the target is live.
@@ -100,7 +105,7 @@ var errTimeUp = errors.New("the time was up")
 // If ctx is cancelled, it returns the results so far once the cases under way have cleaned up.
 func Run(ctx context.Context, config Config, checks []check.Check) *result.Run {
 	started := time.Now()
-	r := &run{Config: config, obstructed: map[*task][]*survey.Obstacle{}}
+	r := &run{Config: config, started: started, obstructed: map[*task][]*survey.Obstacle{}}
 	r.Jobs, r.Cases = max(r.Jobs, 1), max(r.Cases, 1)
 	if r.Observer == nil {
 		r.Observer = silent{}
@@ -117,6 +122,7 @@ func Run(ctx context.Context, config Config, checks []check.Check) *result.Run {
 	defer context.AfterFunc(ctx, func() { r.news("cleaning up; press Ctrl-C again to quit at once") })()
 	r.detect(ctx, checks)
 	shared, exclusive := r.schedule(checks)
+	r.hurry.shared, r.hurry.exclusive, r.hurry.turn = shared, exclusive, make(chan struct{}, 1)
 	r.Observer.Start(shared.size() + exclusive.size())
 
 	var sharedEnd, end time.Time
@@ -137,8 +143,9 @@ func Run(ctx context.Context, config Config, checks []check.Check) *result.Run {
 	if ctx.Err() != nil {
 		r.stop("it was interrupted")
 	}
+	r.noteCutShort()
 	r.shrink(ctx)
-	return r.results(started)
+	return r.results()
 }
 
 // prepare takes a first look at a live broker.
@@ -199,10 +206,10 @@ func (r *run) note(line string) {
 	}
 }
 
-func (r *run) results(started time.Time) *result.Run {
+func (r *run) results() *result.Run {
 	out := &result.Run{
 		Seed: r.Env.Seed, Shard: r.Shard, Stopped: r.stopped, Notes: r.notes,
-		Started: started.UTC().Truncate(time.Second), WallSeconds: result.Seconds(time.Since(started).Seconds()),
+		Started: r.started.UTC().Truncate(time.Second), WallSeconds: result.Seconds(time.Since(r.started).Seconds()),
 	}
 	unrun := "not run, since " + errTimeUp.Error()
 	if r.stopped != "" {

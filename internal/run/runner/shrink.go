@@ -39,7 +39,7 @@ func (r *run) shrink(ctx context.Context) {
 	if len(batches[1]) == 0 {
 		batches[0], batches[2] = append(batches[0], batches[2]...), nil
 	}
-	deadline := time.Now().Add(liveShrinkTime)
+	deadline := time.Now().Add(r.shrinkTime())
 	for i, batch := range batches {
 		if down := r.shrinkAll(ctx, batch, [...]int{r.Jobs, 1}[i%2], deadline); down != nil {
 			r.note(fmt.Sprintf("shrinking ended early, since %v", down))

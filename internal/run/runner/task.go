@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/conform/conform/internal/judge/causes"
 	"github.com/conform/conform/internal/run/check"
@@ -27,6 +28,9 @@ type task struct {
 	failures, warnings map[string]*finding
 	// outages counts the times that its cases brought the broker down.
 	outages int
+	// lost is the time taken by its cases that failed the run, and cutShort means that this ended the family.
+	lost     time.Duration
+	cutShort bool
 }
 
 // finding is the case to show of those that broke one check. It keeps a timeline and lets the history go,
@@ -62,7 +66,9 @@ func (r *run) record(a *attempt) {
 		label.Excuse, label.Known = r.Known.Reason(t.ID, label)
 		r.find(t.warnings, label, warning)
 	}
-	r.Observer.CaseDone(failed)
+	if r.Observer.CaseDone(failed); failed && r.hurry.shared != nil {
+		r.charge(a)
+	}
 	switch {
 	case len(outcome.Failures) > 0:
 	case outcome.Skipped != "":
