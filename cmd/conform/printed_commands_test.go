@@ -69,9 +69,9 @@ var _ = Describe("the printed commands, pasted as they stand,", func() {
 	})
 
 	It("repeat a generated case on RabbitMQ, with the options that made it fail", func(ctx SpecContext) {
-		// Held to an older release, whose quorum queues ignore priorities, RabbitMQ fails for certain. The shard has no storms.
-		line := `conform run scenario/priority --url "$RABBITMQ_URL" --profile rabbitmq-3.13 --without ttl,max-length ` +
-			`--seed 7 --cases 150 --shard 1/3 --jobs 4 --fail-fast --no-shrink`
+		// Held to a later release, which adds a header to redeliveries, RabbitMQ fails for certain. The shard has no storms.
+		line := `conform run scenario/requeue --url "$RABBITMQ_URL" --profile rabbitmq-4.3 --without ttl,max-length ` +
+			`--seed 7 --cases 150 --shard 1/3 --jobs 2 --fail-fast --no-shrink`
 		newShell().expectCommandsToRepeat(ctx, line, "replay", "rerun")
 	})
 
