@@ -5,6 +5,7 @@ import (
 
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/judge/defects"
 )
 
 // Declaration gives the request for a durable queue of the case's type. Arguments alternate keys and values.
@@ -95,7 +96,12 @@ func (ch *Channel) ExchangeGoes(exchange string) {
 func (ch *Channel) QueueGoesUntouched(queue string) {
 	// The fence makes the exchange, where that is not amq.direct.
 	ch.Fence()
-	ch.pollUntilNotFound(queue, &wire.QueueBind{Queue: queue, Exchange: ch.t.Harmless().Exchange, RoutingKey: queue})
+	bind := &wire.QueueBind{Queue: queue, Exchange: ch.t.Harmless().Exchange, RoutingKey: queue}
+	if defects.BindMeetsDeletion.In(ch.t.Profile.Release) {
+		// This one is refused with 406 while the queue is there, so it is never under way when the queue goes.
+		bind.Exchange, bind.Arguments = ch.Exchange("untouched", "headers"), wire.NewTable("x-match", "neither")
+	}
+	ch.pollUntilNotFound(queue, bind)
 }
 
 // pollUntilNotFound asks on a channel of its own, since the answer closes it.

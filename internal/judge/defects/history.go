@@ -41,6 +41,7 @@ func (h *History) Label(v Violation) Label {
 	suspicions := h.atClose(v)
 	if v.Queue != nil {
 		suspicions = append(suspicions, h.afterLostSettlement(v), h.afterOverflow(v), h.afterExpiryAtGet(v), h.afterRefusedCommit(v), h.afterHandover(v))
+		suspicions = append(suspicions, h.atDeletion(v))
 	}
 	return h.label(v.Check, suspicions...)
 }
@@ -84,6 +85,15 @@ func (h *History) atClose(v Violation) []suspicion {
 		suspicions = append(suspicions, overErrorText(closure.Code, names)...)
 	}
 	return suspicions
+}
+
+// atDeletion is for a crash over a bind that the end of its queue may have overtaken.
+func (h *History) atDeletion(v Violation) suspicion {
+	closure, deleted := h.closureAt(v.Event), v.Queue.Deleted
+	return suspicion{defect: when(closure != nil && closure.Code == wire.InternalError && deleted.From.Before(h.momentOf(v.Event)) &&
+		slices.ContainsFunc(closure.Waiting, func(request *requests.Request) bool {
+			return request.Method.ID() == wire.IDQueueBind && request.Queue == v.Queue.Name && request.From.Before(deleted.By)
+		}), BindMeetsDeletion)}
 }
 
 // afterLostSettlement is for a queue to which a message came back because its channel's end overtook its settlement,

@@ -4,7 +4,7 @@ import "github.com/conform/conform/internal/amqp/profile"
 
 // All is the table. The reference broker has none of these defects: it does what Right says.
 var All = []*Defect{
-	RefusedCommit, StaleAck, AcksBeforeClose, RememberedQuorumQueue, OutrankedConsumer, DelayedOverflow,
+	RefusedCommit, StaleAck, AcksBeforeClose, RememberedQuorumQueue, OutrankedConsumer, DelayedOverflow, BindMeetsDeletion,
 	StrandedBacklog, ReversedDeadLetters, ReversedExpiry, LongErrorText, WideErrorText,
 	commitIntoDeleted, notANumber, namelessOfUnknownType, strangeReplyAddress, lateExpiry,
 }
@@ -75,6 +75,15 @@ var (
 		Trigger: "The queue has x-max-length 1 and x-delayed-retry-type all. Publish and get twice, and nack both with requeue.",
 		Right:   "The queue goes on working.", Seen: "It stops answering, and keeps a core busy.",
 		Why: "each request is valid",
+	}
+	// BindMeetsDeletion has no fixed case, since it is a race. Those that wait for a queue to expire keep clear of it.
+	BindMeetsDeletion = &Defect{
+		ID: "bind-meets-deletion", Summary: "A bind that is under way when its queue is deleted crashes the connection.",
+		Since:   profile.V(4, 3, 0),
+		Trigger: "Bind a queue with x-expires again and again until it expires.",
+		Right:   "The last bind closes the channel with 404.", Seen: "Now and then the connection closes with 541.",
+		Why:      "a missing queue is a channel error",
+		Symptoms: []string{"valid-requests-succeed/queue.bind*", "refusals-have-the-right-code/queue.bind*"},
 	}
 	StrandedBacklog = &Defect{
 		ID: "stranded-backlog", Summary: "A standby that becomes the single active consumer of a classic queue is not given the backlog.",

@@ -80,6 +80,18 @@ func refusesCommitted(s *story) {
 	told("only the count shows that a committed message was refused")(s)
 }
 
+func bindCrashes(deleted bool) func(*story) {
+	return func(s *story) {
+		s.declare("q")
+		other := s.connect()
+		s.send(&wire.QueueBind{Queue: "q", Exchange: "amq.direct"})
+		if s.hurried = true; deleted {
+			other.call(&wire.QueueDelete{Queue: "q"}, &wire.QueueDeleteOk{})
+		}
+		s.note(history.Received, s.conn, wire.Command{Method: &wire.ConnectionClose{ReplyCode: wire.InternalError}})
+	}
+}
+
 func crashesOver(name string) func(*story) {
 	return func(s *story) {
 		s.send(&wire.BasicGet{Queue: name})
@@ -126,6 +138,9 @@ var _ = DescribeTable("a known defect explains", func(version string, tell func(
 		"drops-only-the-head-when-full, reversed-dead-letters, dead-letters-keep-their-order/quorum"),
 	Entry("no reversal by a classic queue", "4.1.3", func(s *story) { told("one large publish drops two messages in reverse")(s) },
 		"dead-letters-keep-their-order, , "),
+
+	Entry("a crash over a bind that a delete overtakes", "4.3.5", bindCrashes(true), "valid-requests-succeed/queue.bind, bind-meets-deletion, "),
+	Entry("no crash over a bind of a queue that stays", "4.3.5", bindCrashes(false), "valid-requests-succeed/queue.bind, , "),
 
 	Entry("a crash over a long name", "4.2.5", crashesOver(strings.Repeat("é", 120)),
 		"valid-requests-succeed/basic.get, long-error-text, error-text/multi-byte/connection-close-541"),

@@ -57,7 +57,9 @@ func (w *world) message(to *queue) *scenario.Publish {
 	if (to == nil || to.maxPriority == 0 || w.Percent(10)) && w.chance(feature.TTL, w.messageTTLs) {
 		p.Properties.Expiration = strconv.Itoa(w.ttl())
 	}
-	if w.Maybe(feature.UserID, 3) {
+	// The user's name stands in for guest, and may have another length than on the reference broker.
+	weighed := w.Profile.Quorum.CountsPropertyBytes && slices.ContainsFunc(w.queues, func(q *queue) bool { return q.byteLimit > 0 })
+	if w.Maybe(feature.UserID, 3) && !weighed {
 		p.Properties.UserID = "guest"
 	}
 	return p
