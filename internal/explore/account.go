@@ -17,6 +17,10 @@ type Account struct {
 	// Messages has a line for each message that fared differently than in the baseline, the worst first, and then one
 	// for the rest of each routing key.
 	Messages []string
+	// Troubled names the messages that have a line of their own.
+	Troubled []string
+	// harmed means that a message was lost or doubled.
+	harmed bool
 }
 
 // comparison is a run beside its baseline.
@@ -38,7 +42,10 @@ func AccountOf(h, baseline *history.History) Account {
 	for _, key := range c.baseline.keys() {
 		c.unsent = append(c.unsent, c.unsentWith(key)...)
 	}
-	return Account{Mistakes: c.mistakes(), Messages: c.lines()}
+	account := Account{Mistakes: c.mistakes(), harmed: len(c.orphans) > 0 || slices.ContainsFunc(c.messages, c.isLost)}
+	account.harmed = account.harmed || len(account.Mistakes) > 0 && account.Mistakes[0].Name == deliveredTwice.Name
+	account.Messages, account.Troubled = c.lines()
+	return account
 }
 
 // unsentWith gives nothing for a key whose messages are not known again, as when each has a random id.
@@ -118,18 +125,18 @@ func (m *message) wasDisturbed() bool {
 		slices.ContainsFunc(m.deliveries, func(d *delivery) bool { return d.returned.happened() })
 }
 
-func (c *comparison) lines() (lines []string) {
+func (c *comparison) lines() (lines, troubled []string) {
 	const mostLines = 12
 	told := map[identity]bool{}
 	for _, o := range c.orphans {
 		if lines = append(lines, o.String()); o.cause != nil {
-			told[o.cause.identity] = true
+			told[o.cause.identity], troubled = true, append(troubled, o.cause.name)
 		}
 	}
 	tell := func(picks func(*message) bool, ending string) {
 		for _, m := range c.messages {
 			if !told[m.identity] && picks(m) {
-				told[m.identity], lines = true, append(lines, m.story()+ending)
+				told[m.identity], lines, troubled = true, append(lines, m.story()+ending), append(troubled, m.name)
 			}
 		}
 	}
@@ -151,7 +158,7 @@ func (c *comparison) lines() (lines []string) {
 			lines = append(lines, names(rest)+": nothing unusual")
 		}
 	}
-	return lines
+	return lines, troubled
 }
 
 // names lists a few messages of one key.

@@ -76,10 +76,8 @@ func (f *Finding) absorb(other *Finding) {
 
 // Shrink leaves the finding with the fewest faults that still make the test fail, each at a named event where it can be.
 func (e *Explorer) Shrink(ctx context.Context, f *Finding) {
-	trimmed := *f.Run
-	trimmed.Plan = f.Run.fired()
-	trimmed.Statuses = slices.DeleteFunc(slices.Clone(trimmed.Statuses), func(s fault.Status) bool { return s.Fired == 0 })
-	f.Run = &trimmed
+	fired := f.Run.fired()
+	f.Run.Plan, f.Run.Statuses = fired, slices.DeleteFunc(slices.Clone(f.Run.Statuses), func(s fault.Status) bool { return s.Fired == 0 })
 	for e.adoptAny(ctx, f, withoutOne(f.Run.Plan)) {
 	}
 	for i := range f.Run.Plan {
@@ -134,6 +132,11 @@ func (e *Explorer) repeat(ctx context.Context, plan Plan, like Failure, times in
 		}
 	}
 	return rate, failing
+}
+
+// Adopt runs the finding's plan on this explorer's subject. If it fails there too, the finding shows that run.
+func (e *Explorer) Adopt(ctx context.Context, f *Finding) bool {
+	return e.adoptAny(ctx, f, []Plan{f.Run.Plan})
 }
 
 // adoptAny gives the finding the first of the plans that fails too, and reports whether there was one.

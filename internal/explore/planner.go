@@ -112,7 +112,7 @@ func (p *Planner) Learn(run *Run) {
 	}
 }
 
-// Next returns the next plan. The planner must have plans.
+// Next returns the next plan, or nil if the planner has none.
 func (p *Planner) Next() Plan {
 	const singlesFirst = 20
 	type round struct{ paired, messages bool }

@@ -44,12 +44,8 @@ func (k kind) isAboutMessage() bool {
 	return k.event == publishEvent || k.event == fault.Confirm || k.isDelivery() || k.isAnswer() || strings.HasPrefix(k.event, "tx.commit")
 }
 
-func kindOf(event history.Event, keys *fault.Keys) kind {
-	from := fault.Client
-	if event.Kind == history.Received {
-		from = fault.Broker
-	}
-	k := kind{event: event.Method.ID().String(), key: keys.Of(from, event.Channel, event.Method)}
+func kindOf(method wire.MethodID, from string) kind {
+	k := kind{event: method.String()}
 	switch {
 	case from == fault.Broker && k.isAnswer():
 		k.event = fault.Confirm
@@ -73,8 +69,12 @@ func pointsOf(h *history.History, start int) (points []point) {
 		if keys[event.Conn] == nil {
 			keys[event.Conn] = new(fault.Keys)
 		}
-		p := point{kind: kindOf(event, keys[event.Conn]), index: i, conn: event.Conn, at: event.At}
-		if i < start {
+		from := fault.Client
+		if event.Kind == history.Received {
+			from = fault.Broker
+		}
+		p := point{kind: kindOf(event.Method.ID(), from), index: i, conn: event.Conn, at: event.At}
+		if p.key = keys[event.Conn].Of(from, event.Channel, event.Method); i < start {
 			continue
 		}
 		anyKey := kind{event: p.event, from: p.from}
@@ -162,25 +162,28 @@ func SilentCuts(baseline *history.History, roundTrip time.Duration) (plans []Pla
 	return plans
 }
 
-// anchored lists the plans in which one fault of a run, which a frame's number triggered, names an event nearby instead.
+// anchored lists the plans in which one fault of a run, which a frame's number triggered, names that frame's event instead.
 // Such a plan can be read, and still means the same after a change to the code under test.
 func anchored(run *Run, which int) (plans []Plan) {
-	spec := run.Plan[which]
+	spec, status := run.Plan[which], run.Statuses[which]
 	struck := slices.IndexFunc(run.History.Events, func(e history.Event) bool { return isFault(e) && e.Text == spec.String() })
-	if spec.Before+spec.Inside+spec.After != fault.AnyFrame || struck < 0 {
+	if spec.Before+spec.Inside+spec.After != fault.AnyFrame || struck < 0 || status.Method == 0 {
 		return nil
 	}
-	conn := run.History.Events[struck].Conn
-	points := slices.DeleteFunc(pointsOf(run.History, 0), func(p point) bool { return conn != 0 && p.conn != conn })
-	next, _ := slices.BinarySearchFunc(points, struck, func(p point, index int) int { return p.index - index })
-	const nearby = 3
-	for _, p := range slices.Backward(points[max(next-nearby, 0):next]) {
-		for _, when := range []moment{after, before, soonAfter} {
-			moved := p.strike(spec.Do, when)
-			if moved.For = spec.For; when == soonAfter {
-				moved.Delay = run.History.Events[struck].At - p.at
+	last := point{kind: kindOf(status.Method, status.From)}
+	for _, p := range pointsOf(run.History, 0) {
+		if p.index < struck && p.event == last.event && p.from == last.from {
+			last = p.withoutKey()
+		}
+	}
+	// The history may lack the event itself, if the fault kept it from the client, or have later ones that came with it.
+	for _, nth := range []int{last.nth, last.nth + 1, last.nth - 1} {
+		for _, when := range []moment{before, after} {
+			if at := (point{kind: last.kind, nth: nth}); nth > 0 {
+				moved := at.strike(spec.Do, when)
+				moved.For = spec.For
+				plans = append(plans, slices.Replace(slices.Clone(run.Plan), which, which+1, moved))
 			}
-			plans = append(plans, slices.Replace(slices.Clone(run.Plan), which, which+1, moved))
 		}
 	}
 	return plans

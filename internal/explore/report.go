@@ -84,6 +84,7 @@ func (r *Run) Timeline() *result.Timeline {
 // AsFailure gives the finding as reports have it, without its file.
 func (f *Finding) AsFailure() result.Failure {
 	failure := result.Failure{Check: f.Check, Count: f.Count, Got: f.Message, Message: f.Explanation(), Timeline: f.Run.Timeline()}
+	failure.Observed = result.Observation{Symptom: f.Mistake(), Severity: f.severity()}
 	if f.onTheWire() || len(f.Account.Mistakes) == 0 {
 		failure.Got, failure.Message = "", strings.TrimSpace(f.Message+"\n\n"+failure.Message)
 	}
@@ -100,6 +101,18 @@ func (f *Finding) AsFailure() result.Failure {
 		failure.ShrunkFrom = f.ShrunkFrom
 	}
 	return failure
+}
+
+func (f *Finding) severity() result.Severity {
+	switch {
+	case f.onTheWire():
+		return result.Behaviour
+	case f.Account.harmed:
+		return result.Loss
+	case f.Check == Ends || f.Mistake() == givesUpAtStart.Name:
+		return result.Crash
+	}
+	return result.Behaviour
 }
 
 // AddTo files a failure, which is the finding's, under the finding's id.

@@ -14,16 +14,18 @@
 //	})
 //
 // [Explore] does that for many seeds of latency, broker latitude and faults. [CutEverywhere] does it once for each
-// frame, with the connection reset just before it.
+// frame and each silence, with the connection reset there. Both shrink a failure to the fewest faults, and say what
+// happened to each message. Code that would freeze the virtual clock runs [WithWallClock].
 //
 // # What repeats
 //
-// A seed fixes the network's delays, the faults and the broker's choices. Between two network events all goroutines
+// A seed fixes the network's delays, the faults, the broker's choices and the global source of math/rand.
+// Between two network events all goroutines
 // run until they block, and what they wrote is passed on in order of connection and channel. A run therefore repeats
 // exactly unless the code under test itself depends on one of these, which stay Go's:
 //
 //   - the order of goroutines that are ready at one instant, when they use the same channel, open channels on the
 //     same connection, dial the same host, or share other state;
 //   - a select with several cases ready, and the order of a map;
-//   - the global random source, from which amqp091-go's automatic recovery draws its jitter.
+//   - math/rand/v2 and crypto/rand, and math/rand while a parallel test draws from it too.
 package brokertest

@@ -21,18 +21,21 @@ type config struct {
 	givenNetwork, givenDisk bool
 	drawn                   []fault.Action
 	timeLimit, watchdog     time.Duration
+	givenLimit, wallClock   bool
 }
 
 func newConfig(options []Option) config {
 	c := config{
-		shape: simnet.Shape{Latency: time.Millisecond}, drawn: slices.DeleteFunc(fault.Survivable(), func(a fault.Action) bool { return a == fault.NackPublish }),
-		timeLimit: 24 * time.Hour, watchdog: 10 * time.Second,
+		shape: simnet.Shape{Latency: time.Millisecond}, drawn: slices.DeleteFunc(fault.Survivable(), isNack),
+		watchdog: 10 * time.Second,
 	}
 	for _, option := range options {
 		option(&c)
 	}
 	return c
 }
+
+func isNack(action fault.Action) bool { return action == fault.NackPublish }
 
 // WithProfile picks the version to behave as: "rabbitmq-4.2" (the default), "rabbitmq-3.13" to "rabbitmq-4.3",
 // or one release, such as "rabbitmq-4.2.7".
@@ -67,12 +70,12 @@ func WithManualClock() Option { return func(c *config) { c.ManualClock = true } 
 // bytes per second, where zero is unlimited. The default is a latency of 1 ms.
 func WithNetwork(latency, jitter time.Duration, bandwidth int) Option {
 	return func(c *config) {
-		c.shape, c.givenNetwork = simnet.Shape{Latency: latency, Jitter: jitter, Bandwidth: bandwidth}, true
+		c.shape.Latency, c.shape.Jitter, c.shape.Bandwidth, c.givenNetwork = latency, jitter, bandwidth, true
 	}
 }
 
 // WithRandomFaults names the actions from which [Explore] draws faults, such as [refbroker.Reset]. With none it draws
-// no faults. The default is all but [refbroker.CancelConsumer] and [refbroker.CloseChannel].
+// no faults. The default is all but [refbroker.NackPublish], [refbroker.CancelConsumer] and [refbroker.CloseChannel].
 func WithRandomFaults(actions ...string) Option {
 	return func(c *config) {
 		c.drawn = nil
@@ -82,8 +85,19 @@ func WithRandomFaults(actions ...string) Option {
 	}
 }
 
-// WithTimeLimit sets the virtual time after which a simulated test counts as deadlocked. The default is 24 hours.
-func WithTimeLimit(limit time.Duration) Option { return func(c *config) { c.timeLimit = limit } }
+// WithTimeLimit sets the virtual time after which a simulated test counts as deadlocked. The default is 24 hours,
+// or one minute on the wall clock.
+func WithTimeLimit(limit time.Duration) Option {
+	return func(c *config) { c.timeLimit, c.givenLimit = limit, true }
+}
+
+// WithWallClock runs a simulation in real time, for code that would freeze the virtual clock: code that holds a mutex
+// while it waits for the broker, or does real I/O. Sleeps then take their time, faults are brief, and a seed fixes only
+// the faults. [Simulation.URL] names a real port, so the code needs no Dial. BROKERTEST_CLOCK=wall does the same.
+func WithWallClock() Option { return func(c *config) { c.wallClock = true } }
+
+// WithSplitWrites makes a simulation's network deliver writes in pieces, as [Explore] does for half of its seeds.
+func WithSplitWrites() Option { return func(c *config) { c.shape.Split = 0.5 } }
 
 // WithWatchdog sets for how long in real time a simulation's clock may stand still. The default is 10 seconds.
 func WithWatchdog(patience time.Duration) Option { return func(c *config) { c.watchdog = patience } }

@@ -208,7 +208,7 @@ func TestSearchReportsEachWayToFail(t *testing.T) {
 			waitForNothing(sim)
 		}, brokertest.WithTimeLimit(time.Hour), []string{"deadlock: the test has not returned after 1h0m0s", "waitForNothing"}},
 		{"leak", func(sim *brokertest.Simulation) { go waitForNothing(sim) }, nil, []string{"leak:", "waitForNothing"}},
-		{"frozen clock", sleepWithAMutex, brokertest.WithWatchdog(time.Second), []string{"frozen clock:", "sleepWithAMutex"}},
+		{"frozen clock", sleepWithAMutex, brokertest.WithWatchdog(time.Second), []string{"frozen clock:", "WithWallClock()", "sleepWithAMutex"}},
 		{"panic", func(*brokertest.Simulation) { panic("boom") }, nil, []string{"panic: boom", "simulate_test.go"}},
 		{"failed cleanup", func(sim *brokertest.Simulation) { sim.Cleanup(sim.FailNow) }, nil, []string{"FailNow"}},
 		{"missing queue", func(sim *brokertest.Simulation) { sim.Queue("nope") }, nil, []string{`there is no queue "nope"`}},
@@ -242,7 +242,7 @@ const childVariable = "BROKERTEST_CHILD"
 // failAsChild runs the test again as a process, in which it fails, and returns what that printed.
 func failAsChild(t *testing.T, env ...string) string {
 	cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
-	cmd.Env = append(append(os.Environ(), childVariable+"=1"), env...)
+	cmd.Env = append(append(os.Environ(), childVariable+"=1", "TMPDIR="+t.TempDir()), env...)
 	output, err := cmd.CombinedOutput()
 	NewWithT(t).Expect(err).To(HaveOccurred())
 	return string(output)

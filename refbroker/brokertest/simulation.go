@@ -28,6 +28,9 @@ func (s *Simulation) Dial(_, addr string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	if addr == s.world.Address() {
+		host = bubble.DefaultHost
+	}
 	return s.world.Dial(host)
 }
 

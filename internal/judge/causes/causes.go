@@ -99,6 +99,8 @@ func describeDeclared(g *group, run *result.Run) found {
 	switch lead := g.members[0]; {
 	case g.subject == result.ListedButPassed:
 		c.Severity, c.Summary = result.Stale, "cases pass that the known-failures file lists"
+	case strings.HasPrefix(g.subject, "explore/"):
+		c.Summary = headline(lead)
 	case lead.Failure.Defect.ID != "":
 		c.Summary = lead.Failure.Defect.Summary
 	case lead.Result.FoundLack():

@@ -7,6 +7,8 @@
 //   - a leak is a goroutine that outlives the test and the network;
 //   - a frozen clock is virtual time that stands still, since a goroutine spins or waits on something that synctest
 //     does not count as blocked, such as a mutex or a real socket.
+//
+// Code that freezes the clock can run with no bubble around it, on the wall clock.
 package bubble
 
 import (
@@ -22,6 +24,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/refbroker/broker"
 	"github.com/conform/conform/internal/target/fault"
@@ -40,14 +43,20 @@ type Config struct {
 	Faults   []fault.Spec
 	// TimeLimit is in virtual time, and Watchdog is how long in real time the virtual clock may stand still.
 	TimeLimit, Watchdog time.Duration
+	// WallClock runs the test in real time. Nothing then repeats exactly, and no leak is noticed.
+	WallClock bool
+	// Observe is told what the clients' sockets see, the faults, and the broker's notes.
+	Observe func(history.Event)
 }
 
 // Result is what came of one run.
 type Result struct {
 	// Failures is empty if the run passed.
 	Failures []string
-	Logs     []string
-	Faults   []fault.Status
+	// Frozen means that the run was abandoned, and that its goroutines are still there.
+	Frozen bool
+	Logs   []string
+	Faults []fault.Status
 	// Frames counts those that passed in both directions before the faults were healed.
 	Frames int
 	// Trace returns a line for each event, as the broker saw it.
@@ -69,6 +78,21 @@ type run struct {
 // Run calls test in a new bubble. It never fails t, which synctest merely needs.
 func Run(t *testing.T, config Config, test func(*World)) Result {
 	r := &run{config: config}
+	if config.WallClock {
+		r.inBubble(test)
+	} else {
+		r.simulate(t, test)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	result := r.result
+	result.Frames, result.Trace = r.trace.frameCount(), r.trace.lines
+	return result
+}
+
+func (r *run) simulate(t *testing.T, test func(*World)) {
+	config := r.config
+	defer seedGlobalSource(config.Broker.Seed)()
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
@@ -78,12 +102,6 @@ func Run(t *testing.T, config Config, test func(*World)) Result {
 		synctest.Test(t, func(*testing.T) { r.inBubble(test) })
 	}()
 	r.watch(ended)
-
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	result := r.result
-	result.Frames, result.Trace = r.trace.frameCount(), r.trace.lines
-	return result
 }
 
 func (r *run) update(change func(*Result)) {
@@ -123,9 +141,12 @@ func (r *run) watch(ended <-chan struct{}) {
 			seen, unchanged = now, -1
 		}
 	}
+	r.update(func(result *Result) { result.Frozen = true })
 	r.failWithStacks("frozen clock: virtual time stood still for %v of real time. "+
-		"It moves only while every goroutine waits on a channel, a timer, a sync.Cond or a sync.WaitGroup; "+
-		"look for one that spins, or waits on a mutex or on real I/O", r.config.Watchdog)
+		"It moves only while every goroutine waits on a channel, a timer, a sync.Cond or a sync.WaitGroup. "+
+		"Here one spins, or waits on a mutex or on real I/O, as correct code may: a mutex around a publish and its confirm, "+
+		"or one HTTP call, is enough. To run and explore such code on the wall clock, with the same faults, "+
+		"add the option brokertest.WithWallClock(), or set BROKERTEST_CLOCK=wall", r.config.Watchdog)
 }
 
 // reportLeak recovers the panic with which synctest reports goroutines that are left.
@@ -156,7 +177,7 @@ func (r *run) inBubble(test func(*World)) {
 	}()
 	inTime := r.await(returned)
 	w.stop()
-	if inTime {
+	if inTime && !r.config.WallClock {
 		time.Sleep(grace)
 	}
 }
@@ -194,7 +215,11 @@ func (r *run) await(returned <-chan struct{}) bool {
 		case <-pulse.C:
 			r.showLife()
 		case <-limit.C:
-			r.failWithStacks("deadlock: the test has not returned after %v of virtual time; if it is meant to take longer, use WithTimeLimit", r.config.TimeLimit)
+			clock := "virtual"
+			if r.config.WallClock {
+				clock = "real"
+			}
+			r.failWithStacks("deadlock: the test has not returned after %v of %s time; if it is meant to take longer, use WithTimeLimit", r.config.TimeLimit, clock)
 			return false
 		}
 	}

@@ -2,7 +2,6 @@ package bubble
 
 import (
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/conform/conform/internal/target/fault"
@@ -17,13 +16,13 @@ type Space struct {
 	FixedNetwork, FixedDisk bool
 }
 
-// Draw returns the config with latitude on, and with a network, a disk and up to three more faults from the seed.
-func (s Space) Draw(config Config, seed uint64) Config {
+// Draw returns the config with latitude on and a network and a disk from the seed, and up to three more faults.
+func (s Space) Draw(config Config, seed uint64) (_ Config, faults []fault.Spec) {
 	const mostFaults = 3
 	random := rand.New(rand.NewPCG(seed, 0))
 	config.Broker.Seed, config.Broker.Latitude = seed, true
 	latency, jitter, disk := spread(random, 100*time.Microsecond, 9), random.IntN(3), spread(random, 100*time.Microsecond, 9)
-	config.Shape.Split = float64(random.IntN(2)) / 2
+	config.Shape.Split = max(config.Shape.Split, float64(random.IntN(2))/2)
 	if !s.FixedNetwork {
 		config.Shape.Latency, config.Shape.Jitter = latency, latency*time.Duration(jitter)
 	}
@@ -31,12 +30,11 @@ func (s Space) Draw(config Config, seed uint64) Config {
 		config.Broker.DiskSync = disk
 	}
 	if len(s.Actions) > 0 && s.Frames > 0 {
-		config.Faults = slices.Clone(config.Faults)
 		for range random.IntN(mostFaults + 1) {
-			config.Faults = append(config.Faults, s.drawFault(random))
+			faults = append(faults, s.drawFault(random))
 		}
 	}
-	return config
+	return config, faults
 }
 
 // spread draws from each of so many doublings of least equally often.

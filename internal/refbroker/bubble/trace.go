@@ -69,6 +69,12 @@ func (t *trace) frameCount() int {
 	return t.frames
 }
 
+func (t *trace) length() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.events)
+}
+
 func (t *trace) lines() []string {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -6,6 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/refbroker/broker"
 	"github.com/conform/conform/internal/target/fault"
 	"github.com/conform/conform/internal/target/host"
@@ -20,6 +21,8 @@ const linkBuffer = 64 << 20
 type World struct {
 	run    *run
 	driver simnet.Driver
+	// listener is nil on the virtual clock.
+	listener *net.TCPListener
 	// The driver guards the rest.
 	server   simulated.Server
 	host     *host.Host
@@ -32,23 +35,36 @@ type World struct {
 func newWorld(r *run) (*World, error) {
 	w := &World{run: r, dialed: map[string]int{}}
 	config := r.config.Broker
-	config.Epoch, config.Observe = time.Now(), r.trace.note
+	config.Epoch, config.Observe = time.Now(), func(note history.Note) {
+		r.trace.note(note)
+		r.config.Observe(history.Event{At: note.At, Kind: history.Inside, Note: &note})
+	}
 	w.server = simulated.Server{Broker: broker.New(config), Middleware: &r.trace}
 	if existing := r.config.Existing; existing != nil {
 		if err := w.server.Broker.Load(*existing); err != nil {
 			return nil, err
 		}
 	}
-	w.faults.Observe = r.trace.fault
+	w.faults.Observe = func(event fault.Event) {
+		r.trace.fault(event)
+		r.config.Observe(event.History())
+	}
 	if err := w.faults.Arm(r.config.Faults...); err != nil {
 		return nil, err
 	}
 	w.host = w.server.Host(simnet.New(config.Seed), &w.faults)
-	w.driver.Arrange = orderByChannel
-	w.driver.Settle = func() {
-		defer r.reportPanic()
-		r.showLife()
-		synctest.Wait()
+	w.host.Observe = r.config.Observe
+	if r.config.WallClock {
+		if err := w.bridge(); err != nil {
+			return nil, err
+		}
+	} else {
+		w.driver.Arrange = orderByChannel
+		w.driver.Settle = func() {
+			defer r.reportPanic()
+			r.showLife()
+			synctest.Wait()
+		}
 	}
 	w.driver.Start(w.host.Network)
 	return w, nil
@@ -60,6 +76,9 @@ func (w *World) stop() {
 		w.run.update(func(result *Result) { result.Faults = w.faults.Statuses() })
 	})
 	w.driver.Stop()
+	if w.listener != nil {
+		w.listener.Close()
+	}
 }
 
 // Dial connects to the broker, in one round trip. Faults and the trace know the connection by the name.
@@ -94,11 +113,27 @@ func (w *World) Control(f func(*broker.Broker, *fault.Injector)) {
 // Heal ends the faults in force and disarms the rest.
 func (w *World) Heal() {
 	w.run.trace.stopCounting()
-	w.Control(func(_ *broker.Broker, faults *fault.Injector) { faults.Heal() })
+	w.Control(func(_ *broker.Broker, faults *fault.Injector) {
+		w.run.config.Observe(history.Event{At: w.host.Network.Now(), Kind: history.Step, Text: "the test ends all faults"})
+		faults.Heal()
+	})
 }
 
 // Settle returns once every other goroutine is blocked, no bytes are in flight and the broker owes no answer.
+// The wall clock cannot tell that goroutines are blocked, and takes a while of rest for it.
 func (w *World) Settle() {
+	const restOnTheWallClock, look = 20, time.Millisecond
+	w.awaitRest()
+	for quiet := 0; w.listener != nil && quiet < restOnTheWallClock; quiet++ {
+		before := w.run.trace.length()
+		time.Sleep(look)
+		if w.awaitRest(); w.run.trace.length() != before {
+			quiet = 0
+		}
+	}
+}
+
+func (w *World) awaitRest() {
 	for wait, atRest := time.Duration(0), false; !atRest; {
 		// Time passes only when all is blocked, and the network has run the events of this instant.
 		time.Sleep(wait + time.Nanosecond)

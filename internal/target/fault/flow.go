@@ -146,6 +146,7 @@ func (f *flow) plan(raw []byte) {
 	}
 	for _, fault := range in.watching {
 		if f.matches(fault) && in.count(fault) {
+			fault.Method, fault.From = f.frame.method, f.from
 			f.cuts = append(f.cuts, cut{fault.where.left(len(raw)), fault})
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/amqp/history"
 )
 
@@ -46,6 +47,9 @@ type Status struct {
 	Spec Spec
 	// Seen counts the events that matched its trigger, and Fired the times that it acted.
 	Seen, Fired int
+	// Method and From say what the frame that last triggered it was part of, and who sent it.
+	Method wire.MethodID
+	From   string
 	// Missed is why it did nothing when it was triggered.
 	Missed string
 }

@@ -8,6 +8,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/target/fault"
 	"github.com/conform/conform/simnet"
 )
@@ -25,7 +26,10 @@ type Server interface {
 // Host is one server on one network.
 type Host struct {
 	Network *simnet.Network
+	// Observe, if set, is told what the clients' sockets see, outside the faults.
+	Observe func(history.Event)
 
+	tapped int
 	server Server
 	faults *fault.Injector
 	timer  *simnet.Timer
@@ -104,6 +108,7 @@ func (h *Host) Connect(id, name string, shape simnet.Shape) (*simnet.End, error)
 	if err != nil {
 		return nil, err
 	}
+	s.tap = h.tap(id)
 	end.Handle(s)
 	return client, nil
 }
@@ -124,10 +129,12 @@ type socket struct {
 	host *Host
 	end  *simnet.End
 	conn fault.Conn
+	tap  wiretap
 }
 
 func (s *socket) Receive(data []byte) {
 	s.host.advance()
+	s.tap.pass(s.tap.sent, data)
 	s.conn.Receive(data)
 	s.host.Watch()
 }
@@ -135,14 +142,27 @@ func (s *socket) Receive(data []byte) {
 func (s *socket) Drained() { s.host.Do(s.conn.Drained) }
 
 func (s *socket) Ended(error) {
+	s.tap.end(history.Closed)
 	s.host.Do(s.conn.Lost)
 	s.end.Close()
 }
 
 // Write ignores failure, which the server learns of through Ended.
-func (s *socket) Write(data []byte) { _, _ = s.end.Write(data) }
-func (s *socket) Backlog() int      { return s.end.Backlog() }
-func (s *socket) Close()            { s.end.Close() }
-func (s *socket) Abort()            { s.end.Reset() }
-func (s *socket) PauseReading()     { s.end.PauseReading() }
-func (s *socket) ResumeReading()    { s.end.ResumeReading() }
+func (s *socket) Write(data []byte) {
+	s.tap.pass(s.tap.received, data)
+	_, _ = s.end.Write(data)
+}
+
+func (s *socket) Close() {
+	s.tap.end(history.Lost)
+	s.end.Close()
+}
+
+func (s *socket) Abort() {
+	s.tap.end(history.Lost)
+	s.end.Reset()
+}
+
+func (s *socket) Backlog() int   { return s.end.Backlog() }
+func (s *socket) PauseReading()  { s.end.PauseReading() }
+func (s *socket) ResumeReading() { s.end.ResumeReading() }
