@@ -84,7 +84,7 @@ func (g Group) Checks() []check.Check {
 		if c.On == 0 {
 			c.On = g.On
 		}
-		c.About = cmp.Or(c.Probes, c.About, g.Needs.Last(), c.Needs.Last())
+		c.About = cmp.Or(c.Probes, c.About, (g.Needs &^ feature.Prerequisites).Last(), (c.Needs &^ feature.Prerequisites).Last())
 		c.Needs, c.Risky = c.Needs|g.Needs|c.Probes, c.Risky || g.Risky
 		id := g.Path + "/" + c.Name
 		checks = append(checks, c.check(id, c.On == Quorum))

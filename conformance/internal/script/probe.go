@@ -2,7 +2,6 @@ package script
 
 import (
 	"context"
-	"strings"
 
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/wire"
@@ -18,7 +17,7 @@ import (
 // the feature is spared a second wait of the whole patience.
 const glance = 2000
 
-// probe runs the case as a probe. A lack must show twice, and silence three times, since a broker that stalls for a
+// probe runs the case as a probe. A lack must show twice, and three times if a delay could explain it, since a broker that stalls for a
 // while would otherwise lose a feature.
 func (c Case) probe(ctx context.Context, env check.Env) check.Outcome {
 	env.Level, env.Features = feature.LevelSpec, (env.Features|feature.Prerequisites)&^feature.AmqDirect
@@ -38,7 +37,7 @@ func (c Case) probe(ctx context.Context, env check.Env) check.Outcome {
 	if len(a.Findings) > 0 {
 		a = look(c.Run)
 	}
-	if len(a.Findings) > 0 && a.TooSlow == "" && strings.HasPrefix(a.Findings[0].Got, "nothing") {
+	if len(a.Findings) > 0 && a.TooSlow == "" && !a.Findings[0].Certain {
 		a = look(c.Run)
 	}
 	switch {

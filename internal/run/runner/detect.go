@@ -75,7 +75,7 @@ func (r *run) weigh(ctx context.Context, probes []*task) {
 	for _, t := range probes {
 		r.probed[t.ID] = t
 		// What brings the broker down is best left out too, though that stays a failure.
-		if t.failures[check.Missing] != nil || t.outages > 0 {
+		if t.failures[check.Missing] != nil || t.kills {
 			lacking = append(lacking, t)
 		}
 	}

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -16,9 +17,9 @@ import (
 // sound one. With [Config.HurryAfter], a run that has lost much time in that way saves what it can. Only failures that fail
 // the run count, so no verdict changes, and a run whose failures are all known is never cut short.
 const (
-	// A run in a hurry shrinks until hurriedRun has passed since its start, but for at least leastShrinkTime.
-	hurriedRun      = 160 * time.Second
-	leastShrinkTime = 15 * time.Second
+	// A run in a hurry ends its families and its shrinking at these times after its start, but gives each the least time.
+	familiesEnd, leastFamilyTime = 90 * time.Second, 40 * time.Second
+	shrinkEnd, leastShrinkTime   = 150 * time.Second, 15 * time.Second
 	// riskyLead is how long a risky case runs before the next may start. Most that bring a broker down do so at once.
 	riskyLead = time.Second
 )
@@ -31,6 +32,58 @@ type hurry struct {
 	shared, exclusive *queue
 	// turn is held by the risky case that started last.
 	turn chan struct{}
+	// familiesBegan is when the first case of a family did. The timer cancels familyTime, and with it those under way.
+	familiesBegan time.Time
+	timer         *time.Timer
+	familyTime    context.Context
+	endFamilies   context.CancelFunc
+}
+
+// beginHurry gets ready to save time on the queues. What it returns tells of the families that were ended early.
+func (r *run) beginHurry(shared, exclusive *queue) (finish func()) {
+	r.hurry = hurry{shared: shared, exclusive: exclusive, turn: make(chan struct{}, 1)}
+	r.hurry.familyTime, r.hurry.endFamilies = context.WithCancel(context.Background())
+	return func() {
+		if r.hurry.timer != nil {
+			r.hurry.timer.Stop()
+		}
+		r.hurry.endFamilies()
+		r.noteCutShort()
+	}
+}
+
+// withinFamilyTime gives the context for a job. That of a family's case ends when the run has no more time for it.
+func (p *pool) withinFamilyTime(ctx context.Context, j job) (context.Context, func()) {
+	if p.HurryAfter == 0 || !j.task.Family || p.queue != p.hurry.shared {
+		return ctx, func() {}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.hurry.familiesBegan.IsZero() {
+		p.hurry.familiesBegan = time.Now()
+		p.limitFamilies()
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(p.hurry.familyTime, cancel)
+	return ctx, func() { stop(); cancel() }
+}
+
+// limitFamilies starts the timer, once the run is in a hurry and the families have begun. The caller holds the lock.
+func (r *run) limitFamilies() {
+	h := &r.hurry
+	if h.timer != nil || !r.inHurry() || h.familiesBegan.IsZero() {
+		return
+	}
+	h.timer = time.AfterFunc(max(familiesEnd-time.Since(r.started), leastFamilyTime-time.Since(h.familiesBegan)), func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		for _, t := range h.shared.tasks {
+			if t.Family {
+				t.end, t.cutShort = min(t.end, t.next), true
+			}
+		}
+		h.endFamilies()
+	})
 }
 
 // inHurry reports whether the run has lost enough time to cut corners. The caller holds the lock.
@@ -47,16 +100,19 @@ func (r *run) charge(a *attempt) {
 	if t.Family && t.lost >= r.HurryAfter && t.next < t.end {
 		t.end, t.cutShort = t.next, true
 	}
+	r.limitFamilies()
 }
 
-// noteCutShort tells of the families that were ended early.
 func (r *run) noteCutShort() {
 	var families []string
+	r.mu.Lock()
 	for _, t := range r.tasks {
-		if t.cutShort {
+		if t.cutShort && t.result.Cases < r.Cases/t.stride {
 			families = append(families, fmt.Sprintf("%s (%d)", t.ID, t.result.Cases))
+			t.result.Reason = cmp.Or(t.result.Reason, "not run, since the cases that fail are slow")
 		}
 	}
+	r.mu.Unlock()
 	if len(families) > 0 {
 		r.note(fmt.Sprintf("these families ran fewer cases, since those that fail are slow; --cases %d runs them all: %s", r.Cases, strings.Join(families, ", ")))
 	}
@@ -65,7 +121,7 @@ func (r *run) noteCutShort() {
 // workOnRisky lets a worker that has run out of shared jobs start on the risky ones, which otherwise run last and
 // alone. That needs a broker which can be brought back, so that a case can be tried again for the blame.
 func (p *pool) workOnRisky(ctx, slow context.Context) {
-	if p.queue != p.hurry.shared || controlsOf(p.Env)&(target.CanCrash|target.CanRestart) == 0 {
+	if p.queue != p.hurry.shared || controlsOf(p.Env)&(target.CanCrash|target.CanRestart|target.CanRevive) == 0 {
 		return
 	}
 	for {
@@ -92,7 +148,7 @@ func (p *pool) takeRisky(ctx context.Context) (job, bool) {
 	defer p.mu.Unlock()
 	waiting := &p.hurry.exclusive.fixed
 	at := slices.IndexFunc(*waiting, func(j job) bool { return j.task.Controls == 0 })
-	if at < 0 || !p.inHurry() || p.stopped != "" || p.thinned != "" || ctx.Err() != nil {
+	if at < 0 || !p.inHurry() || p.stopped != "" || p.thinned != "" && p.thinned != fellBehind || ctx.Err() != nil {
 		return job{}, false
 	}
 	j := (*waiting)[at]
@@ -105,5 +161,5 @@ func (r *run) shrinkTime() time.Duration {
 	if !r.inHurry() {
 		return liveShrinkTime
 	}
-	return min(liveShrinkTime, max(leastShrinkTime, hurriedRun-time.Since(r.started)))
+	return min(liveShrinkTime, max(leastShrinkTime, shrinkEnd-time.Since(r.started)))
 }

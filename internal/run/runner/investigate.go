@@ -118,6 +118,7 @@ func (r *run) isolate(ctx context.Context, suspects []*attempt, workers int, q *
 			r.monitor.Distrust()
 		}
 		guilty := p.suspects()[0]
+		guilty.task.kills = true
 		r.blame(guilty, p.outage, "The case did it again when it ran alone."+r.brokerOutput())
 		if r.revive(ctx) {
 			r.sweep(ctx, guilty)

@@ -112,6 +112,8 @@ func (p *pool) do(ctx, slow context.Context, j job) {
 	if j.task.Waits > 0 {
 		jobCtx = slow
 	}
+	jobCtx, done := p.withinFamilyTime(jobCtx, j)
+	defer done()
 	a := p.attempt(jobCtx, j)
 	if a.trace != nil && jobCtx.Err() == nil && a.troubled() {
 		if down := p.examine(ctx, a); down != nil {

@@ -122,7 +122,7 @@ func Run(ctx context.Context, config Config, checks []check.Check) *result.Run {
 	defer context.AfterFunc(ctx, func() { r.news("cleaning up; press Ctrl-C again to quit at once") })()
 	r.detect(ctx, checks)
 	shared, exclusive := r.schedule(checks)
-	r.hurry.shared, r.hurry.exclusive, r.hurry.turn = shared, exclusive, make(chan struct{}, 1)
+	finishHurry := r.beginHurry(shared, exclusive)
 	r.Observer.Start(shared.size() + exclusive.size())
 
 	var sharedEnd, end time.Time
@@ -143,7 +143,7 @@ func Run(ctx context.Context, config Config, checks []check.Check) *result.Run {
 	if ctx.Err() != nil {
 		r.stop("it was interrupted")
 	}
-	r.noteCutShort()
+	finishHurry()
 	r.shrink(ctx)
 	return r.results()
 }

@@ -28,6 +28,8 @@ type task struct {
 	failures, warnings map[string]*finding
 	// outages counts the times that its cases brought the broker down.
 	outages int
+	// kills means that one of them did so when it ran alone.
+	kills bool
 	// lost is the time taken by its cases that failed the run, and cutShort means that this ended the family.
 	lost     time.Duration
 	cutShort bool
