@@ -1,6 +1,7 @@
 package cases
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -278,7 +279,8 @@ var extensionProbes = group{Path: "feature", Needs: feature.Essentials, Cases: [
 			q := ch.Queue("q")
 			ch.Consume(q, "low", "x-priority", 1)
 			ch.Consume(q, "high", "x-priority", 5)
-			t.Between("deliveries to the higher consumer", deliveredTo(ch, q, "high"), 17, 20)
+			count := deliveredTo(ch, q, "high")
+			t.Demand("shares", count > 16, "the consumer of higher priority to get the 20 messages", fmt.Sprint(count, " of them"))
 		})),
 	citing(page("consumers#single-active-consumer"), probing(feature.SingleActiveConsumer, keys("consumer/single-active/only-the-first"),
 		"Queues can have a single active consumer.", func(t *story) {
@@ -287,7 +289,7 @@ var extensionProbes = group{Path: "feature", Needs: feature.Essentials, Cases: [
 			ch.Consume(q, "c1")
 			ch.Consume(q, "c2")
 			first := deliveredTo(ch, q, "c1")
-			t.Between("deliveries to one consumer", max(first, 20-first), 20, 20)
+			t.Demand("shares", first == 0 || first == 20, "one consumer to get all 20 messages", fmt.Sprint(first, " to one and ", 20-first, " to the other"))
 		})),
 	citing(page("consumer-cancel"), probing(feature.CancelNotify, keys("basic/cancel-notify/every-consumer", "basic/cancel-notify/frees-the-tag"),
 		"The broker tells consumers that their queue is gone.", func(t *story) {

@@ -49,10 +49,8 @@ func (w *world) fatal(ch *channel) {
 	if c := pickWhere(w, ch.consumers, func(c *consumer) bool { return c.active }); c != nil && w.Percent(60) {
 		w.add(ch, scenario.Step{Consume: &scenario.Consume{Queue: q.name(), Consumer: c.tag}})
 	} else {
-		refused := []wire.Method{&wire.BasicPublish{RoutingKey: q.name(), Immediate: true}, &wire.ChannelFlow{}, &wire.ChannelOpen{}}
-		if w.Has(feature.Recover | feature.Prefetch) {
-			refused = append(refused, &wire.BasicRecover{}, &wire.BasicQos{PrefetchSize: 1})
-		}
+		// Not channel.flow or the like, which RabbitMQ refuses too: a broker is free to implement those.
+		refused := []wire.Method{&wire.BasicPublish{RoutingKey: q.name(), Immediate: true}, &wire.ChannelOpen{}}
 		w.add(ch, scenario.Step{Send: &scenario.Send{Method: Pick(w.Builder, refused...)}})
 	}
 	w.Add(Place{Actor: ch.Actor}, scenario.Step{Disconnect: &scenario.Disconnect{}})
