@@ -126,9 +126,9 @@ func survivesOn(t *story, keepAlive func(ch *channel)) {
 	conn, interval := beating(t)
 	ch, watch := conn.Channel(), t.Watch()
 	watch.Within(interval*9/2, func() {
-		for range 16 {
+		for beat := range 16 {
 			keepAlive(ch)
-			t.Sleep(interval / 4)
+			watch.SleepUntil((beat + 1) * interval / 4)
 		}
 		ch.Fence()
 	})
