@@ -43,7 +43,7 @@ func (l Leftovers) Warnings() []check.Failure {
 	if len(parts) == 0 {
 		return nil
 	}
-	return []check.Failure{{Check: CheckCleansUp, Message: "the broker did not delete " + strings.Join(parts, " and "), Event: -1}}
+	return []check.Failure{{Check: CheckCleansUp, Message: strings.Join(parts, " and ") + " may be left, since the broker refused to delete them or did not answer", Event: -1}}
 }
 
 // CleanUp ends a client's connections, and deletes all that its history shows it may have made on a shared broker. It

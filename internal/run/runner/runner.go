@@ -220,6 +220,7 @@ func (r *run) results() *result.Run {
 	}
 	result.Settle(out)
 	r.describeObstacles(out)
+	noteSlowness(out)
 	return out
 }
 
@@ -229,4 +230,16 @@ func CaseSeed(runSeed uint64, id string, index int) uint64 {
 	key := binary.BigEndian.AppendUint64(buffer[:0], runSeed)
 	key = binary.BigEndian.AppendUint64(key, uint64(index))
 	return xxhash.Sum64(append(key, id...))
+}
+
+// noteSlowness owns up to the attempts that could not be judged by the clock, in which a bug may have gone unseen.
+func noteSlowness(run *result.Run) {
+	cases := 0
+	for _, r := range run.Results {
+		cases += r.Marks[attempts.MarkTooSlow]
+	}
+	if cases > 0 {
+		run.Notes = append(run.Notes, fmt.Sprintf("in %d of %d cases an attempt was too slow for the case's timers, and was made again with longer times",
+			cases, result.Total(run.Results).Cases))
+	}
 }
