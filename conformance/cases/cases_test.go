@@ -17,7 +17,9 @@ import (
 	"github.com/conform/conform/internal/run/catalogue"
 	"github.com/conform/conform/internal/run/known"
 	"github.com/conform/conform/internal/run/result"
+	"github.com/conform/conform/internal/run/runner"
 	"github.com/conform/conform/internal/target"
+	"github.com/conform/conform/internal/testkit"
 )
 
 // unruly is a target that uses every freedom that a correct broker and network have.
@@ -88,6 +90,23 @@ var _ = Describe("the catalogue", func() {
 			}
 		}
 		Expect(strangers).To(BeEmpty())
+	})
+
+	It("passes with no warning on a broker that is 80 ms away", Label("long"), func(ctx context.Context) {
+		env := referenceEnv(profile.Default(), feature.LevelRabbitMQ)
+		env.Target = testkit.Distant(env.Target, 80*time.Millisecond)
+		var findings []string
+		for _, c := range cases.All() {
+			if runner.SkipReason(c, env) != "" {
+				continue
+			}
+			outcome := c.Run(ctx, env)
+			for _, f := range append(outcome.Failures, outcome.Warnings...) {
+				findings = append(findings, c.ID+": "+f.Message)
+			}
+			Expect(outcome.Inconclusive).To(BeEmpty(), c.ID)
+		}
+		Expect(findings).To(BeEmpty())
 	})
 
 	It("needs no extension at level spec", func() {

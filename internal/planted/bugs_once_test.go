@@ -152,7 +152,7 @@ func swapWithNext(toBroker bool, holds func(*hop) bool, swap func(first, second 
 func swapPublishes(s *strike) hook {
 	holds := func(h *hop) bool { return h.Method.ID() == wire.IDBasicPublish && !h.confirming && s.struck() == "" }
 	return swapWithNext(true, holds, func(first, second *wire.Command) {
-		samePath := *first.Method.(*wire.BasicPublish) == *second.Method.(*wire.BasicPublish)
+		samePath := *first.Method.(*wire.BasicPublish) == *second.Method.(*wire.BasicPublish) && first.Content.Priority == second.Content.Priority
 		if samePath && s.now(scenario.Identity(first.Content)) {
 			first.Content, second.Content = second.Content, first.Content
 		}

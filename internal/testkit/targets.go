@@ -64,7 +64,9 @@ func SeemsReal(on target.Target) target.Target { return seemsReal{on} }
 
 type seemsReal struct{ target.Target }
 
-func (s seemsReal) Info() target.Info { return target.Info{Profile: s.Target.Info().Profile} }
+func (s seemsReal) Info() target.Info {
+	return target.Info{Profile: s.Target.Info().Profile, Controls: s.Target.Info().Controls}
+}
 
 // Methods lists the methods of one type in the events of one kind.
 func Methods[M wire.Method](h *history.History, kind history.Kind) (methods []M) {

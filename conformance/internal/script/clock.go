@@ -10,6 +10,8 @@ import (
 const (
 	// patience is how long an effect may take before it counts as missing.
 	patience = 10 * time.Second
+	// longestTimer is the longest, at scale 1, that a case waits for outside [Watch.Within]: missed heartbeats.
+	longestTimer = 4 * time.Second
 	// settle is how long a case listens for what must not come, after a fence.
 	settle = 25 * time.Millisecond
 	// clockSlack allows for a broker that counts in whole milliseconds.
@@ -44,7 +46,7 @@ func (t *T) deadline() time.Duration {
 	if t.window != 0 {
 		return t.window
 	}
-	return t.client.Now() + patience*time.Duration(min(t.try.Patience, 2))
+	return t.client.Now() + max(patience*time.Duration(min(t.try.Patience, 2)), longestTimer*time.Duration(t.try.Scale))
 }
 
 // poll repeats the probe until it is satisfied, and otherwise fails with what the probe last saw.

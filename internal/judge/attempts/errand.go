@@ -40,6 +40,10 @@ func (e *errand) connect() bool {
 	}
 	began := e.client.Now()
 	conn, err := e.client.Connect("conform", client.Options{}, began+connectPatience)
+	if err != nil && e.client.Now()-began > laboured {
+		// A broker that is gone refuses at once. One that is overloaded may time out by itself.
+		conn, err = e.client.Connect("conform", client.Options{}, e.client.Now()+connectPatience)
+	}
 	e.conn, e.channel, e.open, e.unreachable, e.handshake = conn, 0, false, err != nil, e.client.Now()-began
 	if err != nil {
 		e.conn = nil

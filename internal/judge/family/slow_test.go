@@ -49,3 +49,12 @@ var _ = Describe("a sound broker that is slow once", func() {
 		Expect(run("")).To(BeEmpty())
 	})
 })
+
+var _ = It("judges a broker that is 80 ms away, mostly at the first attempt", func() {
+	const cases = 9
+	retried := 0
+	for _, c := range family.Checks() {
+		retried += marksOf(c, testkit.Env(testkit.Distant(untouched, 80*time.Millisecond)), cases)[attempts.MarkRetried]
+	}
+	Expect(retried).To(BeNumerically("<=", cases*len(family.Checks())/20))
+})

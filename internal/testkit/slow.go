@@ -77,3 +77,26 @@ func (l *stallingLink) inTurn(do func()) {
 		do()
 	}
 }
+
+// Distant is a simulated target that seems real, and is a round trip away.
+func Distant(on target.Target, roundTrip time.Duration) target.Target {
+	return distant{SeemsReal(on), roundTrip}
+}
+
+type distant struct {
+	target.Target
+	roundTrip time.Duration
+}
+
+func (d distant) Info() target.Info {
+	info := d.Target.Info()
+	info.RoundTrip = d.roundTrip
+	return info
+}
+
+func (d distant) Open(ctx context.Context, setup target.Setup) (target.Session, error) {
+	setup.Network.Latency += d.roundTrip / 2
+	session, err := d.Target.Open(ctx, setup)
+	// The wrapping hides that a simulated session can tell when all is at rest.
+	return struct{ target.Session }{session}, err
+}
