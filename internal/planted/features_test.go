@@ -284,6 +284,8 @@ var _ = Describe("one defect", func() {
 		Expect(failures).To(ConsistOf(HaveField("Check", checks[0]), HaveField("Check", checks[1])))
 	},
 		Entry("a type", narrowDeathCount, "dead-letter/count-stops-at-2", "dead-letter/x-death/count-rises", "x-death-count-type", "x-death"),
+		Entry("a damaged body", always("body", onDelivery(func(h *hop, _ *delivery) { h.Content.Body = h.Content.Body[:min(len(h.Content.Body), 999)] })),
+			"priority/ignored-beside-an-expiration", "priority/across-persistence", "body", "message"),
 		Entry("a flag", always("flag", onDelivery(func(_ *hop, d *delivery) { *d.redelivered = true })),
 			"priority/excess-counts-as-0", "priority/capped", "redelivered", "message"),
 	)

@@ -66,7 +66,11 @@ func (m *Message) is(label string) *Message {
 	t, p := m.ch.t, m.ch.t.publication(label)
 	want := m.ch.describe(spell(label) + " " + m.origin)
 	if !m.carries(label) {
-		m.fail("message", want, m.String()+difference(p.Body, m.Body))
+		damage := difference(p.Body, m.Body)
+		if damage == "" {
+			m.fail("message", want, m.String())
+		}
+		m.notice("body", want, m.String()+damage).FormerCheck = "message"
 	}
 	m.Label = bare(label)
 	// The specification only recommends the flag on a redelivery.
@@ -86,7 +90,7 @@ func (m *Message) is(label string) *Message {
 	return m
 }
 
-// difference says where a long body that starts well goes wrong.
+// difference says where a long body that starts well goes wrong. Such a body is still that of the right message.
 func difference(want, got []byte) string {
 	at := 0
 	for at < min(len(want), len(got)) && want[at] == got[at] {
