@@ -56,13 +56,6 @@ func runOn(b bug, level feature.Level, patterns ...string) *result.Run {
 	return trial{on: simulatedWith(b), level: level, patterns: patterns}.run()
 }
 
-func together(bugs ...bug) (all bug) {
-	for _, b := range bugs {
-		all.hooks = append(all.hooks, b.hooks...)
-	}
-	return all
-}
-
 func unexcused(run *result.Run) (names []string) {
 	for _, m := range result.Members(run) {
 		if !m.Failure.Known {
