@@ -30,16 +30,19 @@ func startBrowser() tab {
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox)
 	}
-	ctx, stopClock := context.WithTimeout(context.Background(), 5*time.Minute)
-	ctx, stopBrowser := chromedp.NewExecAllocator(ctx, options...)
+	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
-	DeferCleanup(func() { closeTab(); stopBrowser(); stopClock() })
+	DeferCleanup(func() { closeTab(); stopBrowser() })
+	// The browser lives as long as the context of its first use.
+	Expect(chromedp.Do(ctx)).To(Succeed())
 	return tab{ctx}
 }
 
 func (t tab) do(actions ...chromedp.Action[chromedp.Void]) {
 	GinkgoHelper()
-	Expect(chromedp.Do(t.ctx, actions...)).To(Succeed())
+	ctx, cancel := context.WithTimeout(t.ctx, patience)
+	defer cancel()
+	Expect(chromedp.Do(ctx, actions...)).To(Succeed())
 }
 
 func (t tab) open(width int64, fragment string, runs ...*reports.Run) {
@@ -62,15 +65,22 @@ func (t tab) saveInto(dir string) {
 
 func (t tab) run(expression string) any {
 	GinkgoHelper()
-	value, err := chromedp.Run(t.ctx, chromedp.Evaluate[any](expression+" ?? 0"))
+	value, err := t.evaluate(expression + " ?? 0")
 	Expect(err).NotTo(HaveOccurred())
 	return value
 }
 
-const patience = 20 * time.Second
+// patience is for one action, so that a busy machine makes the specs slow and not red.
+const patience = time.Minute
+
+func (t tab) evaluate(expression string) (any, error) {
+	ctx, cancel := context.WithTimeout(t.ctx, patience)
+	defer cancel()
+	return chromedp.Run(ctx, chromedp.Evaluate[any](expression))
+}
 
 func (t tab) value(expression string) AsyncAssertion {
-	return Eventually(func() (any, error) { return chromedp.Run(t.ctx, chromedp.Evaluate[any](expression)) }).WithTimeout(patience)
+	return Eventually(t.evaluate).WithArguments(expression).WithTimeout(patience)
 }
 
 // shown gives the text of each element that matches and is displayed.
