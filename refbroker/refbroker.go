@@ -62,7 +62,7 @@ func New(config Config) (*Broker, error) {
 	}
 	var journal *explain.Journal
 	if config.Record {
-		journal = explain.NewJournal(nil)
+		journal = explain.NewJournal(nil, nil)
 	}
 	s, err := server.New(server.Config{
 		Profile: chosen, Topology: defined.Topology, Latitude: config.Latitude, Seed: config.Seed, ManualClock: config.ManualClock,

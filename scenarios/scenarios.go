@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/judge/defects"
 	"github.com/conform/conform/internal/judge/family"
 	"github.com/conform/conform/internal/refbroker/explain"
 	"github.com/conform/conform/internal/run/check"
@@ -84,11 +85,11 @@ func Replay(ctx context.Context, content []byte, url string) (*Result, error) {
 	} else if reason != "" {
 		return nil, fmt.Errorf("the scenario was not judged: %s", text.Line(reason))
 	}
-	return newResult(outcome), nil
+	return newResult(outcome, env.Profile.Release), nil
 }
 
-func newResult(outcome check.Outcome) *Result {
-	result := &Result{Figures: map[string]string{}, Explanations: explain.History(outcome.History, simulated.Prefix)}
+func newResult(outcome check.Outcome, release profile.Release) *Result {
+	result := &Result{Figures: map[string]string{}, Explanations: explain.History(outcome.History, simulated.Prefix, defects.Words(release))}
 	for _, f := range outcome.Failures {
 		line := f.Check + ": " + f.Message
 		if f.Want != "" || f.Got != "" {

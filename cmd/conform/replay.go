@@ -14,6 +14,7 @@ import (
 
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/judge/defects"
 	"github.com/conform/conform/internal/judge/family"
 	"github.com/conform/conform/internal/refbroker/explain"
 	"github.com/conform/conform/internal/run/check"
@@ -169,7 +170,7 @@ func (f *replayFlags) replay(cmd *cobra.Command, path string, s *scenario.Scenar
 	}
 	return execute(p, func(ctx context.Context, env check.Env) check.Outcome {
 		outcome := family.Run(ctx, env, s)
-		outcome.Explanations = explain.History(outcome.History, simulated.Prefix)
+		outcome.Explanations = explain.History(outcome.History, simulated.Prefix, defects.Words(env.Profile.Release))
 		return outcome
 	})
 }

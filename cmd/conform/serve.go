@@ -18,6 +18,7 @@ import (
 
 	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/amqp/topology"
+	"github.com/conform/conform/internal/judge/defects"
 	"github.com/conform/conform/internal/refbroker/control"
 	"github.com/conform/conform/internal/refbroker/explain"
 	"github.com/conform/conform/internal/refbroker/server"
@@ -96,11 +97,12 @@ func (f *serveFlags) config(cmd *cobra.Command) (server.Config, error) {
 
 // journal is nil if nothing could show it, since it costs time.
 func (f *serveFlags) journal(cmd *cobra.Command) *explain.Journal {
+	words := defects.Words(f.profile.or(profile.Default()).Release)
 	switch {
 	case f.trace:
-		return explain.NewJournal(func(line string) { cmd.PrintErrln(line) })
+		return explain.NewJournal(words, func(line string) { cmd.PrintErrln(line) })
 	case f.control != "":
-		return explain.NewJournal(nil)
+		return explain.NewJournal(words, nil)
 	}
 	return nil
 }

@@ -35,6 +35,8 @@ const (
 	// Disconnected is the broker giving up the connection Conn, in any way but at the client's request. It reads no
 	// more publishes or acks from it.
 	Disconnected NoteKind = "disconnected"
+	// Triggered is a path through Queue that meets the trigger of a known defect of RabbitMQ. Reason is one of [Triggers].
+	Triggered NoteKind = "triggered"
 	// Refused is a publish or dead letter that Queue did not take.
 	Refused NoteKind = "refused"
 	// Depth is a change in the counts of Queue, noted once the broker has dealt with its input. Reason may say
@@ -66,6 +68,23 @@ const (
 	ReasonExclusive       = "it is exclusive, and its connection ended"
 	ReasonNotDurable      = "not durable when the broker stopped"
 )
+
+// The defects whose triggers the reference broker notes, by their ids in the table of known defects.
+const (
+	LateExpiry          = "late-expiry"
+	RefusedCommit       = "refused-commit"
+	CommitIntoDeleted   = "commit-into-deleted-queue"
+	StaleAck            = "stale-ack"
+	AcksBeforeClose     = "acks-before-close"
+	ReversedDeadLetters = "reversed-dead-letters"
+	StrandedBacklog     = "stranded-backlog"
+	DelayedOverflow     = "delayed-overflow"
+)
+
+// Triggers lists them.
+var Triggers = []string{
+	LateExpiry, RefusedCommit, CommitIntoDeleted, StaleAck, AcksBeforeClose, ReversedDeadLetters, StrandedBacklog, DelayedOverflow,
+}
 
 // ReasonChannelEnded is why a message is [Requeued] that was never settled.
 const ReasonChannelEnded = "its channel ended"
@@ -109,6 +128,9 @@ type Note struct {
 func (n Note) String() string {
 	if n.Kind == Depth {
 		return text.Line(fmt.Sprintf("%s holds %d ready, %d unacked", n.Queue, n.Ready, n.Unacked))
+	}
+	if n.Kind == Triggered {
+		return text.Line(fmt.Sprintf("%s meets the trigger of %s, a defect of some releases of RabbitMQ", n.Queue, n.Reason))
 	}
 	line := strings.TrimSpace(n.Message + " " + string(n.Kind))
 	if n.Queue != "" {

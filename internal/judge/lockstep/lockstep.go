@@ -161,7 +161,7 @@ func (c *comparison) learn(beat execute.Beat) *yield {
 	y.commands, y.race = slices.Clone(reference.Seen()), c.races.found
 	c.touch(y, queueOf(beat.Step))
 	for _, event := range reference.History().Events[from:] {
-		if event.Kind == history.Inside {
+		if event.Kind == history.Inside && event.Note.Kind != history.Triggered {
 			c.note(y, *event.Note)
 		}
 	}

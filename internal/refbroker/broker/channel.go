@@ -46,6 +46,7 @@ type channel struct {
 	boundedQueues collect.Set[*quorumQueue]
 	// ending, if set, tells notes better than the reply text why the broker closes the channel.
 	ending string
+	burst  burst
 }
 
 func (ch *channel) send(method wire.Method) { ch.conn.send(ch.number, method) }
@@ -108,6 +109,7 @@ func (ch *channel) admits(id wire.MethodID) bool {
 	case id == wire.IDChannelClose:
 		ch.sendVerdicts()
 		ch.send(&wire.ChannelCloseOk{})
+		ch.noteClose()
 		ch.release(history.ClientClosedChannel)
 		ch.forget()
 	case ch.tx != nil && ch.tx.committing:

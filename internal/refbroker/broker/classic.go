@@ -42,6 +42,9 @@ func (q *classicQueue) accept(m *message.Message, _ *channel) bool {
 	case q.dropHead() || q.ready.Len() == 1:
 		q.headJumped = false
 	case q.ready.Front().Serial == entry.Serial:
+		if !q.headJumped {
+			q.watch.timerBeforeJump = q.expiry.Due()
+		}
 		q.headJumped = true
 	default:
 		return true
@@ -71,6 +74,7 @@ func (q *classicQueue) expireHead() {
 	for q.headExpiry() <= q.broker.now() {
 		if q.headJumped {
 			q.noteFact(history.ExpiredAfterJump, about{})
+			q.noteLateExpiry(q.ready.Front())
 		}
 		q.expire(q.pop())
 	}
@@ -202,6 +206,9 @@ func (q *classicQueue) unsubscribe(c *consumer) {
 		return
 	}
 	if q.sole = q.standby.pop(); q.sole != nil {
+		if q.ready.Len() > 0 {
+			q.noteTrigger(history.StrandedBacklog, nil, "")
+		}
 		q.sole.state = consuming
 		q.sole.enlist()
 	}

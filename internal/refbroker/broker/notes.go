@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"time"
+
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/refbroker/broker/argument"
 	"github.com/conform/conform/internal/refbroker/broker/message"
@@ -17,6 +19,8 @@ type queueWatch struct {
 	depth             [3]int
 	// blocker is the last message to have left the head without being held up itself.
 	blocker string
+	// timerBeforeJump is when the expiry timer was due before messages of higher priority came to the head.
+	timerBeforeJump time.Duration
 }
 
 func (b *Broker) observed() bool { return b.config.Observe != nil }

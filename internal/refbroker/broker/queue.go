@@ -111,6 +111,9 @@ func (q *queue) settle(ch *channel, deliveries []delivery, o outcome) {
 	if q.deleted {
 		if successor := q.vhost.queues[q.name]; successor != nil {
 			successor.noteFact(history.SettledForPredecessor, about{channel: ch, count: len(deliveries), outcome: o})
+			if !q.isQuorum() && !successor.isQuorum() && successor.unacked > 0 && o != abandoned {
+				successor.noteTrigger(history.StaleAck, nil, "")
+			}
 		}
 		for _, d := range deliveries {
 			if !d.overdue() && o.requeues() {
@@ -122,6 +125,9 @@ func (q *queue) settle(ch *channel, deliveries []delivery, o outcome) {
 		return
 	}
 	q.noteFact(history.Settled, about{channel: ch, count: len(deliveries), outcome: o})
+	if o != abandoned {
+		ch.noteSettlement(q)
+	}
 	q.kind.settle(deliveries, o)
 }
 

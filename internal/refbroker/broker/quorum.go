@@ -41,6 +41,9 @@ type checkout struct {
 func (q *quorumQueue) accept(m *message.Message, publisher *channel) bool {
 	if publisher != nil && q.refuses(publisher) {
 		q.broker.note(m, history.Note{Kind: history.Refused, Queue: q.name, Reason: reasonFull})
+		if publisher.tx != nil {
+			q.noteTrigger(history.RefusedCommit, m, "")
+		}
 		return false
 	}
 	entry := q.newEntry(m)
@@ -69,9 +72,11 @@ func (q *quorumQueue) run(spared uint64) {
 	q.activate()
 	q.expireHeads(spared)
 	q.deliver(spared)
-	for q.settings.Overflow == argument.DropHead && q.ready.Len() > 0 && q.overLimit() {
+	dropped := 0
+	for ; q.settings.Overflow == argument.DropHead && q.ready.Len() > 0 && q.overLimit(); dropped++ {
 		q.bury(q.pop(), message.MaxLength)
 	}
+	q.noteDropped(dropped)
 	q.reviewBound()
 	q.expireHeads(0)
 	q.reviewBound()
@@ -234,6 +239,9 @@ func (q *quorumQueue) requeue(entry message.Entry, o outcome) {
 	due := min(q.broker.messageClock.After(delay), argument.Never-1)
 	q.broker.note(entry.Message, history.Note{Kind: history.Delayed, Queue: q.name, Due: due})
 	q.delayed.Push(collect.Rank{Major: int64(due), Minor: int64(entry.Serial)}, entry)
+	if int64(q.delayed.Len()) > q.settings.MaxLength {
+		q.noteTrigger(history.DelayedOverflow, entry.Message, "")
+	}
 	q.delayedBytes += q.ready.SizeOf(entry.Message)
 }
 

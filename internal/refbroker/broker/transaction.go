@@ -98,6 +98,9 @@ func (ch *channel) followRedeclared(queues []*queue) {
 			continue
 		}
 		q.noteFact(history.CommittedToDeleted, about{})
+		if !q.isQuorum() || q.vhost.queues[q.name] == nil {
+			q.noteTrigger(history.CommitIntoDeleted, nil, "")
+		}
 		if successor := q.vhost.queues[q.name]; successor != nil && successor.isQuorum() && q.isQuorum() {
 			queues[i] = successor
 		}

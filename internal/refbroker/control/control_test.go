@@ -53,7 +53,7 @@ var _ = Describe("the control API", func() {
 
 	BeforeEach(func() {
 		var broker *server.Server
-		broker, address = st.StartServer(server.Config{ManualClock: true, Journal: explain.NewJournal(nil), Topology: topology.Topology{Queues: []topology.Queue{{Name: "due", Durable: true}}}})
+		broker, address = st.StartServer(server.Config{ManualClock: true, Journal: explain.NewJournal(nil, nil), Topology: topology.Topology{Queues: []topology.Queue{{Name: "due", Durable: true}}}})
 		api, client = control.Handler(broker, []string{"broker"}), st.Dial(address)
 	})
 

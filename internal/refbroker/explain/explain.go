@@ -28,7 +28,13 @@ const (
 	Moved Effect = "moved"
 	// Ended is the end of a connection, channel, consumer or queue that its client did not ask for.
 	Ended Effect = "ended"
+	// Defect is a point at which RabbitMQ is known to go wrong, and the reference broker does not.
+	Defect Effect = "defect"
 )
+
+// Defects describes a defect of RabbitMQ by its id, or gives "" if the release in question does not have it. Without
+// one, findings only name the defect.
+type Defects func(id string) string
 
 // Finding is one thing that happened. Its texts come from clients, and are not yet safe in a terminal.
 type Finding struct {
@@ -54,11 +60,11 @@ func (f Finding) String() string {
 
 // Findings explains a history, in order of time. It ends with what was still held when the history ended. One that is
 // nil or has no notes, as that of a real broker, has no findings.
-func Findings(h *history.History) (findings []Finding) {
+func Findings(h *history.History, defects Defects) (findings []Finding) {
 	if h == nil {
 		return nil
 	}
-	e := newExplainer(time.Millisecond, func(f Finding) { findings = append(findings, f) })
+	e := newExplainer(time.Millisecond, defects, func(f Finding) { findings = append(findings, f) })
 	names := h.Conns()
 	for _, event := range h.Events {
 		if event.Kind == history.Dialed && event.Conn <= len(names) {
@@ -73,8 +79,8 @@ func Findings(h *history.History) (findings []Finding) {
 }
 
 // History gives the [Lines] of a history's findings, with the prefix taken off names.
-func History(h *history.History, prefix string) []string {
-	lines := Lines(Findings(h))
+func History(h *history.History, prefix string, defects Defects) []string {
+	lines := Lines(Findings(h, defects))
 	for i, line := range lines {
 		lines[i] = strings.ReplaceAll(line, prefix, "")
 	}

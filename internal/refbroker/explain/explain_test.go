@@ -2,12 +2,16 @@ package explain_test
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/judge/defects"
 	"github.com/conform/conform/internal/refbroker/explain"
 	"github.com/conform/conform/internal/scenario/execute"
 	"github.com/conform/conform/internal/scenario/file"
@@ -29,7 +33,7 @@ func explained(top string, notes bool, steps ...string) (lines []string) {
 	if result.Failure != nil {
 		Expect(result.Failure.Check).To(Equal("unexpected-close"), result.Failure.Message)
 	}
-	for _, line := range explain.History(result.History, simulated.Prefix) {
+	for _, line := range explain.History(result.History, simulated.Prefix, defects.Words(profile.Default().Release)) {
 		lines = append(lines, strings.TrimSpace(line))
 	}
 	return lines
@@ -160,6 +164,44 @@ var _ = DescribeTable("an explanation names the cause", func(top string, steps [
 		"declare-queue: {queue: q, args: {x-max-priority: 5}}", publish, "publish: {key: q, priority: 5}", "wait: 1s", consume, "wait: 1s",
 	}, "m1 in q: .*m2 came later and went first, with priority 5"),
 )
+
+var _ = Describe("a known defect of RabbitMQ", func() {
+	const (
+		priorityQueue = "declare-queue: {queue: q, args: {x-max-priority: 5}}"
+		urgent        = `publish: {key: q, priority: 5, expiration: "200"}`
+		quorumQueue   = "declare-queue: {queue: q, args: {x-queue-type: quorum, "
+	)
+	defectsIn := func(steps ...string) []string {
+		return slices.DeleteFunc(explained("", true, steps...), func(line string) bool { return !strings.Contains(line, "known defect") })
+	}
+
+	DescribeTable("is named where the path meets its trigger", func(want string, steps ...string) {
+		Expect(defectsIn(steps...)).To(ContainElement(MatchRegexp(want)))
+	},
+		Entry(nil, "^200 ms  m2 in q: RabbitMQ 4.2.5 .* late-expiry.* until 3000 ms", priorityQueue, `publish: {key: q, expiration: "3000"}`, urgent, "wait: 1s"),
+		Entry(nil, "late-expiry.* without end", priorityQueue, publish, urgent, "wait: 1s"),
+		Entry(nil, "refused-commit", quorumQueue+"x-max-length: 1, x-overflow: reject-publish}}", "tx: {}",
+			publish, "commit: {}", publish, "commit: {}", publish, "commit: {}"),
+		Entry(nil, "commit-into-deleted-queue", plainQueue, "tx: {}", publish, "delete-queue: {queue: q}", "commit: {}"),
+		Entry(nil, "stale-ack", plainQueue, publish, "get: {queue: q}", "delete-queue: {queue: q}", plainQueue, publish, "get: {queue: q}", "ack: {}", "wait: 1s"),
+		Entry(nil, "acks-before-close", quorumQueue+"}}", publish+", repeat: 40", consume, "wait: 1s", "ack: {}, repeat: 40", "close-channel: {}"),
+	)
+
+	DescribeTable("is not named", func(steps ...string) { Expect(defectsIn(steps...)).To(BeEmpty()) },
+		Entry("if the old head is due first", priorityQueue, `publish: {key: q, expiration: "100"}`, urgent, "wait: 1s"),
+		Entry("on a release that has mended it", "declare-queue: {queue: q, args: {x-single-active-consumer: true}}", "qos: {prefetch: 1}",
+			consume, consume+", by: standby", publish+", repeat: 3", "wait: 1s", "close-channel: {}"),
+	)
+
+	It("is in the table for each trigger that the broker notes", func() {
+		Expect(defects.All).To(WithTransform(func(all []*defects.Defect) (ids []string) {
+			for _, d := range all {
+				ids = append(ids, d.ID)
+			}
+			return ids
+		}, ContainElements(history.Triggers)))
+	})
+})
 
 var _ = DescribeTable("a message is called by", func(fields, want string) {
 	Expect(explained("", true, "publish: {key: q, "+fields+"}")).To(ConsistOf(MatchRegexp("^0 ms  " + want + ": dropped")))

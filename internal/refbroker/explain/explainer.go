@@ -14,6 +14,7 @@ import (
 type explainer struct {
 	// slack is how much longer than its way takes a message may need before that is a finding.
 	slack    time.Duration
+	defects  Defects
 	report   func(Finding)
 	now      time.Duration
 	sawNotes bool
@@ -40,8 +41,10 @@ type explainer struct {
 
 type place struct{ queue, message string }
 
-func newExplainer(slack time.Duration, report func(Finding)) *explainer {
-	return &explainer{slack: slack, report: report, queues: map[string]*queue{}, conns: map[int]*conn{}, underWay: map[string][]*publish{}}
+func newExplainer(slack time.Duration, defects Defects, report func(Finding)) *explainer {
+	return &explainer{
+		slack: slack, defects: defects, report: report, queues: map[string]*queue{}, conns: map[int]*conn{}, underWay: map[string][]*publish{},
+	}
 }
 
 func (e *explainer) take(event history.Event) {

@@ -23,7 +23,8 @@ const (
 
 // Journal keeps the latest events and findings of a running broker. It is safe for concurrent use.
 type Journal struct {
-	print func(line string)
+	defects Defects
+	print   func(line string)
 
 	mu        sync.Mutex
 	explainer *explainer
@@ -50,14 +51,14 @@ type Numbered struct {
 }
 
 // NewJournal returns an empty journal. If print is set, it is given a line for each event and finding, and must not block.
-func NewJournal(print func(line string)) *Journal {
-	j := &Journal{print: print}
+func NewJournal(defects Defects, print func(line string)) *Journal {
+	j := &Journal{defects: defects, print: print}
 	j.reset()
 	return j
 }
 
 func (j *Journal) reset() {
-	j.explainer, j.events, j.findings = newExplainer(wallSlack, j.addFinding), nil, map[Effect][]Numbered{}
+	j.explainer, j.events, j.findings = newExplainer(wallSlack, j.defects, j.addFinding), nil, map[Effect][]Numbered{}
 }
 
 // Take adds the next event. A [history.Step] stands for a new broker, and empties the journal.

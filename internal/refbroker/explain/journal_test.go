@@ -15,7 +15,7 @@ import (
 
 var _ = Describe("a journal", func() {
 	var j *explain.Journal
-	BeforeEach(func() { j = explain.NewJournal(nil) })
+	BeforeEach(func() { j = explain.NewJournal(nil, nil) })
 	note := func(n history.Note) { j.Take(history.Event{At: n.At, Kind: history.Inside, Note: &n}) }
 
 	// visit is one client's whole life: it publishes a message through a queue of its own, and drops its socket.

@@ -70,11 +70,27 @@ func (e *explainer) note(n *history.Note) {
 		tell(Lost, "refused: "+n.Reason, "refused: "+n.Reason+p.unheard())
 	case history.QueueDeleted:
 		e.queueDeleted(n)
+	case history.Triggered:
+		e.triggered(n)
 	case history.Disconnected:
 		if c := e.conns[n.Conn]; c != nil {
 			e.disconnected(c, n.Detail)
 		}
 	}
+}
+
+func (e *explainer) triggered(n *history.Note) {
+	what := fmt.Sprintf("some releases of RabbitMQ differ here, by the known defect %s.", n.Reason)
+	if e.defects != nil {
+		what = e.defects(n.Reason)
+	}
+	if what == "" {
+		return
+	}
+	if n.Detail != "" {
+		what += " Here " + n.Detail + "."
+	}
+	e.report(Finding{At: n.At, Effect: Defect, Message: n.Message, Queue: n.Queue, Cause: "met the defect " + n.Reason, What: what})
 }
 
 // requeued says why a delivery came back, and whether its client had it already.
