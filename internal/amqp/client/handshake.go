@@ -103,6 +103,11 @@ func StartOk(login target.Login, properties wire.Table) *wire.ConnectionStartOk 
 	return startOk
 }
 
+// Goodbye builds the close of a connection that is no part of a case. It has a text, since some brokers ignore one without.
+func Goodbye() *wire.ConnectionClose {
+	return &wire.ConnectionClose{ReplyCode: wire.ReplySuccess, ReplyText: "Goodbye"}
+}
+
 // Await takes the next command on the channel or on channel 0. Unless that is an M, it gives an [*UnexpectedError].
 func Await[M wire.Method](c *Conn, channel uint16, deadline time.Duration) (M, error) {
 	var none M

@@ -130,7 +130,7 @@ func sayGoodbye(c *client.Client, patience time.Duration, conns ...*client.Conn)
 			conn.Reset()
 		} else if conn.Err() == nil {
 			conn.SetReading(true)
-			_ = conn.Send(0, &wire.ConnectionClose{ReplyCode: wire.ReplySuccess})
+			_ = conn.Send(0, client.Goodbye())
 		}
 	}
 	orderly = true

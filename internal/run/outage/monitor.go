@@ -23,6 +23,9 @@ import (
 // Patience is how long a probe waits, and how long a supervisor has to bring a dead broker back. Tests shorten it.
 var Patience = 10 * time.Second
 
+// slowdown is how many times as long as at first a probe takes on a broker that is overloaded.
+const slowdown = 4
+
 // Outage is a broker that stopped serving.
 type Outage struct {
 	// Hung means that it was there but did not answer.
@@ -69,7 +72,9 @@ func NewMonitor(ctx context.Context, t target.Target) *Monitor {
 	m := &Monitor{target: t}
 	began := time.Now()
 	conn, done, err := m.probe(ctx, len(probeRequests("")))
-	if m.depth, m.sentinel, m.usual = done, conn, time.Since(began); done == 0 && !survey.AtLimit(err) {
+	if m.depth, m.sentinel = done, conn; err == nil {
+		m.usual = time.Since(began)
+	} else if done == 0 && !survey.AtLimit(err) {
 		m.unusable = err
 	}
 	return m
@@ -85,11 +90,12 @@ func (m *Monitor) Distrust() { m.distrusted.Store(true) }
 // Distrusted reports whether [Monitor.Distrust] was called.
 func (m *Monitor) Distrusted() bool { return m.distrusted.Load() }
 
+// patience grows for a broker that was slow even before the first case.
 func (m *Monitor) patience() time.Duration {
 	if m.Distrusted() {
-		return Patience / 3
+		return max(Patience/3, slowdown*m.usual)
 	}
-	return Patience
+	return max(Patience, 2*slowdown*m.usual)
 }
 
 // MakeRoom does without a sentinel from now on, on a broker that allows few connections.
@@ -145,7 +151,7 @@ func (m *Monitor) refresh(ctx context.Context) {
 		return
 	}
 	m.probed, m.verdict = began, nil
-	m.slow.Store(time.Since(began) > max(Patience/2, 4*m.usual))
+	m.slow.Store(time.Since(began) > max(Patience/2, slowdown*m.usual))
 	// A broker that says that it has no room is alive.
 	if err != nil && !survey.AtLimit(err) {
 		hung := errors.Is(err, client.ErrTimeout) || os.IsTimeout(err)
@@ -290,7 +296,7 @@ func (c *connection) lostAt() (time.Time, bool) {
 // close says goodbye without waiting for the answer, which keeps warnings out of the broker's log.
 func (c *connection) close() {
 	if c != nil {
-		_ = c.conn.Send(0, &wire.ConnectionClose{ReplyCode: wire.ReplySuccess})
+		_ = c.conn.Send(0, client.Goodbye())
 		c.session.Close()
 	}
 }

@@ -47,6 +47,15 @@ func RunOne(ctx context.Context, env check.Env, run func(context.Context, check.
 	return outcome
 }
 
+// fitJobs runs no more cases at a time than the broker can log in within a moment.
+func (r *run) fitJobs() {
+	const moment, leastJobs = 4 * time.Second, 2
+	cost := max(r.broker.Remote.LoginCost(), time.Millisecond)
+	if jobs := max(int(moment/cost), leastJobs); jobs < r.Jobs {
+		r.Jobs, r.thinned = jobs, fmt.Sprintf("a login takes the broker %v", cost.Round(10*time.Millisecond))
+	}
+}
+
 // lookForPolicies spares a run of many cases the failures that would otherwise set off the search.
 func (r *run) lookForPolicies(ctx context.Context) {
 	err := r.broker.LookForPolicies(ctx)

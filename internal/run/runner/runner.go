@@ -159,8 +159,10 @@ func (r *run) prepare(ctx context.Context, checks []check.Check) {
 		// Nearly every case would wait out its deadlines, or be flooded, to report the same thing.
 		r.FailFast, r.Jobs = true, min(r.Jobs, 2)
 		r.note("the run ends at its first failure, since the broker cannot open a channel: " + err.Error())
-	case r.broker != nil && len(checks) > 1:
-		r.lookForPolicies(ctx)
+	case r.broker != nil:
+		if r.fitJobs(); len(checks) > 1 {
+			r.lookForPolicies(ctx)
+		}
 	}
 }
 

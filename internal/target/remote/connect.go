@@ -59,9 +59,9 @@ func (t *Target) reach(ctx context.Context, wait time.Duration) (*client.Conn, e
 		patience = cmp.Or(wait, startTimeout)
 	}
 	for giveUp, examined := time.Now().Add(patience), false; ; time.Sleep(pollInterval) {
-		conn, roundTrip, err := t.timedLogin(ctx, 0)
+		conn, took, err := t.timedLogin(ctx, 0)
 		if err == nil {
-			t.info.RoundTrip = roundTrip
+			t.measure(ctx, took)
 			return conn, nil
 		}
 		if _, lost := errors.AsType[*client.LostError](err); lost && conn.Tuned != nil && !examined && t.Down() {
@@ -137,30 +137,51 @@ func (t *Target) login(ctx context.Context) (*client.Conn, error) {
 	return conn, err
 }
 
-// timedLogin holds the connection for a time, and also returns the shortest of the handshake's round trips.
-func (t *Target) timedLogin(ctx context.Context, hold time.Duration) (*client.Conn, time.Duration, error) {
+// timedLogin holds the connection for a time.
+func (t *Target) timedLogin(ctx context.Context, hold time.Duration) (*client.Conn, timing, error) {
 	s := t.newSession(ctx, "")
 	defer s.Close()
 	c := client.New(s, new(history.History))
 	conn, err := c.Connect("login", client.Options{}, t.endpoint.dialTimeout)
 	if err != nil {
-		return conn, 0, err
+		return conn, timing{}, err
 	}
-	roundTrip := shortestRoundTrip(c.History)
+	took := timingOf(c.History)
 	if hold > 0 {
 		err = cmp.Or(c.Sleep(hold), conn.Err())
 	}
-	_ = conn.Send(0, &wire.ConnectionClose{ReplyCode: wire.ReplySuccess})
+	_ = conn.Send(0, client.Goodbye())
 	// Until it has answered, a broker counts the connection against its limit.
 	_, _ = conn.Next(c.Now()+time.Second, 0)
-	return conn, roundTrip, err
+	return conn, took, err
 }
 
-func shortestRoundTrip(h *history.History) (shortest time.Duration) {
+// timing is how long the broker took over the quickest step of a handshake, and over the password.
+type timing struct{ quickest, password time.Duration }
+
+func timingOf(h *history.History) (took timing) {
 	for i := 1; i < len(h.Events); i++ {
-		if took := h.Events[i].At - h.Events[i-1].At; h.Events[i].Kind == history.Received && (shortest == 0 || took < shortest) {
-			shortest = took
+		step := h.Events[i].At - h.Events[i-1].At
+		if h.Events[i].Kind == history.Received && (took.quickest == 0 || step < took.quickest) {
+			took.quickest = step
+		}
+		if _, isTune := h.Events[i].Method.(*wire.ConnectionTune); isTune {
+			took.password = step
 		}
 	}
-	return shortest
+	return took
 }
+
+// measure keeps the round trip and the cost of a login. A slow one is timed again, as the machine may have been busy.
+func (t *Target) measure(ctx context.Context, took timing) {
+	const quick, retries = 20 * time.Millisecond, 2
+	for try := 0; try < retries && took.password > quick; try++ {
+		if _, again, err := t.timedLogin(ctx, 0); err == nil {
+			took = timing{min(took.quickest, again.quickest), min(took.password, again.password)}
+		}
+	}
+	t.info.RoundTrip, t.loginCost = took.quickest, took.password-took.quickest
+}
+
+// LoginCost is how long the broker works on one password. Some hash it for a second.
+func (t *Target) LoginCost() time.Duration { return t.loginCost }

@@ -115,6 +115,8 @@ func (t *Target) Close() {
 	}
 }
 
+var colours = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+
 // lastWords begin a runtime's report of a crash, whose first lines say the most.
 var lastWords = regexp.MustCompile(`(?m)^(panic: |fatal error: |Unhandled exception|Invalid memory access|Traceback |Exception in thread |thread '.*panicked )`)
 
@@ -136,7 +138,7 @@ func (t *Target) Output() string {
 	size, _ := t.log.Seek(0, io.SeekEnd)
 	from := max(t.logStart, size-searched)
 	tail, _ := io.ReadAll(io.NewSectionReader(t.log, from, size-from))
-	printed := strings.TrimSpace(string(tail))
+	printed := strings.TrimSpace(colours.ReplaceAllString(string(tail), ""))
 	if printed == "" {
 		return ending + " nothing."
 	}

@@ -25,8 +25,9 @@ type Target struct {
 	commands Commands
 	info     target.Info
 	// prefix is the user's, which comes before each session's own.
-	prefix string
-	notes  []string
+	prefix    string
+	notes     []string
+	loginCost time.Duration
 
 	// process is the latest run of the start command, whose output is in log from logStart on.
 	process  *process

@@ -98,7 +98,7 @@ func (s *Survey) lookForPolicies(ctx context.Context) error {
 			continue
 		}
 		s.covered[t] = &coverage{messages: firstMessages, bytes: firstMessages * firstSize, watched: firstWatch}
-		experiments := []experiment{s.watching(firstWatch), filling(firstMessages, firstSize)}
+		experiments := []experiment{s.watching(firstWatch), filling(firstMessages, firstSize, 0)}
 		if s.configurable {
 			experiments = append(experiments, findOverflow, findDeadLettering)
 		}
@@ -158,8 +158,9 @@ func (s *Survey) lookFurther(ctx context.Context, u *usage) {
 			continue
 		}
 		if min(u.messages, mostMessages) > known.messages || min(u.bytes, mostBytes) > known.bytes {
-			known.messages, known.bytes = min(max(2*u.messages, known.messages), mostMessages), min(max(2*u.bytes, known.bytes), mostBytes)
-			found, _ := s.try(ctx, filling(known.messages, known.bytes/known.messages+1), t)
+			keptBefore := known.bytes
+			known.messages, known.bytes = min(max(2*u.messages, 4*firstMessages, known.messages), mostMessages), min(max(2*u.bytes, known.bytes), mostBytes)
+			found, _ := s.try(ctx, filling(known.messages, known.bytes/known.messages+1, keptBefore), t)
 			s.add(found)
 		}
 		if span := min(u.idle(), longestWatch); span > known.watched && s.touching(u) == nil && !s.canaryLives(ctx, known, span) {

@@ -65,7 +65,8 @@ func rounded(d time.Duration) time.Duration {
 }
 
 // filling publishes to a plain queue and sees what it keeps. If not all, bodies of one byte tell which limit it is.
-func filling(messages, size int) experiment {
+// An earlier look may have shown that it keeps so many bytes.
+func filling(messages, size, keptBefore int) experiment {
 	return func(p *probe, t *topology.QueueType) (*Obstacle, error) {
 		kept, safe, err := fill(p, t, "large", messages, size)
 		if err != nil || kept == messages {
@@ -83,7 +84,7 @@ func filling(messages, size int) experiment {
 		}
 		effect := fmt.Sprintf("a plain %s queue keeps %d of %d messages of %d bytes", t.Name, kept, messages, size)
 		return policy(t, "max-length-bytes", effect, func(u *usage) bool {
-			return u.bytes > max(safe*size, safeSmall) || keptSmall < messages && u.messages > safeSmall
+			return u.bytes > max(safe*size, safeSmall, keptBefore) || keptSmall < messages && u.messages > safeSmall
 		}), nil
 	}
 }
