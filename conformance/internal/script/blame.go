@@ -22,7 +22,7 @@ func (t *T) requestBehind(event int) fmt.Stringer {
 	case *wire.ConnectionClose:
 		named = wire.NewMethodID(m.ClassID, m.MethodID)
 	default:
-		if ending.Kind != history.Lost {
+		if ending.Kind != history.Lost && ending.Kind != history.Garbage {
 			return t.sent
 		}
 	}

@@ -147,7 +147,7 @@ func (r *run) describeObstacles(out *result.Run) {
 		if counts[effect] == 1 {
 			cases = "1 case was"
 		}
-		if o.Kind != survey.Inferred && judged > 0 && (o.Kind != survey.Shared || counts[effect] <= judged/100) {
+		if o.Kind != survey.Inferred && judged > 0 && (o.Kind != survey.Shared || counts[effect] <= judged/4) {
 			out.Notes = append(out.Notes, fmt.Sprintf("%s skipped, since %s", cases, effect))
 			continue
 		}

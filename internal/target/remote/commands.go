@@ -69,15 +69,26 @@ func (t *Target) crash() error {
 
 func (t *Target) restart() error {
 	if t.commands.Restart == "" && t.commands.Start != "" {
-		if err := t.start(); err != nil {
-			return err
-		}
-		return t.awaitStart("--start-cmd")
+		return t.startAgain()
 	}
 	if _, err := t.takeDown("--restart-cmd", t.commands.Restart); err != nil {
 		return err
 	}
 	return t.awaitStart("--restart-cmd")
+}
+
+// startAgain tries twice, since the system frees a killed broker's port and locks a moment after the process is gone.
+func (t *Target) startAgain() (err error) {
+	for try := range 2 {
+		time.Sleep(time.Duration(try) * time.Second)
+		if err = t.start(); err == nil {
+			err = t.awaitStart("--start-cmd")
+		}
+		if t.process.failure() == nil {
+			break
+		}
+	}
+	return err
 }
 
 func (t *Target) setAlarm(raised bool) error {

@@ -39,45 +39,39 @@ func startProcess(command string, log *os.File) (*process, error) {
 	return p, nil
 }
 
-// failure is nil unless the command has returned with an error.
-func (p *process) failure() error {
-	if p == nil {
-		return nil
-	}
+func (p *process) returned() bool {
 	select {
 	case <-p.exited:
-		return p.err
+		return true
 	default:
+		return false
+	}
+}
+
+// failure is nil unless the command has returned with an error.
+func (p *process) failure() error {
+	if p == nil || !p.returned() {
 		return nil
 	}
+	return p.err
 }
 
 // end asks the broker to stop, and kills it once the patience is over. Listening says whether its port is still open.
 func (p *process) end(patience time.Duration, listening func() bool) {
-	await := func(patience time.Duration) (ended bool) {
-		for giveUp := time.Now().Add(patience); ; time.Sleep(pollInterval) {
-			select {
-			case <-p.exited:
-				if !listening() {
-					return true
-				}
-			default:
-			}
-			if time.Now().After(giveUp) {
-				return false
-			}
-		}
-	}
-	// A script may have put the broker in a session of its own, out of the group's reach.
+	// A script that has returned may have put the broker in a session of its own, out of the group's reach.
 	var strays []*os.Process
-	if listening() {
+	if p.returned() && listening() {
 		strays = marked(p.mark)
 	}
-	p.group.ask(strays)
-	if !await(patience) {
-		for _, stray := range strays {
-			_ = stray.Kill()
+	await := func(patience time.Duration) {
+		for giveUp := time.Now().Add(patience); time.Now().Before(giveUp) && (!p.returned() || p.group.lives(p.mark, strays)); {
+			time.Sleep(pollInterval)
 		}
+	}
+	p.group.ask(strays)
+	await(patience)
+	for _, stray := range strays {
+		_ = stray.Kill()
 	}
 	p.group.kill()
 	await(stopTimeout)
@@ -93,6 +87,7 @@ func (t *Target) start() (err error) {
 	if t.process != nil {
 		// A hung broker may never finish a clean stop.
 		t.process.end(0, t.listening)
+		t.process = nil
 		_, _ = fmt.Fprintf(t.log, "--- conform starts the broker again at %s\n", time.Now().Format(time.TimeOnly))
 	}
 	t.logStart, _ = t.log.Seek(0, io.SeekEnd)

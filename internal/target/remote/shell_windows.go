@@ -32,4 +32,6 @@ func (g *group) ask([]*os.Process) {
 
 func (g *group) kill() { _ = g.shell.Process.Kill() }
 
+func (g *group) lives(string, []*os.Process) bool { return false }
+
 func marked(string) []*os.Process { return nil }
