@@ -100,6 +100,15 @@ var _ = Describe("a configured broker", func() {
 			Expect(broker.Queues()).To(BeEmpty())
 		})
 
+		It("reaches server-named queues too, if the user may have those", func(ctx context.Context) {
+			const names = `"^(app|amq\\.gen)"`
+			broker = configured(`{"users": [{"name": "app", "password": "secret"}],
+				"permissions": [{"user": "app", "vhost": "/", "configure": %[1]s, "write": %[1]s, "read": %[1]s}]}`, names)
+			url = strings.Replace(broker.URL, "guest:guest", "app:secret", 1)
+			run := invokeLine(ctx, "run '*server-named*' --prefix app- --url %s", url).expectExit(exitHeld).results()
+			Expect(run.Results).To(HaveEach(HaveField("Status", result.Passed)))
+		})
+
 		It("replays topic routing unchanged by the dot, in Go too", func(ctx context.Context) {
 			GinkgoT().Setenv("CONFORM_PREFIX", "app.")
 			Expect(scenarios.Replay(ctx, []byte(threeKept), url)).To(HaveField("Failures", BeEmpty()))

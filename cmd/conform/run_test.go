@@ -189,7 +189,7 @@ var _ = Describe("conform run", func() {
 
 	DescribeTable("fails a broker that", func(ctx context.Context, tamper func(io.Writer, []byte)) {
 		failed := invokeLine(ctx, "run scenario/routing --cases 1 --no-shrink --url %s", tamperedBroker(tamper)).expectExit(exitFailed)
-		Expect(failed.stdout).To(And(ContainSubstring("FAIL scenario/routing"), Not(ContainSubstring("\x1b"))))
+		Expect(failed.stdout).To(And(ContainSubstring("the broker broke the framing"), Not(ContainSubstring("\x1b"))))
 	},
 		Entry("sends garbage", inPlaceOf(channelOpenOk, sendGarbage)),
 		Entry("never stops sending", inPlaceOf(queueDeclareOk, sendForEver)),

@@ -146,7 +146,7 @@ func (ch *Channel) awaitOverdue(subject, want string, interest func(wire.Method)
 		return event, err
 	}
 	if proven && unfenced == nil {
-		panic(ch.t.failure(subject, ch.describe(want), timeout.Error(), len(ch.t.history.Events)-1))
+		panic(ch.t.failedWait(subject, ch.describe(want), timeout))
 	}
 	return event, timeout
 }

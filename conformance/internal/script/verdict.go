@@ -51,13 +51,17 @@ func (t *T) notice(subject, want, got string) *check.Failure {
 
 // failWaiting ends the case over a wait that ended in an error.
 func (t *T) failWaiting(subject, want string, err error) {
-	timedOut := errors.Is(err, client.ErrTimeout)
-	if closed, came := t.unreadClose(); timedOut && came {
-		panic(t.failure(subject, want, closed.Command.String(), t.indexOf(closed)))
-	}
-	end := t.failure(subject, want, err.Error(), len(t.history.Events)-1)
-	end.timedOut = timedOut
+	end := t.failedWait(subject, want, err)
+	end.timedOut = errors.Is(err, client.ErrTimeout)
 	panic(end)
+}
+
+// failedWait does not say that nothing came if a close did.
+func (t *T) failedWait(subject, want string, err error) ending {
+	if closed, came := t.unreadClose(); came && errors.Is(err, client.ErrTimeout) {
+		return t.failure(subject, want, closed.Command.String(), t.indexOf(closed))
+	}
+	return t.failure(subject, want, err.Error(), len(t.history.Events)-1)
 }
 
 func (t *T) failure(subject, want, got string, event int) ending {

@@ -125,9 +125,9 @@ func (m *Monitor) Check(ctx context.Context, since time.Time) *Outage {
 	return m.verdict
 }
 
-// Await probes the broker now and then, and returns the first outage, or nil once ctx is cancelled. It calls
-// slow whenever a probe was answered, but only just.
-func (m *Monitor) Await(ctx context.Context, slow func()) *Outage {
+// Await probes the broker now and then, and returns the first outage, or nil once ctx is cancelled. After each
+// probe that was answered, it tells pace whether that was only just.
+func (m *Monitor) Await(ctx context.Context, pace func(slow bool)) *Outage {
 	for since := time.Now(); ; {
 		select {
 		case <-ctx.Done():
@@ -137,9 +137,7 @@ func (m *Monitor) Await(ctx context.Context, slow func()) *Outage {
 		if down := m.Check(ctx, since); down != nil {
 			return down
 		}
-		if m.slow.Swap(false) {
-			slow()
-		}
+		pace(m.slow.Swap(false))
 	}
 }
 

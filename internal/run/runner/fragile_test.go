@@ -107,6 +107,12 @@ func (f *fragile) become(state ailment) {
 	}
 }
 
+func (f *fragile) catchUp() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.state = healthy
+}
+
 func (f *fragile) Info() target.Info { return target.Info{Controls: f.controls} }
 
 func (f *fragile) Open(ctx context.Context, setup target.Setup) (target.Session, error) {

@@ -55,9 +55,9 @@ func (r *run) investigate(ctx context.Context, p *pool, q *queue) {
 	}
 	r.sweep(ctx, slices.Concat(p.cut, p.unswept)...)
 	if overloaded {
-		p.fallBehind()
+		p.pace(true)
 	}
-	if r.isolate(ctx, suspects, p.allowed, q) || ctx.Err() != nil || r.stopped != "" {
+	if r.isolate(ctx, suspects, p.workers, q) || ctx.Err() != nil || r.stopped != "" {
 		return
 	}
 	if overloaded {

@@ -202,3 +202,27 @@ var _ = Describe("a live broker", func() {
 		Expect(broker.broker.Queues()).To(BeEmpty())
 	})
 })
+
+var _ = It("gives a live broker that is slow under many jobs fewer of them, and does not call it hung", func(ctx context.Context) {
+	DeferCleanup(func(usual time.Duration) { outage.Patience = usual }, outage.Patience)
+	outage.Patience = patience
+	broker := newFragile(healthy, 0)
+	var atWork atomic.Int32
+	heavy := check.Check{ID: "scenario/heavy", Family: true, Run: func(ctx context.Context, _ check.Env) check.Outcome {
+		defer func() {
+			if atWork.Add(-1) == 0 {
+				broker.catchUp()
+			}
+		}()
+		if atWork.Add(1) > 6 {
+			broker.become(hung)
+		}
+		for began := time.Now(); ctx.Err() == nil && (broker.now() == hung || time.Since(began) < 200*time.Millisecond); {
+			time.Sleep(10 * time.Millisecond)
+		}
+		return check.Outcome{}
+	}}
+	run := runner.Run(ctx, runner.Config{Env: check.Env{Target: broker}, Cases: 16, Jobs: 8}, []check.Check{heavy})
+	Expect(run.Results).To(HaveExactElements(And(HaveField("Status", result.Passed), HaveField("Cases", 16))))
+	Expect(run.Notes).To(ContainElement(ContainSubstring("the broker fell behind")))
+})

@@ -47,15 +47,6 @@ func RunOne(ctx context.Context, env check.Env, run func(context.Context, check.
 	return outcome
 }
 
-// fitJobs runs no more cases at a time than the broker can log in within a moment.
-func (r *run) fitJobs() {
-	const moment, leastJobs = 4 * time.Second, 2
-	cost := max(r.broker.Remote.LoginCost(), time.Millisecond)
-	if jobs := max(int(moment/cost), leastJobs); jobs < r.Jobs {
-		r.Jobs, r.thinned = jobs, fmt.Sprintf("a login takes the broker %v", cost.Round(10*time.Millisecond))
-	}
-}
-
 // lookForPolicies spares a run of many cases the failures that would otherwise set off the search.
 func (r *run) lookForPolicies(ctx context.Context) {
 	err := r.broker.LookForPolicies(ctx)
@@ -80,8 +71,8 @@ func (p *pool) postpone(a *attempt) bool {
 	switch again.refusals++; {
 	case again.refusals >= mostRefusals:
 		return false
-	case again.refusals < refusalsBeforeAlone && p.allowed > 1:
-		p.thin(p.allowed-1, a.obstacle.Effect)
+	case again.refusals < refusalsBeforeAlone && p.allowed() > 1:
+		p.Jobs, p.thinned = min(p.Jobs, p.allowed()-1), a.obstacle.Effect
 		p.queue.putBack([]job{again})
 	default:
 		again.refusals = max(again.refusals, refusalsBeforeAlone)
@@ -89,25 +80,6 @@ func (p *pool) postpone(a *attempt) bool {
 	}
 	return true
 }
-
-// thin lowers the number of cases that run at a time, for the rest of the run. The caller holds the lock.
-func (p *pool) thin(jobs int, why string) {
-	if jobs = max(jobs, 1); jobs < p.allowed {
-		p.allowed, p.Jobs, p.thinned = jobs, min(p.Jobs, jobs), why
-	}
-}
-
-// fallBehind halves the jobs on a broker that is slow under them.
-func (p *pool) fallBehind() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.allowed > 1 {
-		p.slowedAt = time.Now()
-		p.thin(p.allowed/2, fellBehind)
-	}
-}
-
-const fellBehind = "the broker fell behind"
 
 // runPostponed gives each case that the broker had no room for all the room that there is.
 func (r *run) runPostponed(ctx context.Context, deadline time.Time) {
@@ -124,9 +96,6 @@ func (r *run) runPostponed(ctx context.Context, deadline time.Time) {
 
 // describeObstacles says once what each setting of the broker did to the run.
 func (r *run) describeObstacles(out *result.Run) {
-	if r.thinned != "" {
-		out.Notes = append(out.Notes, fmt.Sprintf("%s, so the run went on with --jobs %d", r.thinned, r.Jobs))
-	}
 	if r.broker == nil {
 		return
 	}

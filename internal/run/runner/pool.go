@@ -37,9 +37,9 @@ type pool struct {
 	*run
 	queue   *queue
 	workers int
-	// running workers end while there are more than allowed, which was last lowered for slowness at slowedAt.
-	running, allowed int
-	slowedAt         time.Time
+	// busy counts the workers that have a job. The others wait for room while it is at [pool.allowed].
+	busy int
+	room *sync.Cond
 	// cancel ends all cases under way, and cancelSlow those that mostly wait.
 	cancel     context.CancelCauseFunc
 	cancelSlow context.CancelFunc
@@ -63,10 +63,7 @@ func (r *run) runPool(parent context.Context, q *queue, workers int, deadline ti
 	slow, cancelSlow := context.WithCancel(ctx)
 	defer cancelSlow()
 
-	if r.thinned != "" {
-		workers = min(workers, r.Jobs)
-	}
-	p := &pool{run: r, queue: q, workers: workers, running: workers, allowed: workers, cancel: cancel, cancelSlow: cancelSlow}
+	p := &pool{run: r, queue: q, workers: workers, room: sync.NewCond(&r.mu), cancel: cancel, cancelSlow: cancelSlow}
 	var group sync.WaitGroup
 	for range workers {
 		group.Go(func() { p.work(ctx, slow) })
@@ -89,7 +86,7 @@ func (p *pool) watch(parent context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(parent)
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
-		if down := p.monitor.Await(ctx, p.fallBehind); down != nil {
+		if down := p.monitor.Await(ctx, p.pace); down != nil {
 			p.cancel(down)
 		}
 	})
@@ -98,12 +95,13 @@ func (p *pool) watch(parent context.Context) (stop func()) {
 
 func (p *pool) work(ctx, slow context.Context) {
 	for ctx.Err() == nil {
-		j, ok := p.take()
+		j, ok := p.take(ctx)
 		if !ok {
 			p.workOnRisky(ctx, slow)
 			return
 		}
 		p.do(ctx, slow, j)
+		p.release()
 	}
 }
 
@@ -123,16 +121,27 @@ func (p *pool) do(ctx, slow context.Context, j job) {
 	p.settle(a, jobCtx.Err() != nil)
 }
 
-func (p *pool) take() (job, bool) {
+func (p *pool) take(ctx context.Context) (job, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.stopped == "" && p.running <= p.allowed {
-		if j, ok := p.queue.take(); ok {
-			return j, true
-		}
+	for p.busy >= p.allowed() {
+		p.room.Wait()
 	}
-	p.running--
-	return job{}, false
+	if p.stopped != "" || ctx.Err() != nil {
+		return job{}, false
+	}
+	j, ok := p.queue.take()
+	if ok {
+		p.busy++
+	}
+	return j, ok
+}
+
+func (p *pool) release() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.busy--
+	p.room.Broadcast()
 }
 
 func (p *pool) settle(a *attempt, cancelled bool) {

@@ -82,8 +82,7 @@ type run struct {
 	// postponed are the cases that the broker had no room for, and alone means that those are running.
 	postponed []job
 	alone     bool
-	// thinned is why Jobs was lowered.
-	thinned string
+	pacing
 	// loginTried means that conform's own requests have been seen not to bring the broker down.
 	loginTried bool
 	// unexplained counts the outages that no case caused again.
@@ -221,6 +220,7 @@ func (r *run) results() *result.Run {
 		out.Results = append(out.Results, t.finish(unrun))
 	}
 	result.Settle(out)
+	out.Notes = append(out.Notes, r.paceNotes()...)
 	r.describeObstacles(out)
 	noteSlowness(out)
 	return out

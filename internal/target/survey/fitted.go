@@ -66,6 +66,8 @@ const (
 	openOk awaited = iota
 	declareOk
 	declareAndBindOk
+	// namingOk is the answer to a declare without a name, which can be bound only then.
+	namingOk
 )
 
 // String passes on the receiver's name, by which faults pick their links.
@@ -132,15 +134,23 @@ func (l *fittedLink) fitDeclare(channel uint16, m *wire.QueueDeclare) []wire.Met
 		return []wire.Method{m}
 	}
 	methods, reply := []wire.Method{m}, declareOk
-	if !m.Passive {
-		m.Arguments = l.fitArgument(m.Arguments, deadLetterExchange)
+	m.Arguments = l.fitArgument(m.Arguments, deadLetterExchange)
+	switch {
+	case m.Passive:
+	case m.Queue == "" && !m.NoWait:
+		reply = namingOk
+	default:
 		// An empty name and key both stand for the queue just declared.
-		methods, reply = append(methods, &wire.QueueBind{Queue: m.Queue, Exchange: l.standIn, RoutingKey: m.Queue, NoWait: m.NoWait}), declareAndBindOk
+		methods, reply = append(methods, l.bind(m.Queue, m.NoWait)), declareAndBindOk
 	}
 	if !m.NoWait {
 		l.channel(channel).await(reply)
 	}
 	return methods
+}
+
+func (l *fittedLink) bind(queue string, noWait bool) *wire.QueueBind {
+	return &wire.QueueBind{Queue: queue, Exchange: l.standIn, RoutingKey: queue, NoWait: noWait}
 }
 
 func (l *fittedLink) fitArgument(arguments wire.Table, key string) wire.Table {
@@ -158,7 +168,7 @@ func (l *fittedLink) Receive(at time.Duration, data []byte) {
 	var out []byte
 	rest := l.incoming.feed(data, func(frame wire.Frame) {
 		if raw := l.restore(frame); frame.Type == wire.FrameMethod {
-			out = append(out, l.channel(frame.Channel).pass(frame, raw)...)
+			out = append(out, l.pass(frame, raw)...)
 		} else {
 			out = append(out, raw...)
 		}
@@ -171,14 +181,19 @@ func (l *fittedLink) Receive(at time.Duration, data []byte) {
 func (d *declares) await(reply awaited) { d.unanswered = append(d.unanswered, reply) }
 
 // pass returns what the client gets for a method frame.
-func (d *declares) pass(frame wire.Frame, raw []byte) []byte {
+func (l *fittedLink) pass(frame wire.Frame, raw []byte) []byte {
+	d := l.channel(frame.Channel)
 	switch id, _ := frame.MethodID(); {
 	case id == wire.IDChannelOpenOk:
 		// What was asked of the channel before it closed is never answered.
 		d.unanswered = d.unanswered[slices.Index(d.unanswered, openOk)+1:]
 	case id == wire.IDQueueDeclareOk && len(d.unanswered) > 0:
 		reply := d.unanswered[0]
-		if d.unanswered = d.unanswered[1:]; reply == declareAndBindOk {
+		if named, ok := methodIn(frame).(*wire.QueueDeclareOk); ok && reply == namingOk {
+			bind, _ := wire.AppendMethod(nil, frame.Channel, l.bind(named.Queue, false))
+			l.Link.Write(bind)
+		}
+		if d.unanswered = d.unanswered[1:]; reply == declareAndBindOk || reply == namingOk {
 			d.held = bytes.Clone(raw)
 			return nil
 		}
