@@ -82,13 +82,23 @@ func groupsOf(members []result.Member) []*group {
 // have all that a group with many more failures needs.
 func dissolve(g *group, larger []*group, cores map[*group][]string) bool {
 	const manyMore = 3
-	if kindOf(symptomOf(g.members[0])).reach == own {
+	if at := slices.IndexFunc(larger, g.isTwin); at >= 0 {
+		larger[at].members = append(larger[at].members, g.members...)
+		return true
+	}
+	symptom := symptomOf(g.members[0])
+	if kindOf(symptom).reach == own {
 		return false
+	}
+	// A wrong count or refusal is how a wrong state shows most often, so for those any larger group will do.
+	ratio := manyMore
+	if slices.Contains([]string{"count", "refused", "accepted"}, kindName(symptom)) {
+		ratio = 1
 	}
 	hosts := make([]*group, len(g.members))
 	for _, host := range larger {
 		core := cores[host]
-		if mass(core) < special || len(host.members) < manyMore*len(g.members) {
+		if mass(core) < special || len(host.members) < ratio*len(g.members) {
 			continue
 		}
 		for i, m := range g.members {
@@ -104,6 +114,22 @@ func dissolve(g *group, larger []*group, cores map[*group][]string) bool {
 		host.members = append(host.members, g.members[i])
 	}
 	return true
+}
+
+// isTwin reports whether two groups are failures of the very same fixed cases, which is no accident.
+func (g *group) isTwin(other *group) bool {
+	const few = 3
+	cases := func(g *group) (ids []string) {
+		for _, m := range g.members {
+			if !m.Result.Family {
+				ids = append(ids, m.Result.ID)
+			}
+		}
+		slices.Sort(ids)
+		return slices.Compact(ids)
+	}
+	own := cases(g)
+	return len(own) >= few && slices.Equal(own, cases(other))
 }
 
 // joinProperties makes one cause of a broker that spoils many properties, where each has a case or two of its own.
