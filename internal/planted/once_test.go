@@ -38,37 +38,49 @@ func onRealClock(b rareBug, skip int) (check.Env, *strike) {
 	return testkit.Env(proxied), s
 }
 
-// visibleStrike is a strike whose effect a client can see: the case fails for it on the virtual clock, where the
-// judges know exactly when all is at rest.
+// visibleStrike is one that fails its case on the virtual clock, where the judges know exactly when all is at rest.
 type visibleStrike struct {
 	scenario *scenario.Scenario
 	skip     int
 	victim   string
 	name     string
+	// onTheWire means that a client can see it by itself, with no reference broker to say what a limit or a TTL removed.
+	onTheWire bool
 }
 
-// pacedAsReal keeps the virtual clock, but lets a storm's parts run into each other as they do on a real one.
-type pacedAsReal struct{ target.Target }
+// withInfo is a target that describes itself otherwise.
+type withInfo struct {
+	target.Target
+	info target.Info
+}
 
-func (p pacedAsReal) Info() target.Info {
-	info := p.Target.Info()
-	info.ExactRest = false
-	return info
+func (w withInfo) Info() target.Info { return w.info }
+
+// victimIfFails runs a case on the virtual clock, and returns what the bug struck if the case fails for it.
+func victimIfFails(ctx context.Context, b rareBug, v visibleStrike, compared bool) string {
+	s := &strike{skip: v.skip}
+	on := simulatedWith(bug{hooks: b.hooks(s)})
+	info := on.Info()
+	// A storm's parts run into each other, as they do on a real clock.
+	info.Reference, info.ExactRest = !compared, v.scenario.Mode == scenario.Lockstep
+	env := testkit.Env(withInfo{on, info})
+	// A failure would otherwise run again for the broker's notes, and find the strike spent.
+	env.KeepHistory = true
+	return when(len(family.Run(ctx, env, v.scenario).Failures) > 0, s.struck(), "")
 }
 
 func visibleStrikes(ctx context.Context, b rareBug, count int) (found []visibleStrike) {
 	const mostCases = 2000
+	families, env := family.All(), testkit.Env(testkit.Reference)
 	for index := 0; index < mostCases && len(found) < count; index++ {
-		f := family.All()[index%len(family.All())]
-		if f.Reboots {
+		f := families[index%len(families)]
+		env.Index, env.Seed = index, runner.CaseSeed(1, f.ID, index)
+		v := visibleStrike{scenario: f.Case(env), skip: index / len(families) % 4, name: fmt.Sprint(b.name, ", ", f.ID, " --case ", index)}
+		if v.scenario.Controls() != 0 {
 			continue
 		}
-		s := &strike{skip: index / len(family.All()) % 4}
-		env := testkit.Env(pacedAsReal{simulatedWith(bug{hooks: b.hooks(s)})})
-		env.Index, env.Seed, env.KeepHistory = index, runner.CaseSeed(1, f.ID, index), true
-		v := visibleStrike{scenario: f.Case(env), skip: s.skip, name: fmt.Sprint(f.ID, " --case ", index)}
-		if v.scenario.Controls() == 0 && len(family.Run(ctx, env, v.scenario).Failures) > 0 && s.struck() != "" {
-			v.victim = s.struck()
+		if v.victim = victimIfFails(ctx, b, v, true); v.victim != "" {
+			v.onTheWire = v.scenario.Mode == scenario.Storm || victimIfFails(ctx, b, v, false) != ""
 			found = append(found, v)
 		}
 	}
@@ -106,16 +118,18 @@ func (t *tally) print(name string) {
 
 var _ = It("fails nearly every run in which a bug strikes once where a client can see it, and passes none without a word", func(ctx context.Context) {
 	tallies := make([]tally, len(rareBugs))
+	var onTheWire tally
 	var runs errgroup.Group
-	runs.SetLimit(when(brokerURL == "", 1, 16))
+	runs.SetLimit(when(brokerURL == "", 1, 24))
 	for i, b := range rareBugs {
 		for _, v := range visibleStrikes(ctx, b, *strikesPerBug) {
 			env, s := onRealClock(b, v.skip)
-			v.name = b.name + ", " + v.name
 			runs.Go(func() error {
 				// In a storm the strike may fall elsewhere than on the virtual clock, where nothing says that it shows.
 				if outcome := family.Run(ctx, env, v.scenario); s.struck() == v.victim {
-					tallies[i].add(v, outcome)
+					if tallies[i].add(v, outcome); v.onTheWire {
+						onTheWire.add(v, outcome)
+					}
 				}
 				return nil
 			})
@@ -129,11 +143,12 @@ var _ = It("fails nearly every run in which a bug strikes once where a client ca
 		all.failed, all.warned, all.tooSlow, all.silent = all.failed+t.failed, all.warned+t.warned, all.tooSlow+t.tooSlow, all.silent+t.silent
 	}
 	all.print("all")
+	onTheWire.print("those that show on the wire alone")
 	for i, b := range rareBugs {
 		Expect(tallies[i].failed).To(BeNumerically(">", 0), b.name)
 	}
 	Expect(all.silent).To(BeZero())
-	Expect(100 * all.failed / (all.failed + all.warned + all.tooSlow)).To(BeNumerically(">=", 90))
+	Expect(100 * onTheWire.failed / (onTheWire.failed + onTheWire.warned + onTheWire.tooSlow)).To(BeNumerically(">=", 95))
 })
 
 var _ = DescribeTable("a replay in which a bug strikes once fails, says that it did not repeat, and keeps the history through shrinking",
