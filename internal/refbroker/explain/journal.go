@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/text"
 )
 
@@ -42,6 +43,8 @@ type Entry struct {
 	// Conn is the socket's number, or 0 for the broker itself.
 	Conn int
 	Text string
+	// unworded stands in for Text until somebody asks, since most events are never read and words take time.
+	unworded *history.Event
 }
 
 // Numbered is a finding with its place among the events. One that is still going on has none.
@@ -70,7 +73,12 @@ func (j *Journal) Take(event history.Event) {
 	}
 	if note := event.Note; note == nil || note.Kind != history.Depth {
 		j.count++
-		entry := Entry{j.count, event.At, event.Kind, event.Conn, describe(event)}
+		entry := Entry{Number: j.count, At: event.At, Kind: event.Kind, Conn: event.Conn}
+		if j.print == nil && isSmall(event) {
+			entry.unworded = &event
+		} else {
+			entry.Text = describe(event)
+		}
 		if note != nil {
 			entry.Conn = note.Conn
 		}
@@ -91,6 +99,15 @@ func (j *Journal) addFinding(f Finding) {
 // latest appends to a list that forgets its start. Append moves what is left of it, so the memory is freed too.
 func latest[T any](list []T, item T, most int) []T {
 	return append(list[max(len(list)+1-most, 0):], item)
+}
+
+// isSmall picks the frequent events that can be kept whole in little memory.
+func isSmall(event history.Event) bool {
+	if content := event.Content; content != nil {
+		return len(content.Headers) == 0 && len(content.Body) <= longestEvent
+	}
+	_, isAck := event.Method.(*wire.BasicAck)
+	return isAck || event.Note != nil
 }
 
 func describe(event history.Event) (words string) {
@@ -128,8 +145,14 @@ func traceLine(f Finding) string { return fmt.Sprintf("%11.6f why %v", f.At.Seco
 // Events returns those kept that have a number above after.
 func (j *Journal) Events(after uint64) []Entry {
 	j.mu.Lock()
-	defer j.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(j.events), func(e Entry) bool { return e.Number <= after })
+	events := slices.DeleteFunc(slices.Clone(j.events), func(e Entry) bool { return e.Number <= after })
+	j.mu.Unlock()
+	for i, e := range events {
+		if e.unworded != nil {
+			events[i].Text, events[i].unworded = describe(*e.unworded), nil
+		}
+	}
+	return events
 }
 
 // Findings returns those kept that have a number above after, and then what is still going on now.
