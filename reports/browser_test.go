@@ -188,6 +188,7 @@ var _ = Describe("the report in a browser", Ordered, ContinueOnFailure, func() {
 		page.shown(".detail .aside").Should(HaveExactElements("2000.0 ms · broker → consumer · step 2 · work: 3 ready"))
 
 		page.do(chromedp.Focus(chromedp.CSS(".rows")))
+		page.shown(".row.gap .label").Should(HaveExactElements("1000 ms later", "1 s later"))
 		page.press(kb.ArrowUp + kb.ArrowUp)
 		page.shown(".detail code").Should(HaveExactElements("m1 expired in work"))
 		page.press(kb.Home)

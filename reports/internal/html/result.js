@@ -1,4 +1,4 @@
-/* global el, badge, command, count, disclosure, duration, linkTo, openNow, timelineView */
+/* global el, badge, command, count, disclosure, duration, linkTo, openNow, shortNames, timelineView */
 /* exported failureBody, failurePlace, labels, resultBody, ruleView, searchText */
 
 const SPECIFICATION = "https://github.com/rabbitmq/amqp-0.9.1-spec/blob/main/";
@@ -141,7 +141,8 @@ function failureBody(failure) {
  * @returns {Child[]}
  */
 function marked(failure, name) {
-  const words = (/** @type {string | undefined} */ line) => (line ?? "").split(/([\s,{}]+)/);
+  const prefixMatters = name !== "sent" && shortNames(failure.want ?? "") === shortNames(failure.got ?? "");
+  const words = (line = "") => (prefixMatters ? line : shortNames(line)).split(/([\s,{}]+)/);
   const own = words(failure[name]);
   const other = new Set(words(name === "want" ? failure.got : failure.want));
   const alike = name !== "sent" && own.filter((word) => !other.has(word)).length <= own.length / 4;

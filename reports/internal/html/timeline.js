@@ -1,4 +1,4 @@
-/* global el, count, describeRow, drawHeading, drawRow, layOut, matchesAll, searchBox, timeAxis, withVariables */
+/* global el, count, describeRow, drawHeading, drawRow, layOut, matchesAll, searchBox, timeAxis, withGaps, withVariables */
 /* exported timelineView */
 
 const ROW_HEIGHT = 26;
@@ -77,8 +77,9 @@ class Diagram {
     const current = this.rows[this.selected];
     const matches = matchesAll(this.search.value);
     const found = this.layout.rows.filter((row) => matches(row.event.text ?? row.event.kind));
-    this.rows = found.filter((row) => this.routine.checked || !row.routine);
-    this.hidden.textContent = found.length > this.rows.length ? `(${found.length - this.rows.length} hidden)` : "";
+    const shown = found.filter((row) => this.routine.checked || !row.routine);
+    this.hidden.textContent = found.length > shown.length ? `(${found.length - shown.length} hidden)` : "";
+    this.rows = withGaps(shown, this.layout);
     this.sheet.style.height = `${this.rows.length * ROW_HEIGHT}px`;
     this.select(this.rows.indexOf(current), true);
   }

@@ -1,5 +1,5 @@
 /* global duration */
-/* exported layOut, shortNames */
+/* exported layOut, shortNames, withGaps */
 
 /**
  * A timeline is laid out as rows of equal height. A lane is a client, and a gauge is a queue whose depth is drawn.
@@ -49,7 +49,6 @@ function layOut(timeline) {
   for (const event of events) {
     const last = rows.at(-1);
     const gauge = gauges.findIndex((g) => g.queue === event.depth?.queue);
-    const before = depths;
     if (gauge >= 0) depths = depths.with(gauge, event.depth);
     if (event.kind === "depth" && !event.offending) {
       // A change of depth belongs on the row of what caused it.
@@ -57,13 +56,25 @@ function layOut(timeline) {
       continue;
     }
     if (event.kind === "quiet" && !event.offending) continue;
-    const gap = last ? event.ns - last.event.ns : 0;
-    if (last && gap >= Math.max(50e6, (end - start) / 20)) {
-      rows.push({ event: { ns: last.event.ns, kind: "gap", text: `${duration(gap)} later` }, lane: -1, depths: before, routine: false });
-    }
     rows.push({ event, lane: laneOf(event.lane), depths, routine: isRoutine(event) && !event.offending });
   }
   return { rows, lanes, gauges, start, end };
+}
+
+/**
+ * Puts a row that says how much later it is between two that are far apart.
+ *
+ * @param {Row[]} rows
+ * @param {Layout} layout
+ * @returns {Row[]}
+ */
+function withGaps(rows, { start, end }) {
+  return rows.flatMap((row, i) => {
+    const above = rows[i - 1];
+    const gap = above ? row.event.ns - above.event.ns : 0;
+    if (gap < Math.max(50e6, (end - start) / 20)) return row;
+    return [{ event: { ns: above.event.ns, kind: "gap", text: `${duration(gap)} later` }, lane: -1, depths: above.depths, routine: false }, row];
+  });
 }
 
 /**
