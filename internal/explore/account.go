@@ -3,11 +3,13 @@ package explore
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // Account explains a run from what passed on the wire and inside the broker. Its texts may hold the application's words.
@@ -27,9 +29,10 @@ type Account struct {
 type comparison struct {
 	*traffic
 	baseline *traffic
+	flows    []flow
 	orphans  []orphan
-	// unsent are the messages that were published in the baseline, and of which this run shows nothing.
-	unsent []*message
+	// guarded keeps the answers of usuallyGuarded.
+	guarded map[string]bool
 }
 
 // AccountOf explains a history. The baseline may be nil.
@@ -37,28 +40,49 @@ func AccountOf(h, baseline *history.History) Account {
 	if len(h.Events) >= mostEvents {
 		return Account{Messages: []string{fmt.Sprintf("the run has over %d events, which is too many to follow each message", mostEvents)}}
 	}
-	c := &comparison{traffic: read(h), baseline: read(cmp.Or(baseline, h))}
-	c.orphans = c.traffic.orphans(c.baseline.flows())
-	for _, key := range c.baseline.keys() {
-		c.unsent = append(c.unsent, c.unsentWith(key)...)
-	}
+	c := &comparison{traffic: read(h), baseline: read(cmp.Or(baseline, h)), guarded: map[string]bool{}}
+	c.baseline.adoptKeysOf(c.traffic)
+	c.flows = c.baseline.findFlows()
+	c.orphans = c.findOrphans(c.flows)
 	account := Account{Mistakes: c.mistakes(), harmed: len(c.orphans) > 0 || slices.ContainsFunc(c.messages, c.isLost)}
 	account.harmed = account.harmed || len(account.Mistakes) > 0 && account.Mistakes[0].Name == deliveredTwice.Name
 	account.Messages, account.Troubled = c.lines()
 	return account
 }
 
-// unsentWith gives nothing for a key whose messages are not known again, as when each has a random id.
+// adoptKeysOf renames the keys and queues that another run calls something else, as when each run draws new names.
+func (t *traffic) adoptKeysOf(other *traffic) {
+	without := func(keys, others []string) []string {
+		return slices.DeleteFunc(keys, func(key string) bool { return slices.Contains(others, key) })
+	}
+	ours, theirs := without(recent(t.keys()), recent(other.keys())), without(recent(other.keys()), recent(t.keys()))
+	renamed := map[string]string{}
+	for i, key := range ours[:min(len(ours), len(theirs))] {
+		renamed[key], t.left[theirs[i]] = theirs[i], t.left[key]
+	}
+	for _, m := range t.messages {
+		if key, differs := renamed[m.key]; differs {
+			m.key = key
+			t.index(m)
+		}
+	}
+	for _, c := range t.consumers {
+		c.queue = cmp.Or(renamed[c.queue], c.queue)
+	}
+}
+
+// unsentWith returns the messages of the baseline of which this run shows nothing. It gives none for a key whose messages
+// are not known again, as when each has a random id.
 func (c *comparison) unsentWith(key string) []*message {
 	usual := c.baseline.withKey(key, (*message).wasPublished)
 	unsent := slices.DeleteFunc(slices.Clone(usual), func(m *message) bool { return c.byIdentity[m.identity] != nil })
-	if len(c.withKey(key, (*message).wasPublished)) > len(usual)-len(unsent) || len(unsent) == len(usual) {
+	if len(c.withKey(key, (*message).wasPublished)) > len(usual)-len(unsent) {
 		return nil
 	}
 	return unsent
 }
 
-// wasStored reports whether some copy reached a queue and was not dropped by a stop of the broker, or was delivered.
+// wasStored reports whether some copy reached a queue and was not dropped there, or went to a consumer for good.
 func (m *message) wasStored() bool {
 	copies := 0
 	for _, p := range m.publishes {
@@ -69,7 +93,7 @@ func (m *message) wasStored() bool {
 			copies--
 		}
 	}
-	return copies > 0 || m.wasDelivered()
+	return copies > 0 || slices.ContainsFunc(m.deliveries, func(d *delivery) bool { return !d.returned.happened() })
 }
 
 // takenForGood returns the delivery after which the broker no longer had the message, or nil.
@@ -95,16 +119,24 @@ func (c *comparison) usual(m *message) *message {
 	if same := c.baseline.byIdentity[m.identity]; same != nil {
 		return same
 	}
-	if at := slices.IndexFunc(recent(c.baseline.messages), func(other *message) bool { return other.key == m.key }); at >= 0 {
-		return recent(c.baseline.messages)[at]
+	if others := c.baseline.byKey[m.key]; len(others) > 0 {
+		return others[0]
 	}
 	return nil
+}
+
+// copiesOf returns the message, with those that differ from it only in an id which its library drew for each attempt.
+func (c *comparison) copiesOf(m *message) []*message {
+	if usual := c.baseline.byBody[m.likeness()]; len(usual) == 1 && c.baseline.byIdentity[m.identity] == nil {
+		return c.byBody[m.likeness()]
+	}
+	return []*message{m}
 }
 
 // isLost leaves out a message that nobody gets in the baseline either.
 func (c *comparison) isLost(m *message) bool {
 	usual := c.usual(m)
-	return m.wasPublished() && !m.wasStored() && (usual == nil || usual.wasStored() || c.baseline.firstFault.happened())
+	return m.wasPublished() && !slices.ContainsFunc(c.copiesOf(m), (*message).wasStored) && (usual == nil || usual.wasStored() || c.baseline.firstFault.happened())
 }
 
 func (c *comparison) isUndelivered(m *message) bool {
@@ -117,7 +149,11 @@ func (c *comparison) isDoubled(m *message) bool {
 	if usual := c.usual(m); usual != nil && !c.baseline.firstFault.happened() {
 		expected = max(usual.timesDelivered(), 1)
 	}
-	return m.timesDelivered() > expected
+	times := 0
+	for _, each := range c.copiesOf(m) {
+		times += each.timesDelivered()
+	}
+	return times > expected
 }
 
 func (m *message) wasDisturbed() bool {
@@ -141,8 +177,8 @@ func (c *comparison) lines() (lines, troubled []string) {
 		}
 	}
 	tell(c.isLost, "; it is lost")
-	for _, key := range c.baseline.keys() {
-		if unsent := slices.DeleteFunc(slices.Clone(c.unsent), func(m *message) bool { return m.key != key }); len(unsent) > 0 {
+	for _, key := range recent(c.baseline.keys()) {
+		if unsent := c.unsentWith(key); len(unsent) > 0 {
 			lines = append(lines, fmt.Sprintf("%s: published in the undisturbed run, but never reached the broker in this one", names(unsent)))
 		}
 	}
@@ -175,7 +211,16 @@ func names(messages []*message) string {
 	return fmt.Sprintf("%s (%s)", line, messages[0].key)
 }
 
-func (m *message) label() string  { return cmp.Or(m.name, "an empty message") }
+var drawnID = regexp.MustCompile(`^[[:xdigit:]-]{32,36}$`)
+
+// label adds the body to an id that tells a person nothing.
+func (m *message) label() string {
+	if body := history.MessageName(new(wire.Properties), m.content.Body); drawnID.MatchString(m.name) && body != "" && body != m.name {
+		return fmt.Sprintf("%s %q", m.name, body)
+	}
+	return cmp.Or(m.name, "an empty message")
+}
+
 func (m *message) String() string { return names([]*message{m}) }
 
 func (o orphan) String() string {

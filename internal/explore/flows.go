@@ -17,7 +17,7 @@ type flow struct {
 }
 
 func (t *traffic) withKey(key string, has func(*message) bool) []*message {
-	return slices.DeleteFunc(slices.Clone(t.messages), func(m *message) bool { return m.key != key || !has(m) })
+	return slices.DeleteFunc(slices.Clone(t.byKey[key]), func(m *message) bool { return !has(m) })
 }
 
 func (m *message) wasPublished() bool { return len(m.publishes) > 0 }
@@ -34,8 +34,8 @@ func (t *traffic) keys() (keys []string) {
 	return keys
 }
 
-// flows finds the flows of an undisturbed run.
-func (t *traffic) flows() (flows []flow) {
+// findFlows is for an undisturbed run.
+func (t *traffic) findFlows() (flows []flow) {
 	const mostKeys = 32
 	keys := t.keys()
 	keys = keys[:min(len(keys), mostKeys)]
@@ -138,7 +138,7 @@ type orphan struct {
 	followUp *message
 }
 
-func (t *traffic) orphans(flows []flow) (orphans []orphan) {
+func (t *traffic) findOrphans(flows []flow) (orphans []orphan) {
 	for _, f := range flows {
 		causes, effects := t.withKey(f.from, (*message).wasDelivered), t.withKey(f.to, (*message).wasPublished)
 		followUps := trace(causes, effects)

@@ -3,6 +3,7 @@ package explore
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/conform/conform/internal/amqp/history"
 )
@@ -70,14 +71,25 @@ func (c *comparison) mistakes() (found []Mistake) {
 	return found
 }
 
-// lost returns the first lost message whose last publish fits, and that publish.
+// lost returns the first message whose last publish fits, and that is lost for good.
 func (c *comparison) lost(fits func(*publish) bool) (*message, *publish) {
 	for _, m := range c.messages {
-		if c.isLost(m) && fits(m.publishes[len(m.publishes)-1]) {
+		if c.isLost(m) && fits(m.publishes[len(m.publishes)-1]) && !c.mayComeAgain(m) {
 			return m, m.publishes[len(m.publishes)-1]
 		}
 	}
 	return nil, nil
+}
+
+// mayComeAgain reports whether the message is a follow-up whose cause the broker still has.
+func (c *comparison) mayComeAgain(m *message) bool {
+	return slices.ContainsFunc(c.flows, func(f flow) bool { return f.to == m.key && f.traceable }) &&
+		!slices.ContainsFunc(c.orphans, func(o orphan) bool { return o.followUp == m })
+}
+
+// fellShort reports whether fewer messages got anywhere than in the baseline.
+func (c *comparison) fellShort() bool {
+	return len(c.messages) < len(c.baseline.messages) || slices.ContainsFunc(c.messages, func(m *message) bool { return c.isLost(m) || c.isUndelivered(m) })
 }
 
 // guards counts the publishes with a key that had confirms or a transaction, and those that had not.
@@ -109,18 +121,26 @@ func (t *traffic) notRestored() (lacking []string) {
 
 // usuallyGuarded reports whether the publishes with a key have confirms until a fault strikes.
 func (c *comparison) usuallyGuarded(key string) bool {
+	if answer, known := c.guarded[key]; known {
+		return answer
+	}
 	messages := c.baseline.withKey(key, (*message).wasPublished)
-	return len(messages) > 0 && !slices.ContainsFunc(messages, func(m *message) bool {
+	c.guarded[key] = len(messages) > 0 && !slices.ContainsFunc(messages, func(m *message) bool {
 		p := m.publishes[0]
 		return !p.guarded && (!c.baseline.firstFault.happened() || p.index < c.baseline.firstFault.index)
 	})
+	return c.guarded[key]
+}
+
+func (t *traffic) redialed() bool {
+	return t.firstFault.happened() && t.lastDial.index > t.firstFault.index
 }
 
 func (c *comparison) gaveUpAtStart() string {
-	if len(c.messages) > 0 || len(c.baseline.messages) == 0 {
+	if len(c.messages) > 0 || len(c.baseline.messages) == 0 || c.publishCut || !c.lastCut.happened() || c.dials > c.baseline.dials {
 		return ""
 	}
-	return c.stayedAway()
+	return fmt.Sprintf("a connection ended at %s, before any message was sent, and was not opened again", ms(c.lastCut.at))
 }
 
 func (c *comparison) lostSinceConfirmsEnded() string {
@@ -135,7 +155,11 @@ func (c *comparison) lostSinceConfirmsEnded() string {
 }
 
 func (c *comparison) ignoredNack() string {
-	if m, p := c.lost(func(p *publish) bool { return p.nacked && p.answer.happened() }); m != nil {
+	// Code that has let go of the cause already cannot make up for a nack of the follow-up.
+	tooLate := func(m *message) bool {
+		return slices.ContainsFunc(c.orphans, func(o orphan) bool { return o.to == m.key && (o.acksEarly || o.taken.noAck) })
+	}
+	if m, p := c.lost(func(p *publish) bool { return p.nacked && p.answer.happened() && !tooLate(p.message) }); m != nil {
 		return fmt.Sprintf("%v was nacked at %s, and never published again", m, ms(p.answer.at))
 	}
 	return ""
@@ -164,8 +188,7 @@ func (c *comparison) lostWithoutAck() string {
 	}
 	for _, m := range c.messages {
 		for _, con := range c.consumers {
-			if con.noAck && c.left[con.queue] == 0 && c.isUndelivered(m) &&
-				slices.ContainsFunc(m.publishes, func(p *publish) bool { return slices.Contains(p.queues, con.queue) }) {
+			if con.noAck && c.left[con.queue] == 0 && c.isUndelivered(m) && m.entered(con.queue) {
 				return fmt.Sprintf("%v left %s for a consumer that needs no ack, and never arrived", m, con.queue)
 			}
 		}
@@ -204,10 +227,12 @@ func (c *comparison) lostWithoutConfirms() string {
 			return "messages for " + o.to + " have no confirms, so nothing tells the publisher when one is lost"
 		}
 	}
-	for _, m := range c.unsent {
-		// A gap before later messages is not the work of a publisher that stopped.
-		if usual := c.baseline.withKey(m.key, (*message).wasPublished); unguarded(m.key) && c.byIdentity[usual[len(usual)-1].identity] != nil {
-			return fmt.Sprintf("%v never arrived, and nothing told the publisher", m)
+	// What was written to a dead socket, or cut off in its first frame, shows only in the count.
+	for _, key := range recent(c.baseline.keys()) {
+		usual, seen := len(c.baseline.withKey(key, (*message).wasPublished)), len(c.withKey(key, (*message).wasPublished))
+		followsUp := slices.ContainsFunc(c.flows, func(f flow) bool { return f.to == key })
+		if seen < usual && unguarded(key) && !followsUp && (c.redialed() || c.publishCut) {
+			return fmt.Sprintf("only %d of %d messages for %s reached the broker, and nothing told the publisher", seen, usual, key)
 		}
 	}
 	return ""
@@ -224,28 +249,46 @@ func (c *comparison) lostUnrouted() string {
 	return ""
 }
 
+// backedUp reports whether a queue ends with messages that the baseline got rid of, or at least delivered.
+func (c *comparison) backedUp(queue string) bool {
+	return c.left[queue] > c.baseline.left[queue] || c.left[queue] > 0 && slices.ContainsFunc(c.messages, func(m *message) bool {
+		return m.entered(queue) && c.isUndelivered(m)
+	})
+}
+
+func (m *message) entered(queue string) bool {
+	return slices.ContainsFunc(m.publishes, func(p *publish) bool { return slices.Contains(p.queues, queue) })
+}
+
 func (c *comparison) abandonedQueue() string {
 	for _, gone := range c.consumers {
 		replaced := slices.ContainsFunc(c.consumers, func(other *consumer) bool {
 			return other.queue == gone.queue && (!other.ended.happened() || other.ended.index > gone.ended.index)
 		})
-		if left := c.left[gone.queue]; gone.ended.happened() && !replaced && left > c.baseline.left[gone.queue] {
-			return fmt.Sprintf("the consumer of %s ended at %s and none followed; messages left there: %d", gone.queue, ms(gone.ended.at), left)
+		// One that leaves just before the end is only cleaning up.
+		const cleaningUp = 500 * time.Millisecond
+		if gone.ended.happened() && (!gone.left || c.last.at-gone.ended.at > cleaningUp) && !replaced && c.backedUp(gone.queue) {
+			return fmt.Sprintf("the consumer of %s ended at %s and none followed; messages left there: %d", gone.queue, ms(gone.ended.at), c.left[gone.queue])
 		}
 	}
 	for _, usual := range c.baseline.consumers {
 		// A fault during the setup may keep a consumer from ever starting.
 		started := slices.ContainsFunc(c.consumers, func(other *consumer) bool { return other.queue == usual.queue })
-		if left := c.left[usual.queue]; !started && left > c.baseline.left[usual.queue] {
-			return fmt.Sprintf("%s never got its consumer; messages left there: %d", usual.queue, left)
+		if !started && c.backedUp(usual.queue) {
+			return fmt.Sprintf("%s never got its consumer; messages left there: %d", usual.queue, c.left[usual.queue])
 		}
 	}
 	return ""
 }
 
 func (c *comparison) stayedAway() string {
-	if c.firstFault.happened() && c.lastCut.index > max(c.lastDial.index, c.firstFault.index-1) {
+	// A connection whose work is done need not come back.
+	switch {
+	case !c.firstFault.happened() || !c.lastCut.happened():
+	case c.lastCut.index > c.lastDial.index && (c.fellShort() || c.doubled() == ""):
 		return fmt.Sprintf("a connection ended at %s, and no other was opened afterwards", ms(c.lastCut.at))
+	case c.unreplaced > 0 && c.fellShort():
+		return fmt.Sprintf("not all connections that ended by %s were opened again", ms(c.lastCut.at))
 	}
 	return ""
 }
@@ -276,7 +319,7 @@ func (c *comparison) lostPrefetch() string {
 
 func (c *comparison) doubled() string {
 	if at := slices.IndexFunc(c.messages, c.isDoubled); at >= 0 {
-		return fmt.Sprintf("%v was delivered %d times", c.messages[at], c.messages[at].timesDelivered())
+		return fmt.Sprintf("%v reached a consumer more than once", c.messages[at])
 	}
 	for _, m := range c.messages {
 		if usual := c.usual(m); usual != nil && m.copies() > max(usual.copies(), 1) {

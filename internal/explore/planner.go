@@ -301,7 +301,7 @@ func (p *Planner) place(start recovery, m move) fault.Spec {
 				points = append(points, at)
 			}
 		}
-		at := points[p.pick(len(points), p.tried[tally{move{kind: m.kind, when: m.when}, paired, ""}], paired)]
+		at := points[p.pick(len(points), m, paired)]
 		if m.key == "" {
 			at = at.withoutKey()
 		}
@@ -319,12 +319,13 @@ func (p *Planner) place(start recovery, m move) fault.Spec {
 }
 
 // pick chooses among n events of one kind: first those at which bugs like to hide, and later any.
-func (p *Planner) pick(n, tries int, paired bool) int {
+func (p *Planner) pick(n int, m move, paired bool) int {
 	likely := []int{1, n - 1, 0, n / 2}
 	if paired {
 		likely = []int{0, 1}
 	}
-	if tries < len(likely) {
+	// The events of a setup are mostly one for each connection, and none is likelier than another.
+	if tries := p.tried[tally{move{kind: m.kind, when: m.when}, paired, ""}]; tries < len(likely) && m.isAboutMessage() {
 		return min(likely[tries], n-1)
 	}
 	return p.random.IntN(n)

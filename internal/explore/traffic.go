@@ -2,10 +2,9 @@ package explore
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"sync"
+	"strings"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -13,44 +12,6 @@ import (
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/wire"
 )
-
-// A recording keeps so many events, and so much of each body.
-const mostEvents, keptBody = 200_000, 1024
-
-// Recording gathers the history of a run as the clients' sockets saw it. It is safe for concurrent use.
-type Recording struct {
-	mu      sync.Mutex
-	history history.History
-	stopped bool
-}
-
-// Add takes the next event. One that dials may have the connection's name as its text.
-func (r *Recording) Add(event history.Event) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.stopped || len(r.history.Events) >= mostEvents {
-		return
-	}
-	if event.Kind == history.Dialed {
-		r.history.AddConn(event.At, cmp.Or(event.Text, fmt.Sprint("connection ", event.Conn)))
-		return
-	}
-	if content := event.Content; content != nil {
-		// The name is kept as the event's text, since it may depend on all of the body.
-		if event.Text = history.MessageName(&content.Properties, content.Body); len(content.Body) > keptBody {
-			event.Content = &wire.Content{Properties: content.Properties, Body: fmt.Appendf(nil, "%s... %d bytes", content.Body[:keptBody], len(content.Body))}
-		}
-	}
-	r.history.Add(event)
-}
-
-// Stop returns the history, to which nothing more is added.
-func (r *Recording) Stop() *history.History {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.stopped = true
-	return &r.history
-}
 
 // instant is when an event happened. Its index orders events of one time, and is 0 for one that never did.
 type instant struct {
@@ -107,8 +68,9 @@ type consumer struct {
 	queue    string
 	prefetch uint16
 	noAck    bool
-	// ended is when it went with its channel, or the broker cancelled it.
+	// ended is when it was cancelled or went with its channel, and left means that the client did that.
 	ended instant
+	left  bool
 }
 
 type channelID struct {
@@ -129,29 +91,40 @@ type channel struct {
 
 // traffic is a history, sorted by message.
 type traffic struct {
-	messages   []*message
-	byIdentity map[identity]*message
-	byName     map[string][]*message
-	consumers  []*consumer
+	messages      []*message
+	byIdentity    map[identity]*message
+	byName, byKey map[string][]*message
+	// byBody has those of one key and body, whatever their ids.
+	byBody    map[identity][]*message
+	consumers []*consumer
 	// left is how many messages each queue held in the end, and vanished why some queues were deleted.
 	left     map[string]int
 	vanished map[string]string
 	// firstFault is the first of any action. lastCut is when a fault last ended a connection, and lastDial the last dial.
 	firstFault, lastCut, lastDial instant
+	last                          instant
+	// dials counts all sockets. unreplaced counts the open connections that the broker ended, less those opened since.
+	dials, unreplaced int
+	// publishCut means that a fault struck at a publish, of which the history may then show nothing.
+	publishCut bool
 
 	channels map[channelID]*channel
+	// onTheWay are the publishes, by name, of which the broker has said nothing yet.
+	onTheWay map[string][]*publish
 	// entering is the publish that the broker is routing.
-	entering *publish
-	ended    map[int]bool
+	entering      *publish
+	opened, ended map[int]bool
 }
 
 func read(h *history.History) *traffic {
 	t := &traffic{
 		byIdentity: map[identity]*message{}, byName: map[string][]*message{}, left: map[string]int{}, vanished: map[string]string{},
-		channels: map[channelID]*channel{}, ended: map[int]bool{},
+		byKey: map[string][]*message{}, byBody: map[identity][]*message{}, onTheWay: map[string][]*publish{},
+		channels: map[channelID]*channel{}, opened: map[int]bool{}, ended: map[int]bool{},
 	}
 	for i, event := range h.Events {
 		now := instant{i + 1, event.At}
+		t.last = now
 		switch {
 		case event.Kind == history.Sent:
 			t.sent(now, event)
@@ -160,11 +133,11 @@ func read(h *history.History) *traffic {
 		case event.Kind == history.Inside:
 			t.noted(now, *event.Note)
 		case event.Kind == history.Dialed:
-			t.lastDial = now
+			t.lastDial, t.dials = now, t.dials+1
 		case event.Kind == history.Closed || event.Kind == history.Lost:
 			t.disconnect(now, event.Conn, event.Kind == history.Lost)
 		case isFault(event):
-			t.firstFault = cmp.Or(t.firstFault, now)
+			t.firstFault, t.publishCut = cmp.Or(t.firstFault, now), t.publishCut || strings.Contains(event.Text, publishEvent)
 		}
 	}
 	return t
@@ -175,18 +148,26 @@ func (t *traffic) disconnect(now instant, conn int, byBroker bool) {
 		return
 	}
 	if t.ended[conn] = true; byBroker {
-		t.lastCut = now
+		if t.lastCut = now; t.opened[conn] {
+			t.unreplaced++
+		}
 	}
 	for id, ch := range t.channels {
-		if id.conn == conn && byBroker {
-			ch.endConsumers(now)
+		if id.conn == conn {
+			ch.endConsumers(now, !byBroker)
 		}
 	}
 }
 
-func (ch *channel) endConsumers(now instant) {
+func (ch *channel) endConsumers(now instant, byClient bool) {
 	for _, c := range ch.consumers {
-		c.ended = cmp.Or(c.ended, now)
+		c.end(now, byClient)
+	}
+}
+
+func (c *consumer) end(now instant, byClient bool) {
+	if c != nil && !c.ended.happened() {
+		c.ended, c.left = now, byClient
 	}
 }
 
@@ -206,9 +187,18 @@ func (t *traffic) message(event history.Event, key string) *message {
 	m := t.byIdentity[id]
 	if m == nil {
 		m = &message{identity: id, content: event.Content}
-		t.byIdentity[id], t.byName[id.name], t.messages = m, append(t.byName[id.name], m), append(t.messages, m)
+		t.byName[id.name], t.messages = append(t.byName[id.name], m), append(t.messages, m)
+		t.index(m)
 	}
 	return m
+}
+
+func (t *traffic) index(m *message) {
+	t.byIdentity[m.identity], t.byKey[m.key], t.byBody[m.likeness()] = m, append(t.byKey[m.key], m), append(t.byBody[m.likeness()], m)
+}
+
+func (m *message) likeness() identity {
+	return identity{key: m.key, body: xxhash.Sum64(m.content.Body)}
 }
 
 func (t *traffic) sent(now instant, event history.Event) {
@@ -217,6 +207,10 @@ func (t *traffic) sent(now instant, event history.Event) {
 	switch m := event.Method.(type) {
 	case *wire.ConnectionClose:
 		t.disconnect(now, event.Conn, false)
+	case *wire.ChannelClose:
+		ch.endConsumers(now, true)
+	case *wire.BasicCancel:
+		ch.consumers[m.ConsumerTag].end(now, true)
 	case *wire.ConfirmSelect:
 		ch.confirming = true
 	case *wire.TxSelect:
@@ -235,6 +229,7 @@ func (t *traffic) sent(now instant, event history.Event) {
 	case *wire.BasicPublish:
 		p := &publish{instant: now, conn: event.Conn, guarded: ch.confirming || ch.transacted, persistent: event.Content.DeliveryMode == persistent}
 		p.message = t.message(event, cmp.Or(m.RoutingKey, m.Exchange))
+		t.onTheWay[event.Text] = append(t.onTheWay[event.Text], p)
 		if p.message.publishes = append(p.message.publishes, p); p.guarded {
 			ch.published++
 			ch.pending[ch.published] = p
@@ -293,12 +288,14 @@ func (t *traffic) received(now instant, event history.Event) {
 		}
 	}
 	switch m := event.Method.(type) {
+	case *wire.ConnectionOpenOk:
+		t.opened[event.Conn], t.unreplaced = true, max(t.unreplaced-1, 0)
 	case *wire.ConnectionClose:
 		t.disconnect(now, event.Conn, true)
 	case *wire.ChannelClose:
-		ch.endConsumers(now)
+		ch.endConsumers(now, false)
 	case *wire.BasicCancel:
-		cmp.Or(ch.consumers[m.ConsumerTag], new(consumer)).ended = now
+		ch.consumers[m.ConsumerTag].end(now, false)
 	case *wire.BasicConsumeOk:
 		c := ch.answered()
 		ch.consumers[m.ConsumerTag], t.consumers = c, append(t.consumers, c)
@@ -360,22 +357,19 @@ func (t *traffic) arrival(note history.Note) *publish {
 }
 
 // awaited returns the oldest publish of that name which is still on its way.
-func (t *traffic) awaited(name string) (oldest *publish) {
-	for _, m := range recent(t.byName[name]) {
-		for _, p := range recent(m.publishes) {
-			lost := t.ended[p.conn] && t.lastCut.index > p.index
-			if !p.arrived && !lost && (oldest == nil || p.index < oldest.index) {
-				oldest = p
-			}
+func (t *traffic) awaited(name string) *publish {
+	for ; len(t.onTheWay[name]) > 0; t.onTheWay[name] = t.onTheWay[name][1:] {
+		if p := t.onTheWay[name][0]; !p.arrived && (!t.ended[p.conn] || t.lastCut.index < p.index) {
+			return p
 		}
 	}
-	return oldest
+	return nil
 }
 
 // held returns the message of a note's name that had entered the note's queue, or else the latest of that name.
 func (t *traffic) held(note history.Note) (found *message) {
 	for _, m := range recent(t.byName[note.Message]) {
-		if found = m; len(m.notes) == 0 && slices.ContainsFunc(m.publishes, func(p *publish) bool { return slices.Contains(p.queues, note.Queue) }) {
+		if found = m; len(m.notes) == 0 && m.entered(note.Queue) {
 			break
 		}
 	}

@@ -149,3 +149,30 @@ var _ = DescribeTable("a fault that never fired says why", func(spec fault.Spec,
 	Entry(nil, fault.Spec{Do: fault.Crash}, "this broker cannot be stopped from here"),
 	Entry(nil, fault.Spec{Do: fault.Alarm}, "this broker's alarms cannot be raised from here"),
 )
+
+var _ = Describe("a trigger", func() {
+	keyed := func(key string) []byte {
+		return encode(wire.Command{Channel: 1, Method: &wire.BasicPublish{RoutingKey: key}, Content: &wire.Content{}})
+	}
+
+	It("with a key counts only the confirms of that key's messages", func() {
+		r := connect(armed(fault.Spec{Do: fault.Reset, Before: fault.Confirm, Key: "b", Nth: 2}), "")
+		r.Receive(slices.Concat(keyed("b"), method(1, &wire.ConfirmSelect{}), keyed("a"), keyed("b"), keyed("a"), keyed("b")))
+		for tag := range uint64(4) {
+			r.Write(ack(1, tag+1))
+		}
+		r.Receive(nil)
+		Expect(r.client.data).To(Equal(slices.Concat(ack(1, 1), ack(1, 2), ack(1, 3))))
+		Expect(r.client.end).To(Equal("reset"))
+	})
+
+	It("with then counts from when the fault before it has acted", func() {
+		in := armed(fault.Spec{Do: fault.NackPublish, Nth: 3}, fault.Spec{Do: fault.Reset, Then: true, After: publishing, Nth: 2})
+		r := connect(in, "")
+		r.Receive(slices.Repeat(keyed("a"), 2))
+		Expect(in.Unfired()[1].String()).To(HaveSuffix("the fault before it never did"))
+		r.Receive(slices.Repeat(keyed("a"), 4))
+		Expect(r.broker.asked).To(Equal([]string{"[nack 1]"}))
+		Expect(r.broker.data).To(Equal(slices.Repeat(keyed("a"), 4)))
+	})
+})
