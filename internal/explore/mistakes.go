@@ -209,8 +209,7 @@ func (c *comparison) ackedEarly() string {
 
 func (c *comparison) lostWithoutConfirms() string {
 	unguarded := func(key string) bool {
-		_, without := c.baseline.guards(key)
-		return without > 0 && !c.usuallyGuarded(key)
+		return !c.usuallyGuarded(key) && slices.ContainsFunc(c.baseline.byKey[key], (*message).wasPublished)
 	}
 	if m, p := c.lost(func(p *publish) bool {
 		return !p.guarded && len(p.queues) == 0 && !p.arrived && unguarded(p.message.key)

@@ -50,8 +50,12 @@ type conn struct {
 }
 
 func (s *Server) admit(socket net.Conn) {
-	if s.closed || s.core.Down() {
+	if s.closed {
 		reset(socket)
+		return
+	}
+	if s.core.Down() {
+		s.workers.Go(func() { turnAway(socket) })
 		return
 	}
 	c := &conn{server: s, socket: socket, readerDone: make(chan struct{})}
@@ -63,6 +67,14 @@ func (s *Server) admit(socket net.Conn) {
 	c.observeDial(session.ID())
 	s.conns[c] = struct{}{}
 	s.workers.Go(c.read)
+}
+
+// turnAway stands in for a refused connection. It waits for the client's first byte, since a reset that comes while the
+// socket is still being set up crashes pika, and no broker that is down would send one.
+func turnAway(socket net.Conn) {
+	_ = socket.SetReadDeadline(time.Now().Add(shutdownGrace))
+	_, _ = beneathTLS(socket).Read(make([]byte, 1))
+	reset(socket)
 }
 
 func isLoopback(address net.Addr) bool {
