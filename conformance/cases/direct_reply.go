@@ -14,7 +14,8 @@ func wantsReply(p *script.Publication) { p.ReplyTo, p.Rewritten = replyQueue, tr
 
 // asks sends a request from the channel, and gives its reply consumer and the address that the server sees.
 func asks(requester, server *channel, q string) (replies *script.Consumer, address string) {
-	replies = requester.Subscribe(noAckConsumer(replyQueue, "replies"))
+	// A broker may make the address from the tag alone. Only the cases about that should fail then.
+	replies = requester.Subscribe(noAckConsumer(replyQueue, q))
 	requester.Put(q, "request", wantsReply)
 	request := server.Take(q, "request")
 	got := "reply-to=" + wire.FormatValue(request.ReplyTo)

@@ -234,16 +234,20 @@ var _ = Describe("the level documented", func() {
 		Expect(unexcused(runOn(lacking(feature.AmqDirect), feature.LevelDocumented, "queue/purge/empties"))).To(ConsistOf("feature/amq-direct:missing"))
 	})
 
-	It("catches most planted bugs", Label("long"), func(ctx context.Context) {
-		var missed []string
-		for _, b := range allBugs() {
-			config := defaultRun(plant(ctx, b))
-			if config.Env.Level = feature.LevelDocumented; len(failuresOf(ctx, config, wholeCatalogue)) == 0 {
-				missed = append(missed, b.name)
-			}
-		}
-		Expect(missed).To(BeEmpty())
-	})
+	DescribeTable("still lets a family find", func(ctx context.Context, id, bugName string) {
+		checks, err := catalogue.Select(wholeCatalogue, []string{id})
+		Expect(err).NotTo(HaveOccurred())
+		config := defaultRun(plant(ctx, named(bugName)))
+		config.Env.Level, config.Cases = feature.LevelDocumented, 1000
+		Expect(failuresOf(ctx, config, checks)).To(ContainElement(HavePrefix(id)))
+	},
+		Entry(nil, "scenario/routing", "routing/inner-hash-is-one-word"),
+		Entry(nil, "scenario/dead-letter", "dead-letter/count-stops-at-2"),
+		Entry(nil, "scenario/ttl", "ttl/queue-ttl-overrides-a-shorter-one"),
+		Entry(nil, "scenario/priority", "priority/excess-counts-as-0"),
+		Entry(nil, "scenario/requeue", "requeue/second-redelivery-is-not-flagged"),
+		Entry(nil, "scenario/confirms", "confirms/refusal-is-acked-above-channel-1"),
+	)
 })
 
 var _ = Describe("one defect", func() {

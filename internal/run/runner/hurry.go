@@ -20,6 +20,8 @@ const (
 	// A run in a hurry ends its families and its shrinking at these times after its start, but gives each the least time.
 	familiesEnd, leastFamilyTime = 90 * time.Second, 40 * time.Second
 	shrinkEnd, leastShrinkTime   = 150 * time.Second, 15 * time.Second
+	// leastCases of each family run to their end however long they take.
+	leastCases = 3
 	// riskyLead is how long a risky case runs before the next may start. Most that bring a broker down do so at once.
 	riskyLead = time.Second
 )
@@ -63,6 +65,9 @@ func (p *pool) withinFamilyTime(ctx context.Context, j job) (context.Context, fu
 		p.hurry.familiesBegan = time.Now()
 		p.limitFamilies()
 	}
+	if j.index < leastCases {
+		return ctx, func() {}
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	stop := context.AfterFunc(p.hurry.familyTime, cancel)
 	return ctx, func() { stop(); cancel() }
@@ -79,7 +84,7 @@ func (r *run) limitFamilies() {
 		defer r.mu.Unlock()
 		for _, t := range h.shared.tasks {
 			if t.Family {
-				t.end, t.cutShort = min(t.end, t.next), true
+				t.cut()
 			}
 		}
 		h.endFamilies()
@@ -98,10 +103,12 @@ func (r *run) charge(a *attempt) {
 	t := a.task
 	r.hurry.lost, t.lost = r.hurry.lost+a.wall, t.lost+a.wall
 	if t.Family && t.lost >= r.HurryAfter && t.next < t.end {
-		t.end, t.cutShort = t.next, true
+		t.cut()
 	}
 	r.limitFamilies()
 }
+
+func (t *task) cut() { t.end, t.cutShort = min(t.end, max(t.next, leastCases)), true }
 
 func (r *run) noteCutShort() {
 	var families []string

@@ -122,5 +122,5 @@ func (q *queue) take() (job, bool) {
 
 // putBack makes the jobs that have yet to be counted the next to be taken, unless their family has been cut short.
 func (q *queue) putBack(jobs []job) {
-	q.fixed = slices.Concat(slices.DeleteFunc(jobs, func(j job) bool { return j.recorded || j.task.cutShort }), q.fixed)
+	q.fixed = slices.Concat(slices.DeleteFunc(jobs, func(j job) bool { return j.recorded || j.task.cutShort && j.index >= leastCases }), q.fixed)
 }
