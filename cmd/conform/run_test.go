@@ -234,7 +234,7 @@ var _ = Describe("conform run", func() {
 
 var _ = Describe("conform list", func() {
 	It("shows the id, level and rule of what a run would judge", func(ctx context.Context) {
-		Expect(invokeLine(ctx, "list scenario").stdout).To(MatchRegexp(`(?m)^scenario/ttl +rabbitmq +\S.*\.$`))
+		Expect(invokeLine(ctx, "list scenario").stdout).To(MatchRegexp(`(?m)^scenario/ttl +documented +\S.*\.$`))
 		Expect(invokeLine(ctx, "list scenario --level spec").stdout).To(And(ContainSubstring("scenario/routing"), Not(ContainSubstring("scenario/ttl"))))
 	})
 
