@@ -259,7 +259,16 @@ func (m *message) entered(queue string) bool {
 	return slices.ContainsFunc(m.publishes, func(p *publish) bool { return slices.Contains(p.queues, queue) })
 }
 
+// endedInARecovery reports whether the run was over before its last reconnect could have restored anything.
+func (t *traffic) endedInARecovery() bool {
+	const setup = 250 * time.Millisecond
+	return t.lastCut.happened() && t.lastDial.index > t.lastCut.index && t.last.at-t.lastDial.at < setup
+}
+
 func (c *comparison) abandonedQueue() string {
+	if c.endedInARecovery() {
+		return ""
+	}
 	for _, gone := range c.consumers {
 		replaced := slices.ContainsFunc(c.consumers, func(other *consumer) bool {
 			return other.queue == gone.queue && (!other.ended.happened() || other.ended.index > gone.ended.index)
@@ -283,7 +292,7 @@ func (c *comparison) abandonedQueue() string {
 func (c *comparison) stayedAway() string {
 	// A connection whose work is done need not come back.
 	switch {
-	case !c.firstFault.happened() || !c.lastCut.happened():
+	case !c.firstFault.happened() || !c.lastCut.happened() || c.endedInARecovery():
 	case c.lastCut.index > c.lastDial.index && (c.fellShort() || c.doubled() == ""):
 		return fmt.Sprintf("a connection ended at %s, and no other was opened afterwards", ms(c.lastCut.at))
 	case c.unreplaced > 0 && c.fellShort():

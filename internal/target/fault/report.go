@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // Event is a fault firing or, with Ended, the end of a stall, hold, alarm or downtime.
