@@ -219,9 +219,10 @@ var _ = Describe("conform run", func() {
 	It("stores no password, even in the commands that it gives", func(ctx context.Context) {
 		broker := brokertest.Start(GinkgoT(), brokertest.WithDefinitions([]byte(`{
 			"users": [{"name": "app", "password": "s3cret-word"}], "vhosts": [{"name": "team"}],
-			"permissions": [{"user": "app", "vhost": "team", "configure": "", "write": "", "read": ""}]}`)))
+			"permissions": [{"user": "app", "vhost": "team", "configure": ".*", "write": ".*", "read": ".*"}]}`)))
 		url := strings.Replace(broker.URL, "guest:guest", "app:s3cret-word", 1) + "/team"
-		failed := invokeLine(ctx, "run scenario/routing --cases 1 --no-shrink --profile rabbitmq-3.13 --url %s", url).expectExit(exitFailed)
+		refused := temporaryFile([]byte("version: 1\nsteps:\n  - get: {queue: missing}\n"))
+		failed := invokeLine(ctx, "replay %s --profile rabbitmq-3.13 --url %s", refused, url).expectExit(exitFailed)
 		Expect(failed.results().Results[0].Failures[0]).To(And(
 			HaveField("Rerun", HaveSuffix("--profile rabbitmq-3.13")), HaveField("Replay", HaveSuffix("--profile rabbitmq-3.13"))))
 		Expect(failed.stdout + failed.stderr).To(And(ContainSubstring("--url amqp://app@127.0.0.1"), Not(ContainSubstring("s3cret"))))

@@ -155,6 +155,9 @@ func (m *Monitor) refresh(ctx context.Context) {
 		hung := errors.Is(err, client.ErrTimeout) || os.IsTimeout(err)
 		m.verdict = &Outage{Hung: hung, Cause: fmt.Errorf("a new client got nowhere: %w", err)}
 	}
+	if err == nil {
+		m.sentinel.ask(m.depth)
+	}
 	if at, lost := m.sentinel.lostAt(); lost {
 		m.lost = at
 	}
@@ -275,6 +278,17 @@ func (c *connection) call(channel uint16, request wire.Method) error {
 		return &client.UnexpectedError{Want: request.ID() + 1, Got: reply}
 	}
 	return nil
+}
+
+// ask repeats a probe's requests, if the broker has managed them all. The end of a socket that is only listened to may
+// not have been read yet.
+func (c *connection) ask(depth int) {
+	if c == nil {
+		return
+	}
+	if requests := probeRequests(c.session.Prefix()); depth == len(requests) && c.call(1, requests[1]) == nil {
+		_ = c.call(1, requests[2])
+	}
 }
 
 // lostAt reports whether and when the broker ended the connection.

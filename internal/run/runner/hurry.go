@@ -155,7 +155,7 @@ func (p *pool) takeRisky(ctx context.Context) (job, bool) {
 	defer p.mu.Unlock()
 	waiting := &p.hurry.exclusive.fixed
 	at := slices.IndexFunc(*waiting, func(j job) bool { return j.task.Controls == 0 })
-	if at < 0 || !p.inHurry() || p.stopped != "" || p.thinned != "" && p.thinned != fellBehind || ctx.Err() != nil {
+	if at < 0 || !p.inHurry() || p.stopped != "" || p.thinned != "" || ctx.Err() != nil {
 		return job{}, false
 	}
 	j := (*waiting)[at]

@@ -5,8 +5,6 @@ import (
 	"time"
 )
 
-const fellBehind = "the broker fell behind"
-
 // pacing is how many cases a live broker is given at a time. A limit lowers Jobs for good, and slowness only for a while.
 type pacing struct {
 	// thinned is why Jobs was lowered.
@@ -58,7 +56,7 @@ func (r *run) paceNotes() (notes []string) {
 		notes = append(notes, fmt.Sprintf("%s, so the run went on with --jobs %d", r.thinned, r.Jobs))
 	}
 	if r.fewest > 0 {
-		notes = append(notes, fmt.Sprintf("%s, so for a time the run went down to --jobs %d", fellBehind, r.fewest))
+		notes = append(notes, fmt.Sprintf("the broker fell behind, so for a time the run went down to --jobs %d", r.fewest))
 	}
 	return notes
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/scenario"
@@ -51,8 +52,12 @@ func (a *actor) channel(number uint16) *channel {
 	return ch
 }
 
-func (a *actor) configure(connect *scenario.Connect) {
+func (a *actor) configure(connect *scenario.Connect, offer uint32) {
 	a.options = client.Options{FrameMax: connect.FrameMax, Heartbeat: uint16(connect.Heartbeat / time.Second)}
+	// A size that the usual offer allows must not be refused because the broker is set to a lower one.
+	if offer != 0 && connect.FrameMax > offer && connect.FrameMax <= profile.Default().FrameMax {
+		a.options.FrameMax = offer
+	}
 	if connect.Capabilities != nil {
 		a.options.Properties = wire.NewTable("product", "conform", "capabilities", connect.Capabilities)
 	}

@@ -81,7 +81,7 @@ func (m *Machine) perform(beat Beat) {
 	case step.Wait != nil:
 		m.sleep(m.scaled(*step.Wait))
 	case step.Connect != nil:
-		m.actor(step.Actor()).configure(step.Connect)
+		m.actor(step.Actor()).configure(step.Connect, m.info.Profile.FrameMax)
 		m.connect(m.actor(step.Actor()))
 	case step.Disconnect != nil:
 		m.disconnect(m.actor(step.Actor()), step.Disconnect.Abrupt)
