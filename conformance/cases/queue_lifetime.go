@@ -215,9 +215,11 @@ var queueExpiry = group{Path: "queue/expires", Source: page("ttl#queue-ttl"), Ne
 	Name: "unused", On: both, Waits: quorumTick,
 	Rule: "A queue that nobody uses for x-expires is deleted, and no sooner.",
 	Run: func(t *story) {
-		ch, watch := t.Channel(), t.Watch()
-		ch.QueueGoesUntouched(ch.Queue("q", "x-expires", 300))
-		watch.NotBefore(300)
+		ch, watch, expires := t.Channel(), t.Watch(), t.Scaled(300)
+		// On a slow broker a quorum queue can expire before its declare is answered, which then fails.
+		watch.Within(expires, func() { ch.Queue("q", "x-expires", expires) })
+		ch.QueueGoesUntouched(t.Name("q"))
+		watch.NotBefore(expires)
 	},
 }, {
 	Name: "publish-is-no-use",
