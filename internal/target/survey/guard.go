@@ -42,6 +42,11 @@ func (g *Guard) End(ctx context.Context, failed bool) *Obstacle {
 	if g.met != nil || !failed {
 		return g.met
 	}
+	return g.explain(ctx)
+}
+
+// explain returns a policy that touches a session so far, or nil.
+func (g *Guard) explain(ctx context.Context) *Obstacle {
 	for _, u := range g.usages {
 		if g.survey.touching(u) == nil {
 			g.survey.lookFurther(ctx, u)
@@ -58,6 +63,7 @@ func (g *Guard) CleanUpRefused() bool { return g.crowded }
 
 // Open implements [target.Target].
 func (g *Guard) Open(ctx context.Context, setup target.Setup) (target.Session, error) {
+	g.spareAttempt(ctx)
 	session, err := g.Target.Open(ctx, setup)
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -68,6 +74,18 @@ func (g *Guard) Open(ctx context.Context, setup target.Setup) (target.Session, e
 	guarded.usage.queues = map[*topology.QueueType]*queueUsage{}
 	g.usages = append(g.usages, &guarded.usage)
 	return guarded, nil
+}
+
+// spareAttempt ends a case that is about to be tried again, at a larger scale, if a policy explains the attempt before.
+func (g *Guard) spareAttempt(ctx context.Context) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.ended || g.met != nil {
+		return
+	}
+	if g.met = g.explain(ctx); g.met != nil {
+		g.cancel(g.met)
+	}
 }
 
 type guardedSession struct {
