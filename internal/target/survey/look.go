@@ -44,7 +44,7 @@ func (s *Survey) try(ctx context.Context, run experiment, t *topology.QueueType)
 		if err != nil {
 			return nil, err
 		}
-		defer p.close()
+		defer func() { s.postpone(p.close()) }()
 		found, err := run(p, t)
 		if _, lost := errors.AsType[*client.LostError](err); lost {
 			err = &Lost{p.lastRequest(), err}
@@ -118,6 +118,7 @@ func (s *Survey) lookForPolicies(ctx context.Context) error {
 		})
 	}
 	_ = group.Wait()
+	s.removePostponed()
 	var fatal error
 	for _, t := range trials {
 		if AtLimit(t.err) {

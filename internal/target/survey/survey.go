@@ -18,6 +18,7 @@ import (
 	"github.com/conform/conform/internal/amqp/client"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/judge/attempts"
 	"github.com/conform/conform/internal/target"
 )
 
@@ -41,6 +42,8 @@ type Survey struct {
 	mu              sync.Mutex
 	obstacles       []*Obstacle
 	notes, problems []string
+	// postponed are the deletes for which the broker had no connection to spare.
+	postponed []wire.Method
 
 	// looking lets one look for policies run at a time, and guards what they have covered.
 	looking sync.Mutex
@@ -138,14 +141,52 @@ func (s *Survey) note(format string, args ...any) {
 // Close deletes what the survey keeps on the broker.
 func (s *Survey) Close() {
 	s.MakeRoom()
+	s.removePostponed()
 	if s.standIn != "" {
 		s.remove(&wire.ExchangeDelete{Exchange: s.standIn})
 	}
 }
 
-func (s *Survey) remove(request wire.Method) {
-	if p, err := newProbe(context.Background(), s.broker); err == nil {
-		_, _ = p.call(request)
-		p.close()
+func (s *Survey) postpone(left attempts.Leftovers) {
+	if !left.Unreachable {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, queue := range left.Queues {
+		s.postponed = append(s.postponed, &wire.QueueDelete{Queue: queue})
+	}
+	for _, exchange := range left.Exchanges {
+		s.postponed = append(s.postponed, &wire.ExchangeDelete{Exchange: exchange})
+	}
+}
+
+func (s *Survey) removePostponed() {
+	s.mu.Lock()
+	requests := s.postponed
+	s.postponed = nil
+	s.mu.Unlock()
+	if len(requests) > 0 {
+		s.remove(requests...)
+	}
+}
+
+// remove makes the deletes, or postpones them if the broker has no room for another connection.
+func (s *Survey) remove(requests ...wire.Method) {
+	p, err := newProbe(context.Background(), s.broker)
+	if err != nil {
+		return
+	}
+	defer p.close()
+	if AtLimit(p.connect()) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.postponed = append(s.postponed, requests...)
+		return
+	}
+	for _, request := range requests {
+		if _, err := p.call(request); errors.Is(err, client.ErrTimeout) {
+			return
+		}
 	}
 }
