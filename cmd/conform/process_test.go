@@ -99,6 +99,9 @@ func dial(address string) error {
 
 var _ = Describe("a broker that conform starts", func() {
 	DescribeTable("is brought back after a crash, whose case and output are named, and is ended", func(ctx context.Context, form string) {
+		if _, err := exec.LookPath("setsid"); err != nil && strings.Contains(form, "setsid") {
+			Skip("there is no setsid")
+		}
 		address := freeAddress()
 		command := shellescape.Quote(fmt.Sprintf(form, brokerCommand(address, "purge")))
 		done := invokeLine(ctx, "run queue/purge/no-wait channel/open --url %s --start-cmd %s", address, command).expectExit(exitFailed)
@@ -111,6 +114,7 @@ var _ = Describe("a broker that conform starts", func() {
 	},
 		Entry("in the foreground", "%s"),
 		Entry("in the background", Label("long"), "%s &"),
+		Entry("in a session of its own, by a script that lingers", Label("long"), "setsid %s & sleep 60"),
 	)
 
 	It("has no case blamed if conform's own login kills it", func(ctx context.Context) {

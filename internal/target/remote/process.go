@@ -58,18 +58,20 @@ func (p *process) failure() error {
 
 // end asks the broker to stop, and kills it once the patience is over. Listening says whether its port is still open.
 func (p *process) end(patience time.Duration, listening func() bool) {
-	// A script that has returned may have put the broker in a session of its own, out of the group's reach.
 	var strays []*os.Process
-	if p.returned() && listening() {
-		strays = marked(p.mark)
-	}
 	await := func(patience time.Duration) {
 		for giveUp := time.Now().Add(patience); time.Now().Before(giveUp) && (!p.returned() || p.group.lives(p.mark, strays)); {
 			time.Sleep(pollInterval)
 		}
 	}
-	p.group.ask(strays)
+	p.group.ask(nil)
 	await(patience)
+	// A script may have put the broker in a session of its own, out of the group's reach.
+	if listening() {
+		strays = marked(p.mark)
+		p.group.ask(strays)
+		await(patience)
+	}
 	for _, stray := range strays {
 		_ = stray.Kill()
 	}
