@@ -27,7 +27,7 @@ var _ = Describe("a spool", func() {
 				next, gaps = next+leftOut, gaps+1
 				continue
 			}
-			Expect(lines.Text() == fmt.Sprint(next, " ", padding)).To(BeTrue(), "line %d is %.20q", next, lines.Text())
+			Expect(lines.Text()).To(Equal(fmt.Sprint(next, " ", padding)))
 			next++
 		}
 		Expect([]int{next, gaps}).To(HaveExactElements(count, BeNumerically(">", 0)))
