@@ -260,7 +260,8 @@ var _ = Describe("one defect", func() {
 			Expect(resultOf(run, id).Status).To(Equal(result.Passed), id)
 		}
 		for _, r := range run.Results {
-			Expect(r.Status == result.Skipped).To(Equal(r.Lacks != "" && !r.FoundLack()), r.ID)
+			skipped, needsWhatIsMissing := r.Status == result.Skipped, r.Lacks != "" && !r.FoundLack()
+			Expect(skipped).To(Equal(needsWhatIsMissing), r.ID)
 		}
 	},
 		Entry(nil, feature.AmqDirect|feature.PassiveByName, "scenario/requeue", "queue/purge/empties", "queue/exclusive/no-bind"),

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/judge/property/bound"
 	"github.com/conform/conform/internal/judge/property/requests"
@@ -143,14 +144,17 @@ func (l *Layout) offer(exchange *Exchange, bindings []*binding, truth bound.Trut
 	return matched
 }
 
+// matches allows either answer for a type of exchange that it has not been taught.
 func (s *search) matches(exchangeType string, b *binding) bound.Truth {
 	switch exchangeType {
-	case "topic":
+	case topology.Direct, topology.Fanout:
+		return bound.Yes
+	case topology.Topic:
 		return bound.Known(slices.ContainsFunc(s.envelope.Keys, func(key string) bool { return s.topicMatches(b.words, key) }))
-	case "headers":
+	case topology.Headers:
 		return headersMatch(b.arguments, s.envelope.Headers)
 	}
-	return bound.Yes
+	return bound.Maybe
 }
 
 // topicMatches keeps, for each start of the key, whether the pattern so far matches it. So many "#" cost no more.
