@@ -38,6 +38,9 @@ type Finding struct {
 	Certain bool
 	// EchoOf is a more precise finding of the same attempt about the same events. If that is reported, this is not.
 	EchoOf check.Key
+
+	// cut is that of its attempt.
+	cut bool
 }
 
 // Attempt is one run of a case.
@@ -56,6 +59,8 @@ type Attempt struct {
 
 	rung         int
 	began, ended time.Time
+	// cut means that it was cancelled, which may have caused its findings.
+	cut bool
 }
 
 // Try is the terms of one attempt.
@@ -78,7 +83,7 @@ type Case struct {
 
 // Judge makes as many attempts as it takes, and returns what they add up to.
 func (c Case) Judge(ctx context.Context, attempt func(Try) Attempt) check.Outcome {
-	s := series{Case: c}
+	s := series{Case: c, excused: excusesOf(ctx)}
 	if !c.Single {
 		s.memory = memoryOf(ctx)
 	}
@@ -91,7 +96,8 @@ func (c Case) Judge(ctx context.Context, attempt func(Try) Attempt) check.Outcom
 		if a.TooSlow != "" {
 			scale *= 3
 		}
-		a.rung, a.began, a.ended = rung, began, time.Now()
+		a.rung, a.began, a.ended, a.cut = rung, began, time.Now(), ctx.Err() != nil
+		s.prove(ctx, &a)
 		s.made = append(s.made, a)
 	}
 	if ctx.Err() == nil && s.made[0].Timed {
@@ -100,17 +106,41 @@ func (c Case) Judge(ctx context.Context, attempt func(Try) Attempt) check.Outcom
 	return s.outcome()
 }
 
+type witnessKey struct{}
+
+// WithWitness returns a context for one case. After an attempt with a new certain finding, sound is asked whether
+// nothing else, such as an outage, could have caused that. If so, the finding is [check.Failure.Proven].
+func WithWitness(ctx context.Context, sound func() bool) context.Context {
+	return context.WithValue(ctx, witnessKey{}, sound)
+}
+
+func (s *series) prove(ctx context.Context, a *Attempt) {
+	sound, _ := ctx.Value(witnessKey{}).(func() bool)
+	isNew := func(f Finding) bool { return f.Certain && !has(s.proven, f.Key()) }
+	if sound == nil || a.cut || a.Last || !slices.ContainsFunc(a.Findings, isNew) || !sound() {
+		return
+	}
+	a.Findings = slices.Clone(a.Findings)
+	for i, f := range a.Findings {
+		if isNew(f) {
+			a.Findings[i].Proven, s.proven = true, append(s.proven, f.Failure)
+		}
+	}
+}
+
 // Settled reports whether an earlier case of the kind has failed in this way every time. A further one adds nothing to
 // the report, so it is not worth the time that proof takes.
 func (c Case) Settled(ctx context.Context, failure check.Failure) bool {
-	return memoryOf(ctx).isSettled(c, failure.Key())
+	return memoryOf(ctx).isSettled(c, failure.Key(), true)
 }
 
 // series is the attempts at one case.
 type series struct {
 	Case
-	memory *memory
-	made   []Attempt
+	memory  *memory
+	excused func(check.Failure) bool
+	made    []Attempt
+	proven  []check.Failure
 	// upheld means that the doubtful findings of the last attempt are failures.
 	upheld bool
 }
@@ -125,7 +155,7 @@ func (a Attempt) convincing() bool { return a.TooSlow == "" && a.doubts() }
 // next gives the rung of the next attempt, or false if no other could change the verdict.
 func (s *series) next(ctx context.Context) (rung int, more bool) {
 	last, earlier := &s.made[len(s.made)-1], s.made[:len(s.made)-1]
-	higher, doubted := last.rung+1 < len(ladder), slices.ContainsFunc(earlier, Attempt.convincing)
+	doubted := slices.ContainsFunc(earlier, Attempt.convincing)
 	switch {
 	case ctx.Err() != nil:
 		return 0, false
@@ -133,10 +163,11 @@ func (s *series) next(ctx context.Context) (rung int, more bool) {
 		s.upheld = last.TooSlow == ""
 		return 0, false
 	case last.TooSlow != "":
-		return last.rung + 1, higher
+		return last.rung + 1, last.rung+1 < len(ladder)
 	case last.doubts():
 		s.upheld = doubted && (last.rung >= decisive || last.Patient)
-		return last.rung + 1, higher && !s.upheld
+		// A first sighting on the highest rung is tried there again.
+		return min(last.rung+1, len(ladder)-1), !s.upheld
 	case len(earlier) == 0:
 		// A second attempt tells whether a certain finding repeats.
 		return last.rung, len(last.Findings) > 0
@@ -147,6 +178,6 @@ func (s *series) next(ctx context.Context) (rung int, more bool) {
 
 func (s *series) allSettled(a *Attempt) bool {
 	return !slices.ContainsFunc(a.Findings, func(f Finding) bool {
-		return !s.memory.isSettled(s.Case, f.Key()) && !s.memory.isSettled(s.Case, f.EchoOf)
+		return !s.memory.isSettled(s.Case, f.Key(), s.excused(f.Failure)) && !s.memory.isSettled(s.Case, f.EchoOf, true)
 	})
 }

@@ -72,6 +72,8 @@ var _ = DescribeTable("the verdict on a real clock", func(ctx context.Context, p
 	Entry("it has a second chance to come again", []attempt{late, clean, late}, []int{1, 3, 3, 10}, "fails late"),
 	Entry("a long wait need only be in vain twice", []attempt{{Findings: late.Findings, Patient: true}}, []int{1, 3}, "fails late"),
 	Entry("one sighting at a large scale is not enough", []attempt{stalled, stalled, late, clean}, []int{1, 3, 10, 30, 30}, "warns late once"),
+	Entry("a first sighting at the largest scale is tried again", []attempt{stalled, stalled, stalled, late}, []int{1, 3, 10, 30, 30}, "fails late"),
+	Entry("and left open if that stalls", []attempt{stalled, stalled, stalled, late, stalled}, []int{1, 3, 10, 30, 30}, "warns late once", "inconclusive"),
 	Entry("a stalled pass is not yet a pass", []attempt{stalled, lost}, []int{1, 3}, "fails lost once"),
 	Entry("and decides nothing if it always stalls", []attempt{stalled}, []int{1, 3, 10, 30}, "inconclusive"),
 	Entry("a broker that is gone gets no further attempt", []attempt{{Findings: late.Findings, Last: true}}, []int{1}, "fails late"),
@@ -147,6 +149,15 @@ var _ = Describe("the cases of one run", func() {
 		outcome, scales := judge(run, attempts.Case{Kind: "family", Index: 2}, late)
 		Expect(summary(outcome)).To(ConsistOf("fails late"))
 		Expect(scales).To(HaveLen(1))
+	})
+
+	It("do not take an excused failure as proof of one that would fail the run", func() {
+		excusing := attempts.WithExcuses(run, func(check.Failure) bool { return true })
+		judge(excusing, attempts.Case{Kind: "family", Index: 1}, late)
+		_, scales := judge(excusing, attempts.Case{Kind: "family", Index: 2}, late)
+		Expect(scales).To(HaveLen(1))
+		outcome, _ := judge(run, attempts.Case{Kind: "family", Index: 3}, late, clean)
+		Expect(summary(outcome)).To(ConsistOf("warns late once"))
 	})
 
 	It("start with longer times while they are too slow, and go back to short ones", func() {

@@ -22,6 +22,8 @@ type memory struct {
 	mutex sync.Mutex
 	// settled gives the lowest index of a case that failed in each way every time.
 	settled map[topic]int
+	// unexcused is the same for the failures that fail the run.
+	unexcused map[topic]int
 	// warned lists the attempts behind each warning. No two ran at the same time, when one hiccup could have hit both.
 	warned map[topic][]occasion
 	// scales are where each kind's times start.
@@ -42,7 +44,21 @@ type memoryKey struct{}
 
 // Remember returns a context for one run on a real clock. Its cases learn from each other, and watch for stalls.
 func Remember(ctx context.Context) context.Context {
-	return context.WithValue(ctx, memoryKey{}, &memory{settled: map[topic]int{}, warned: map[topic][]occasion{}, scales: map[string]float64{}})
+	return context.WithValue(ctx, memoryKey{}, &memory{settled: map[topic]int{}, unexcused: map[topic]int{}, warned: map[topic][]occasion{}, scales: map[string]float64{}})
+}
+
+type excusesKey struct{}
+
+// WithExcuses returns a context for one case, whose failures do not fail the run if excused says so.
+func WithExcuses(ctx context.Context, excused func(check.Failure) bool) context.Context {
+	return context.WithValue(ctx, excusesKey{}, excused)
+}
+
+func excusesOf(ctx context.Context) func(check.Failure) bool {
+	if excused, ok := ctx.Value(excusesKey{}).(func(check.Failure) bool); ok {
+		return excused
+	}
+	return func(check.Failure) bool { return false }
 }
 
 func memoryOf(ctx context.Context) *memory {
@@ -59,17 +75,27 @@ func (m *memory) with(kind string, f func()) {
 	}
 }
 
-func (m *memory) settle(c Case, key check.Key) {
+func (m *memory) settle(c Case, key check.Key, excused bool) {
 	m.with(c.Kind, func() {
-		if index, known := m.settled[topic{c.Kind, key}]; !known || c.Index < index {
-			m.settled[topic{c.Kind, key}] = c.Index
+		for _, lowest := range []map[topic]int{m.settled, m.table(excused)} {
+			if index, known := lowest[topic{c.Kind, key}]; !known || c.Index < index {
+				lowest[topic{c.Kind, key}] = c.Index
+			}
 		}
 	})
 }
 
-func (m *memory) isSettled(c Case, key check.Key) (settled bool) {
+// table holds what can settle a failure. An excused one proves nothing about one that would fail the run.
+func (m *memory) table(excused bool) map[topic]int {
+	if excused {
+		return m.settled
+	}
+	return m.unexcused
+}
+
+func (m *memory) isSettled(c Case, key check.Key, excused bool) (settled bool) {
 	m.with(c.Kind, func() {
-		index, known := m.settled[topic{c.Kind, key}]
+		index, known := m.table(excused)[topic{c.Kind, key}]
 		settled = known && index < c.Index
 	})
 	return settled

@@ -19,7 +19,7 @@ func (s *series) outcome() check.Outcome {
 		}
 		for _, doubt := range a.Findings {
 			reported := func(key check.Key) bool { return has(outcome.Failures, key) || has(outcome.Warnings, key) }
-			if !doubt.Certain && !reported(doubt.Key()) && !reported(doubt.EchoOf) {
+			if !doubt.Certain && !a.cut && !reported(doubt.Key()) && !reported(doubt.EchoOf) {
 				s.warn(&outcome, a, doubt.Failure)
 			}
 		}
@@ -40,14 +40,20 @@ func (s *series) outcome() check.Outcome {
 
 // failures are the certain findings, each from the first attempt that showed it, and the doubtful ones that were upheld.
 func (s *series) failures() (failures []Finding) {
+	whole := len(s.made)
+	if s.made[whole-1].cut {
+		whole--
+	}
 	for i := range s.made {
 		for _, f := range s.made[i].Findings {
-			if !f.Certain {
+			// A proven sighting is better evidence than any other.
+			if !f.Certain || !f.Proven && has(s.proven, f.Key()) {
 				continue
 			}
-			if f.Once = len(s.made) > 1 && s.sightings(f.Key()) == 1; f.Once {
+			if f.Once = whole > 1 && s.sightings(f.Key()) == 1; f.Once {
 				f.Message += fmt.Sprintf("\nIt did not repeat: attempt %d of %d showed it. No delay could explain it, so that attempt is the evidence.", i+1, len(s.made))
 			}
+			f.cut = s.made[i].cut
 			failures = append(failures, f)
 		}
 	}
@@ -60,7 +66,7 @@ func (s *series) failures() (failures []Finding) {
 	}
 	for _, f := range failures {
 		if s.sightings(f.Key()) > 1 {
-			s.memory.settle(s.Case, f.Key())
+			s.memory.settle(s.Case, f.Key(), s.excused(f.Failure))
 		}
 	}
 	return failures
@@ -84,7 +90,12 @@ func (s *series) warn(outcome *check.Outcome, a *Attempt, doubt check.Failure) {
 		outcome.Warnings = append(outcome.Warnings, doubt)
 		return
 	}
-	doubt.Message += fmt.Sprintf("\nIt did not repeat: %d of %d attempts showed it, and not the one with most time.", s.sightings(doubt.Key()), len(s.made))
+	shown := fmt.Sprintf("%d of %d attempts showed it", s.sightings(doubt.Key()), len(s.made))
+	if s.made[len(s.made)-1].TooSlow != "" {
+		doubt.Message += "\n" + shown + ", and the last was too slow to decide."
+	} else {
+		doubt.Message += "\nIt did not repeat: " + shown + ", and not the last."
+	}
 	if cases := s.memory.recurs(s.Case, doubt.Key(), a); cases >= several {
 		doubt.Message += fmt.Sprintf(" A delay could explain it once, but %d cases have shown it at different times.", cases)
 		outcome.Failures = append(outcome.Failures, doubt)
@@ -97,7 +108,7 @@ func (s *series) warn(outcome *check.Outcome, a *Attempt, doubt check.Failure) {
 // withoutEchoes keeps the first finding of each key, and leaves out those that another stands for.
 func withoutEchoes(findings []Finding) (failures []check.Failure) {
 	for _, f := range findings {
-		if !slices.ContainsFunc(findings, func(other Finding) bool { return other.Key() == f.EchoOf }) {
+		if !slices.ContainsFunc(findings, func(other Finding) bool { return other.Key() == f.EchoOf && (!f.Proven || !other.cut) }) {
 			failures = appendDistinct(failures, f.Failure)
 		}
 	}

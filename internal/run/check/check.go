@@ -6,6 +6,7 @@ package check
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/conform/conform/internal/amqp/feature"
@@ -100,6 +101,11 @@ type Outcome struct {
 	History      *history.History
 }
 
+// Proven returns the failures that stand even if the case was cut short.
+func (o Outcome) Proven() []Failure {
+	return slices.DeleteFunc(slices.Clone(o.Failures), func(f Failure) bool { return !f.Proven })
+}
+
 // Figure is one measurement, such as a rate or a delay.
 type Figure struct{ Name, Value string }
 
@@ -121,6 +127,9 @@ type Failure struct {
 	Event   int
 	// Once means that other attempts at the case did not show it. The message says so too.
 	Once bool
+	// Proven means that no delay explains it, and that the broker was up and free of policies after its attempt. It
+	// stands whatever ends the case later.
+	Proven bool
 	// Reproducer is nil for a failure that only its check can rerun.
 	Reproducer Reproducer
 }

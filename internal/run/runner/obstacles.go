@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/conform/conform/internal/judge/attempts"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/run/result"
 	"github.com/conform/conform/internal/target/survey"
@@ -22,13 +23,19 @@ const (
 	roomPause           = 500 * time.Millisecond
 )
 
-// guarded runs one case on the broker, or on a wrapper in front of it. A case that meets an obstacle is skipped.
-func (b *Broker) guarded(ctx context.Context, env check.Env, run func(context.Context, check.Env) check.Outcome) (check.Outcome, *survey.Guard, *survey.Obstacle) {
+// guarded runs one case on the broker, or on a wrapper in front of it. A case that meets an obstacle is skipped,
+// unless the broker stated the obstacle and the case had failed before. up reports whether there has been no outage.
+func (b *Broker) guarded(ctx context.Context, env check.Env, up func() bool, run func(context.Context, check.Env) check.Outcome) (check.Outcome, *survey.Guard, *survey.Obstacle) {
 	guard, caseCtx := b.Guard(ctx, env.Target)
 	env.Target = guard
-	outcome := run(caseCtx, env)
+	// A look that was cut short would rule out nothing.
+	sound := func() bool { return up() && !guard.Obstructed(context.WithoutCancel(ctx)) }
+	outcome := run(attempts.WithWitness(caseCtx, sound), env)
 	met := guard.End(ctx, ctx.Err() == nil && (len(outcome.Failures) > 0 || outcome.Inconclusive != ""))
 	if met != nil {
+		if proven := outcome.Proven(); len(proven) > 0 && met.Kind != survey.Inferred {
+			return check.Outcome{Failures: proven}, guard, nil
+		}
 		outcome = check.Outcome{Skipped: met.Wording(b.Obstacles())}
 	}
 	return outcome, guard, met
@@ -40,7 +47,7 @@ func RunOne(ctx context.Context, env check.Env, run func(context.Context, check.
 	if !ok {
 		return run(ctx, env)
 	}
-	outcome, _, met := broker.guarded(ctx, env, run)
+	outcome, _, met := broker.guarded(ctx, env, func() bool { return true }, run)
 	if met != nil {
 		outcome.Skipped += "; " + met.Advice
 	}

@@ -45,7 +45,7 @@ type pool struct {
 	cancelSlow context.CancelFunc
 
 	outage *outage.Outage
-	// cut are the attempts that were cancelled, or that an outage may have spoilt. They are not recorded.
+	// cut are the attempts that were cancelled, or that an outage may have spoilt. Only what they had proven is recorded.
 	cut []*attempt
 	// recent are the last ones recorded on a live target: a case can pass and still bring the broker down.
 	recent []*attempt
@@ -152,6 +152,10 @@ func (p *pool) settle(a *attempt, cancelled bool) {
 	}
 	if cancelled {
 		p.cut = append(p.cut, a)
+		if proven := a.outcome.Proven(); len(proven) > 0 {
+			p.record(&attempt{job: a.job, outcome: check.Outcome{Failures: proven}, wall: a.wall})
+			a.recorded = true
+		}
 		return
 	}
 	if a.untidy {
@@ -180,12 +184,19 @@ func (r *run) attempt(ctx context.Context, j job) *attempt {
 		a.trace = r.monitor.Watch()
 		env.Target = a.trace
 	}
+	if r.monitor != nil && r.Known != nil {
+		ctx = attempts.WithExcuses(ctx, func(f check.Failure) bool { return r.judged(j, f).Known })
+	}
 	play := func(ctx context.Context, env check.Env) check.Outcome { return runCase(ctx, j.task.Check, env) }
-	if r.broker == nil {
+	up := func() bool { return a.trace.ControlError() == nil && r.examine(context.WithoutCancel(ctx), a) == nil }
+	switch {
+	case r.monitor == nil:
 		a.outcome = play(ctx, env)
-	} else {
+	case r.broker == nil:
+		a.outcome = play(attempts.WithWitness(ctx, up), env)
+	default:
 		var guard *survey.Guard
-		a.outcome, guard, a.obstacle = r.broker.guarded(ctx, env, play)
+		a.outcome, guard, a.obstacle = r.broker.guarded(ctx, env, up, play)
 		if a.untidy = guard.CleanUpRefused(); a.untidy {
 			a.outcome.Warnings = slices.DeleteFunc(a.outcome.Warnings, func(w check.Failure) bool { return w.Check == attempts.CheckCleansUp })
 		}

@@ -115,13 +115,19 @@ func (r *run) timelineLimit() int {
 	return result.Excerpt
 }
 
-// recordFailure reports whether the failure fails the run. The caller holds the lock.
-func (r *run) recordFailure(j job, failure check.Failure) bool {
+// judged is a failure's label, with what was observed and whether that is excused.
+func (r *run) judged(j job, failure check.Failure) result.Failure {
 	f := labelled(j.index, failure)
 	f.Observed = r.observe(failure)
 	if f.Excuse, f.Known = r.Known.Reason(j.task.ID, f); !f.Known && r.KnownDefects && f.Defect.ID != "" {
 		f.Excuse, f.Known = f.Defect.Summary, true
 	}
+	return f
+}
+
+// recordFailure reports whether the failure fails the run. The caller holds the lock.
+func (r *run) recordFailure(j job, failure check.Failure) bool {
+	f := r.judged(j, failure)
 	if earlier := j.task.failures[f.Check]; !f.Known && (earlier == nil || earlier.Known) {
 		r.Observer.News(NewsOfFailure + j.task.ID + ": " + f.Check)
 	}

@@ -58,6 +58,14 @@ func (g *Guard) explain(ctx context.Context) *Obstacle {
 	return nil
 }
 
+// Obstructed reports whether the case has met an obstacle so far, or a policy could explain a failure of it.
+func (g *Guard) Obstructed(ctx context.Context) bool {
+	g.spareAttempt(ctx)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.met != nil
+}
+
 // CleanUpRefused reports whether the case, once ended, may have left names behind for lack of a connection.
 func (g *Guard) CleanUpRefused() bool { return g.crowded }
 
