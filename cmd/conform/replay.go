@@ -18,7 +18,6 @@ import (
 	"github.com/conform/conform/internal/judge/family"
 	"github.com/conform/conform/internal/refbroker/explain"
 	"github.com/conform/conform/internal/run/check"
-	"github.com/conform/conform/internal/run/runner"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/emit"
 	"github.com/conform/conform/internal/scenario/file"
@@ -163,7 +162,7 @@ func (f *replayFlags) replay(cmd *cobra.Command, path string, s *scenario.Scenar
 	if err != nil {
 		return err
 	}
-	defer runner.Disconnect(p.env)
+	defer disconnect(cmd, p)
 	if s.Level != "" {
 		p.env.Level = s.Level
 		p.env.Features = feature.Available(p.env.Level, 0)
@@ -190,6 +189,6 @@ func (f *replayFlags) planBroker(cmd *cobra.Command, s *scenario.Scenario, writt
 		p.notes = append(p.notes, "the file was written for "+written.Name+"; it is judged by the broker's own version")
 		return p, nil
 	}
-	runner.Disconnect(p.env)
+	disconnect(cmd, p)
 	return f.broker.plan(cmd, profileFlag{profile: written, given: true})
 }

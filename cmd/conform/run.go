@@ -53,7 +53,7 @@ exchanges that it names itself, and deletes them. A pattern is a prefix of ids, 
 			if err != nil {
 				return err
 			}
-			defer runner.Disconnect(p.env)
+			defer disconnect(cmd, p)
 			return flags.execute(cmd, p)
 		},
 	}
@@ -97,5 +97,12 @@ func planRun(cmd *cobra.Command, patterns []string, broker *targetFlags, scope *
 func collectLessOften() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(800)
+	}
+}
+
+// disconnect comes after the report, so what the survey leaves on the broker is said apart from it.
+func disconnect(cmd *cobra.Command, p plan) {
+	if left := runner.Disconnect(p.env); left != "" {
+		cmd.PrintErrln("conform: of what the survey made,", left)
 	}
 }

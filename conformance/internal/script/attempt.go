@@ -81,7 +81,7 @@ func (t *T) cleanUp(a *attempts.Attempt, end ending) {
 			ended = append(ended, conn.Conn)
 		}
 	}
-	left := attempts.CleanUp(t.client, ended...)
+	left := attempts.CleanUp(t.client, end.failure != nil, ended...)
 	// A broker that cannot delete exchanges has a case of its own for that, and would add a warning to most others.
 	a.Warnings = attempts.Leftovers{Queues: left.Queues}.Warnings()
 	a.AllowForOverload(&t.history, end.timedOut, left)

@@ -11,6 +11,7 @@ import (
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/run/check"
+	"github.com/conform/conform/internal/target"
 )
 
 const (
@@ -25,14 +26,22 @@ const CheckCleansUp = "cleans-up"
 // Leftovers are what a clean-up could not delete.
 type Leftovers struct {
 	Queues, Exchanges []string
-	// Unreachable means that the broker took no connection.
-	Unreachable bool
+	// Unreachable means that the broker took no connection, and Refused that it is alive and turned one down.
+	Unreachable, Refused bool
 	// Slowest is the longest that a delete took, of those that succeeded in the end.
 	Slowest time.Duration
 }
 
 // Warnings names the leftovers, if there are any.
 func (l Leftovers) Warnings() []check.Failure {
+	if l.String() == "" {
+		return nil
+	}
+	return []check.Failure{{Check: CheckCleansUp, Message: l.String(), Event: -1}}
+}
+
+// String names the leftovers, and is empty if there are none.
+func (l Leftovers) String() string {
 	var parts []string
 	if len(l.Queues) > 0 {
 		parts = append(parts, fmt.Sprintf("the queues %q", l.Queues))
@@ -41,15 +50,25 @@ func (l Leftovers) Warnings() []check.Failure {
 		parts = append(parts, fmt.Sprintf("the exchanges %q", l.Exchanges))
 	}
 	if len(parts) == 0 {
-		return nil
+		return ""
 	}
-	return []check.Failure{{Check: CheckCleansUp, Message: strings.Join(parts, " and ") + " may be left, since the broker refused to delete them or did not answer", Event: -1}}
+	return strings.Join(parts, " and ") + " may be left, since the broker refused to delete them or did not answer"
+}
+
+// Delete removes names from a broker, whether or not they are still there. It goes on after the run is cancelled.
+func Delete(session target.Session, queues, exchanges []string) Leftovers {
+	session.BeginCleanup()
+	e := newErrand(session)
+	defer e.end()
+	return e.deleteAll(names{queues: queues, exchanges: exchanges})
 }
 
 // CleanUp ends a client's connections, and deletes all that its history shows it may have made on a shared broker. It
 // goes on after the run is cancelled, and adds nothing to the history. Abandoned connections get no goodbye.
-func CleanUp(c *client.Client, abandoned ...*client.Conn) Leftovers {
+// After a case that failed, it does not take the broker's word that a queue is gone.
+func CleanUp(c *client.Client, failed bool, abandoned ...*client.Conn) Leftovers {
 	made := madeIn(c.History, c.Session.Prefix())
+	made.suspect = failed
 	c.Session.BeginCleanup()
 	c.History, c.OnEvent = new(history.History), nil
 	for _, conn := range abandoned {
@@ -75,6 +94,8 @@ type names struct {
 	queues, exchanges []string
 	// underWay means that some declare had no answer at the end, and cutOff that its socket had ended by then.
 	underWay, cutOff bool
+	// suspect means that the queues may be in a bad state.
+	suspect bool
 }
 
 // madeIn goes by the requests and not by their answers, since a broker may create what it claims to refuse.
@@ -146,11 +167,17 @@ func sayGoodbye(c *client.Client, patience time.Duration, conns ...*client.Conn)
 }
 
 func (e *errand) deleteAll(made names) Leftovers {
-	queues := slices.DeleteFunc(slices.Clone(made.queues), func(name string) bool { return e.delete(name, &wire.QueueDelete{Queue: name}) })
+	queues := slices.DeleteFunc(slices.Clone(made.queues), func(name string) bool { return e.deleteQueue(name, made.suspect) })
 	exchanges := slices.DeleteFunc(slices.Clone(made.exchanges), func(name string) bool {
 		return e.delete(name, &wire.ExchangeDelete{Exchange: name})
 	})
-	return Leftovers{queues, exchanges, e.unreachable, e.slowest}
+	return Leftovers{queues, exchanges, e.unreachable, e.refused, e.slowest}
+}
+
+// deleteQueue deletes a suspect queue twice. One that crashes over the first delete confirms it, and is restarted.
+func (e *errand) deleteQueue(name string, suspect bool) bool {
+	request := &wire.QueueDelete{Queue: name}
+	return e.delete(name, request) && (!suspect || e.delete(name, request))
 }
 
 // delete reports whether the name is gone, or will go with a connection that has ended.
@@ -160,7 +187,8 @@ func (e *errand) delete(name string, request wire.Method) bool {
 	const tries, pause, mostTimeouts = 3, 500 * time.Millisecond, 3
 	began := e.client.Now()
 	for try := range tries {
-		if e.unreachable || e.timeouts >= mostTimeouts {
+		// A refusal that has outlasted the tries for one name is not waited out again for the next.
+		if e.unreachable || e.refused && try == 0 || e.timeouts >= mostTimeouts {
 			break
 		}
 		_ = e.client.Sleep(time.Duration(try) * pause)

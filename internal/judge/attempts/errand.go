@@ -24,8 +24,8 @@ type errand struct {
 	open    bool
 	// handshake is how long the latest one took, and slowest the longest that a delete did.
 	handshake, slowest time.Duration
-	// unreachable means that the broker took no connection.
-	unreachable bool
+	// unreachable means that the broker took no connection, and refused that it said so, as one at its limit does.
+	unreachable, refused bool
 	// timeouts counts the requests that it left unanswered, with their fences.
 	timeouts int
 }
@@ -40,15 +40,24 @@ func (e *errand) connect() bool {
 	}
 	began := e.client.Now()
 	conn, err := e.client.Connect("conform", client.Options{}, began+connectPatience)
-	if err != nil && e.client.Now()-began > laboured {
+	if err != nil && !isRefusal(err) && e.client.Now()-began > laboured {
 		// A broker that is gone refuses at once. One that is overloaded may time out by itself.
 		conn, err = e.client.Connect("conform", client.Options{}, e.client.Now()+connectPatience)
 	}
-	e.conn, e.channel, e.open, e.unreachable, e.handshake = conn, 0, false, err != nil, e.client.Now()-began
-	if err != nil {
+	e.conn, e.channel, e.open, e.handshake = conn, 0, false, e.client.Now()-began
+	if e.refused = isRefusal(err); e.refused {
+		_ = conn.Send(0, &wire.ConnectionCloseOk{})
+		conn.Close()
+	}
+	if e.unreachable = err != nil && !e.refused; err != nil {
 		e.conn = nil
 	}
 	return err == nil
+}
+
+func isRefusal(err error) bool {
+	unexpected, ok := errors.AsType[*client.UnexpectedError](err)
+	return ok && unexpected.Got.Method.ID() == wire.IDConnectionClose
 }
 
 // call returns the reply to a request, the close that came in its place, or nil. A round trip follows the request, so
@@ -110,12 +119,12 @@ func (e *errand) end() {
 	}
 }
 
-// Handshake reports whether the broker takes a connection, and how long it takes over that.
+// Handshake reports whether the broker takes a connection or refuses it in words, and how long it takes over that.
 func Handshake(session target.Session) (took time.Duration, alive bool) {
 	e := newErrand(session)
 	defer e.end()
-	alive = e.connect()
-	return e.handshake, alive
+	e.connect()
+	return e.handshake, !e.unreachable
 }
 
 // TouchDisk returns once the broker has made and removed a durable queue with these arguments, and so has got through

@@ -1,47 +1,45 @@
 package outage
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
-	"github.com/conform/conform/internal/amqp/client"
-	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/judge/attempts"
+	"github.com/conform/conform/internal/target"
 )
 
-// Sweep deletes the queues and exchanges that the cases declared under their own prefixes, whether or not they are
-// still there. It goes on after ctx is cancelled.
+// Sweep deletes the queues and exchanges that the cases declared under their own prefixes or had the broker name,
+// whether or not they are still there. It goes on after ctx is cancelled.
 func (m *Monitor) Sweep(ctx context.Context, traces []*Trace) error {
-	var deletes []wire.Method
+	var queues, exchanges []string
 	for _, t := range traces {
-		deletes = append(deletes, t.deletes()...)
+		t.update(func() {
+			for declared := range t.declared {
+				if declared.exchange {
+					exchanges = append(exchanges, declared.name)
+				} else {
+					queues = append(queues, declared.name)
+				}
+			}
+		})
 	}
-	if len(deletes) == 0 {
+	if len(queues)+len(exchanges) == 0 {
 		return nil
 	}
-	// Queues go first: a young broker may never answer exchange.delete, which ends the sweep.
-	slices.SortStableFunc(deletes, func(a, b wire.Method) int { return cmp.Compare(b.ID(), a.ID()) })
-	c, err := m.connect(context.WithoutCancel(ctx))
+	session, err := m.target.Open(context.WithoutCancel(ctx), target.Setup{})
 	if err != nil {
 		return err
 	}
-	defer c.close()
-	open := false
-	for _, request := range deletes {
-		if !open {
-			if err := c.call(1, &wire.ChannelOpen{}); err != nil {
-				return err
-			}
-		}
-		err := c.call(1, request)
-		// Some brokers refuse to delete what is gone, by closing the channel.
-		if open = err == nil; !open {
-			if refusal, ok := errors.AsType[*client.UnexpectedError](err); !ok || refusal.Got.Method.ID() != wire.IDChannelClose {
-				return err
-			}
-			_ = c.conn.Send(1, &wire.ChannelCloseOk{})
-		}
+	defer session.Close()
+	switch left := attempts.Delete(session, queues, exchanges); {
+	case left.Unreachable || left.Refused:
+		return errors.New("it took no connection")
+	case len(left.Queues) > 0:
+		return fmt.Errorf("it did not delete %d of the queues, such as %q", len(left.Queues), slices.Min(left.Queues))
+	case len(left.Exchanges) > 0:
+		return errors.New("it did not delete the exchanges")
 	}
 	return nil
 }

@@ -73,18 +73,6 @@ func (t *Trace) update(change func()) {
 	change()
 }
 
-func (t *Trace) deletes() []wire.Method {
-	var deletes []wire.Method
-	for declared := range t.declared {
-		if declared.exchange {
-			deletes = append(deletes, &wire.ExchangeDelete{Exchange: declared.name})
-		} else {
-			deletes = append(deletes, &wire.QueueDelete{Queue: declared.name})
-		}
-	}
-	return deletes
-}
-
 type session struct {
 	target.Session
 	trace *Trace
@@ -123,7 +111,7 @@ func (s *session) controlled(err error) error {
 }
 
 func (s *session) Dial(receiver target.Receiver) (target.Link, error) {
-	l := &link{trace: s.trace, prefix: s.Prefix(), receiver: receiver}
+	l := &link{trace: s.trace, prefix: s.Prefix(), receiver: receiver, nameless: map[uint16]bool{}, asked: map[string]bool{}}
 	var err error
 	if l.Link, err = s.Session.Dial(l); err != nil {
 		return nil, err
@@ -140,6 +128,11 @@ type link struct {
 	closing  bool
 	// ended is when the broker ended the socket, or the case gave it up without waiting for an answer.
 	ended time.Time
+	// nameless are the channels on which the broker was to name a queue, and asked the names that the case gave.
+	nameless map[uint16]bool
+	asked    map[string]bool
+	incoming wire.Splitter
+	garbled  bool
 }
 
 // String passes on the receiver's name, by which faults pick their links.
@@ -150,7 +143,7 @@ func (l *link) Write(data []byte) {
 	t.update(func() {
 		t.acted = time.Now()
 		for _, r := range requests {
-			l.notice(r.method)
+			l.notice(r)
 			r.at = t.acted
 			if !slices.ContainsFunc(t.unanswered[l], func(other request) bool { return other.shape == r.shape }) && len(t.unanswered[l]) < mostUnanswered {
 				t.unanswered[l] = append(t.unanswered[l], r)
@@ -160,10 +153,11 @@ func (l *link) Write(data []byte) {
 	l.Link.Write(data)
 }
 
-func (l *link) notice(method wire.Method) {
+func (l *link) notice(r request) {
 	var declared name
-	switch m := method.(type) {
+	switch m := r.method.(type) {
 	case *wire.QueueDeclare:
+		l.asked[m.Queue], l.nameless[r.channel] = true, l.nameless[r.channel] || m.Queue == "" && !m.Passive
 		declared = name{name: m.Queue}
 	case *wire.ExchangeDeclare:
 		declared = name{name: m.Exchange, exchange: true}
@@ -175,12 +169,32 @@ func (l *link) notice(method wire.Method) {
 	}
 }
 
+// noticeNames finds the queues that the broker named, which only its answers show.
+func (l *link) noticeNames(data []byte) {
+	if l.garbled {
+		return
+	}
+	for l.incoming.Feed(data); ; {
+		frame, ok, err := l.incoming.Next()
+		if l.garbled = err != nil; l.garbled || !ok {
+			return
+		}
+		if frame.Type == wire.FrameMethod && l.nameless[frame.Channel] {
+			method, _ := wire.ParseMethod(frame.Payload)
+			if named, ok := method.(*wire.QueueDeclareOk); ok && !l.asked[named.Queue] {
+				l.trace.declared[name{name: named.Queue}] = true
+			}
+		}
+	}
+}
+
 func (l *link) Receive(at time.Duration, data []byte) {
 	t := l.trace
 	t.update(func() {
 		for _, r := range t.unanswered[l] {
 			t.monitor.answered.LoadOrStore(r.shape, true)
 		}
+		l.noticeNames(data)
 		t.heard = time.Now()
 		delete(t.unanswered, l)
 	})

@@ -70,11 +70,13 @@ func connectBroker(ctx context.Context, url string, options remote.Options) (*Br
 }
 
 // Disconnect deletes what [Connect] keeps on a real broker, and ends the broker if it was started for the run.
-func Disconnect(env check.Env) {
+// It names what the survey had to leave there, or gives "".
+func Disconnect(env check.Env) (left string) {
 	if broker, ok := env.Target.(*Broker); ok {
-		broker.Close()
+		left = broker.Close()
 		broker.Remote.Close()
 	}
+	return left
 }
 
 // notes say what was found out about the broker.

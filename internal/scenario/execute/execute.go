@@ -258,7 +258,7 @@ func (m *Machine) cleanUp() attempts.Leftovers {
 		_ = m.SetAlarm(false)
 	}
 	m.client.Session = m.Session
-	return attempts.CleanUp(m.client)
+	return attempts.CleanUp(m.client, m.result.Failure != nil)
 }
 
 // Halted reports whether the run has failed or was cancelled.

@@ -230,7 +230,7 @@ func (s *guardedSession) noteReceived(method wire.Method) {
 	case *wire.BasicGetOk:
 		delivered(m.Redelivered)
 	case *wire.ChannelClose, *wire.ConnectionClose:
-		s.meet(s.guard.survey.obstacleIn(refusalIn(method), &s.usage, s.ownTimeouts))
+		s.meet(s.guard.survey.obstacleIn(refusalIn(method), s.Prefix(), &s.usage, s.ownTimeouts))
 	case *wire.ConnectionBlocked:
 		if !s.ownAlarm {
 			s.meet(alarmObstacle(Alarm(m.Reason)))

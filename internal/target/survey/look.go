@@ -10,7 +10,6 @@ import (
 
 	"github.com/conform/conform/internal/amqp/client"
 	"github.com/conform/conform/internal/amqp/topology"
-	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // How far the first look goes, and any later one.
@@ -60,19 +59,31 @@ func (s *Survey) try(ctx context.Context, run experiment, t *topology.QueueType)
 		return nil, firstErr
 	}
 	second, err := once()
+	again, isMishapAgain := errors.AsType[mishap](err)
 	switch {
-	case second != nil && first != nil, err != nil:
-		return second, err
-	case second != nil:
+	case isMishap && isMishapAgain:
+		s.problem(wrong + "; a second try went wrong too")
+	case isMishap && err == nil:
+		s.problem(wrong + "; it did not happen again")
 	case isMishap:
-		// The cases may never see it again, and would pass a broker that has been seen to fail.
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.problems = append(s.problems, "in the survey of the broker, "+string(wrong)+"; it did not happen again")
-	default:
+		s.problem(wrong)
+	case isMishapAgain:
+		s.problem(again)
+	case first != nil && second != nil:
+		return second, nil
+	case err == nil:
 		s.note("once, and not again, %s", first.Effect)
 	}
-	return nil, nil
+	return nil, err
+}
+
+// problem fails the run. Its cases may never see the mishap, and would pass a broker that has been seen to fail.
+func (s *Survey) problem(wrong mishap) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if line := "in the survey of the broker, " + string(wrong); !slices.Contains(s.problems, line) {
+		s.problems = append(s.problems, line)
+	}
 }
 
 type trial struct {
@@ -204,7 +215,7 @@ func (s *Survey) MakeRoom() {
 	defer s.looking.Unlock()
 	for _, t := range topology.QueueTypes {
 		if known := s.covered[t]; known != nil && known.canary != "" {
-			s.remove(&wire.QueueDelete{Queue: known.canary})
+			s.remove([]string{known.canary}, nil)
 			known.canary = ""
 		}
 	}

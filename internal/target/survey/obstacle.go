@@ -115,7 +115,7 @@ func AtLimit(err error) bool { return limitIn(refusalOf(err)) != nil }
 
 // obstacleIn returns nil unless the refusal names a setting that differs from the release's own. A case that has set
 // consumer timeouts may expect their closes.
-func (s *Survey) obstacleIn(r refusal, u *usage, ownTimeouts bool) *Obstacle {
+func (s *Survey) obstacleIn(r refusal, prefix string, u *usage, ownTimeouts bool) *Obstacle {
 	stated := func(advice, format string, args ...any) *Obstacle {
 		return &Obstacle{Kind: Stated, Effect: fmt.Sprintf(format, args...), Advice: advice}
 	}
@@ -127,7 +127,7 @@ func (s *Survey) obstacleIn(r refusal, u *usage, ownTimeouts bool) *Obstacle {
 		n, err := strconv.Atoi(match[1])
 		return n, err == nil
 	}
-	if deniesAccess.MatchString(string(r)) {
+	if deniesAccess.MatchString(string(r)) && !deniesName(r, prefix) && !deniesName(r, s.standIn) {
 		return stated("grant it the names that start with amq.", "the user may not use some names outside the prefix, such as those of server-named queues")
 	}
 	if n, ok := number(messageSize); ok && n != s.info.Profile.BodyMax && u.largest > n {
@@ -143,6 +143,12 @@ func (s *Survey) obstacleIn(r refusal, u *usage, ownTimeouts bool) *Obstacle {
 		return stated("raise it", "the broker has a consumer timeout of %d ms", n)
 	}
 	return limitIn(r)
+}
+
+// deniesName reports whether the refusal is of a name that starts so. The survey has shown that the user may use those
+// under the prefix, so to refuse one is a mistake.
+func deniesName(r refusal, start string) bool {
+	return start != "" && (strings.Contains(string(r), "access to queue '"+start) || strings.Contains(string(r), "access to exchange '"+start))
 }
 
 func alarmObstacle(a Alarm) *Obstacle {

@@ -203,7 +203,7 @@ func (p *probe) count(queue string) (int, error) {
 // close deletes what the probe declared, also after cancellation, and ends the session.
 func (p *probe) close() attempts.Leftovers {
 	defer p.session.Close()
-	return attempts.CleanUp(p.client)
+	return attempts.CleanUp(p.client, false)
 }
 
 // keep takes a queue out of the history, by which the clean-up goes.

@@ -40,6 +40,10 @@ func (s *Survey) findStandIn(p *probe) error {
 	if !s.configurable {
 		return nil
 	}
+	// The right to write is the last of the three to be shown. It is checked before the exchange is looked for.
+	if _, err := p.call(&wire.QueueBind{Queue: p.name("q"), Exchange: p.name("none")}); err != nil && !refusalOf(err).hasCode(wire.NotFound) {
+		return err
+	}
 	_, err := p.declare("letters", queueTypeArgument, topology.Classic.Name, deadLetterExchange, "")
 	if err == nil {
 		_, err = p.call(&wire.ExchangeDeclare{Exchange: roundTripExchange, Type: "direct", Passive: true})

@@ -42,8 +42,8 @@ type Survey struct {
 	mu              sync.Mutex
 	obstacles       []*Obstacle
 	notes, problems []string
-	// postponed are the deletes for which the broker had no connection to spare.
-	postponed []wire.Method
+	// postponed are the names for whose deletion the broker had no connection, and left those that it did not delete.
+	postponed, left attempts.Leftovers
 
 	// looking lets one look for policies run at a time, and guards what they have covered.
 	looking sync.Mutex
@@ -81,7 +81,7 @@ func (s *Survey) fit(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	defer p.close()
+	defer func() { s.postpone(p.close()) }()
 	steps := []func(*probe) error{(*probe).connect, s.findQueueType, s.findStandIn, s.findTuning}
 	if !options.KeepProfile {
 		steps = append(steps, func(p *probe) error { return s.findDeprecated(ctx, p) })
@@ -123,7 +123,7 @@ func (s *Survey) Notes() []string {
 	return slices.Clone(s.notes)
 }
 
-// Problems are the broker's mistakes that the survey saw and no case may see again.
+// Problems are the broker's mistakes that the survey saw, which no case may see again.
 func (s *Survey) Problems() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -138,55 +138,48 @@ func (s *Survey) note(format string, args ...any) {
 	}
 }
 
-// Close deletes what the survey keeps on the broker.
-func (s *Survey) Close() {
+// Close deletes what the survey keeps on the broker. It names all that the survey has had to leave there, or gives "".
+func (s *Survey) Close() (left string) {
 	s.MakeRoom()
 	s.removePostponed()
 	if s.standIn != "" {
-		s.remove(&wire.ExchangeDelete{Exchange: s.standIn})
-	}
-}
-
-func (s *Survey) postpone(left attempts.Leftovers) {
-	if !left.Unreachable {
-		return
+		s.remove(nil, []string{s.standIn})
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, queue := range left.Queues {
-		s.postponed = append(s.postponed, &wire.QueueDelete{Queue: queue})
+	return attempts.Leftovers{
+		Queues: slices.Concat(s.left.Queues, s.postponed.Queues), Exchanges: slices.Concat(s.left.Exchanges, s.postponed.Exchanges),
+	}.String()
+}
+
+// postpone keeps the names that a clean-up left, for another try if it had no connection.
+func (s *Survey) postpone(left attempts.Leftovers) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	kept := &s.left
+	if left.Unreachable || left.Refused {
+		kept = &s.postponed
 	}
-	for _, exchange := range left.Exchanges {
-		s.postponed = append(s.postponed, &wire.ExchangeDelete{Exchange: exchange})
-	}
+	kept.Queues, kept.Exchanges = append(kept.Queues, left.Queues...), append(kept.Exchanges, left.Exchanges...)
 }
 
 func (s *Survey) removePostponed() {
 	s.mu.Lock()
-	requests := s.postponed
-	s.postponed = nil
+	names := s.postponed
+	s.postponed = attempts.Leftovers{}
 	s.mu.Unlock()
-	if len(requests) > 0 {
-		s.remove(requests...)
-	}
+	s.remove(names.Queues, names.Exchanges)
 }
 
-// remove makes the deletes, or postpones them if the broker has no room for another connection.
-func (s *Survey) remove(requests ...wire.Method) {
-	p, err := newProbe(context.Background(), s.broker)
+func (s *Survey) remove(queues, exchanges []string) {
+	if len(queues)+len(exchanges) == 0 {
+		return
+	}
+	session, err := s.broker.Open(context.Background(), target.Setup{})
 	if err != nil {
+		s.postpone(attempts.Leftovers{Queues: queues, Exchanges: exchanges, Unreachable: true})
 		return
 	}
-	defer p.close()
-	if AtLimit(p.connect()) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.postponed = append(s.postponed, requests...)
-		return
-	}
-	for _, request := range requests {
-		if _, err := p.call(request); errors.Is(err, client.ErrTimeout) {
-			return
-		}
-	}
+	defer session.Close()
+	s.postpone(attempts.Delete(session, queues, exchanges))
 }
