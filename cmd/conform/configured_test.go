@@ -125,6 +125,23 @@ var _ = Describe("a configured broker", func() {
 		Expect(done.stderr).To(ContainSubstring("a resource alarm is in force"))
 	})
 
+	It("that is without a confirmed message of the survey, once, does not pass", func(ctx context.Context) {
+		var struck atomic.Bool
+		url := tamperedBroker(func(client io.Writer, data []byte) {
+			const getOk, holdsOne, holdsNone = "\x00\x3c\x00\x47", "waiting\x00\x00\x00\x01", "waiting\x00\x00\x00\x00"
+			if bytes.Contains(data, []byte(holdsOne)) && struck.CompareAndSwap(false, true) {
+				data = bytes.Replace(data, []byte(holdsOne), []byte(holdsNone), 1)
+			} else if bytes.Contains(data, []byte(getOk)) && bytes.Contains(data, []byte("waiting")) {
+				data, _ = wire.AppendMethod(nil, 1, &wire.BasicGetEmpty{})
+			}
+			_, _ = client.Write(data)
+		})
+		run := invokeLine(ctx, "run channel/open connection/open --url %s", url).results()
+		// On a busy machine it goes too late to rule out a message-ttl.
+		Expect(append(run.Problems, run.Notes...)).To(ContainElement(ContainSubstring("a message leaves a plain")))
+		Expect(run.Notes).NotTo(ContainElement(MatchRegexp("by itself within [123]00ms")))
+	})
+
 	It("that loses a message of the survey, once, does not pass", func(ctx context.Context) {
 		const getOk = "\x00\x3c\x00\x47"
 		var struck atomic.Bool

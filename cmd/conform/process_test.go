@@ -49,6 +49,8 @@ func TestChild(t *testing.T) {
 }
 
 var poisons = map[string]string{
+	// The name of a queue that only the survey declares.
+	"waiting": "waiting",
 	// The end of a purge with no-wait.
 	"purge": "-q\x01\xce",
 	// The end of a tune-ok that takes the frame_max and turns heartbeats off.
@@ -122,6 +124,13 @@ var _ = Describe("a broker that conform starts", func() {
 		run := invokeLine(ctx, "run channel/open connection/open --url %s --start-cmd %s", address, shellescape.Quote(brokerCommand(address, "heartbeat"))).
 			expectExit(exitHeld).results()
 		Expect(run.Notes).To(ContainElement(ContainSubstring("goes down on a login with heartbeat 0")))
+	})
+
+	It("does not pass if it dies in the survey alone", func(ctx context.Context) {
+		address := freeAddress()
+		run := invokeLine(ctx, "run channel/open connection/open --url %s --start-cmd %s", address, shellescape.Quote(brokerCommand(address, "waiting"))).
+			expectExit(exitFailed).results()
+		Expect(run.Problems).To(HaveExactElements(ContainSubstring("went down in the survey")))
 	})
 
 	It("is not waited for if the command fails", func(ctx context.Context) {

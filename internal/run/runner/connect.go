@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,8 @@ import (
 type Broker struct {
 	*survey.Survey
 	Remote *remote.Target
+	// diedAfter is the request of the survey after which the broker went down, if it did.
+	diedAfter string
 }
 
 // Connect returns an environment with every feature. Its target is the [Broker] at the URL, or the simulated reference
@@ -47,26 +50,34 @@ func connectBroker(ctx context.Context, url string, options remote.Options) (*Br
 		return nil, err
 	}
 	asked := survey.Options{KeepProfile: options.Profile.Name != ""}
+	diedAfter := ""
+	bringBack := func(lost *survey.Lost) error {
+		if !reached.Down() {
+			return nil
+		}
+		notes := len(reached.Notes())
+		err := reached.ExamineLogin(ctx, lost.Request)
+		// A death that the login explains is noted, and has a case of its own.
+		if len(reached.Notes()) == notes {
+			diedAfter = cmp.Or(lost.Request, "the login")
+		}
+		return err
+	}
 	surveyed, err := survey.Take(ctx, reached, asked)
 	if lost, ok := errors.AsType[*survey.Lost](err); ok {
-		if err = nil; reached.Down() {
-			err = reached.ExamineLogin(ctx, lost.Request)
-		}
-		if err == nil {
+		if err = bringBack(lost); err == nil {
 			surveyed, err = survey.Take(ctx, reached, asked)
 		}
 	}
-	if _, lost := errors.AsType[*survey.Lost](err); lost {
+	if lost, ok := errors.AsType[*survey.Lost](err); ok {
 		// The cases will show what such a broker cannot take, each by a rule of its own.
-		if surveyed, err = survey.None(reached), nil; reached.Down() {
-			err = reached.ExamineLogin(ctx, "the first requests")
-		}
+		surveyed, err = survey.None(reached), bringBack(lost)
 	}
 	if err != nil {
 		reached.Close()
 		return nil, err
 	}
-	return &Broker{surveyed, reached}, nil
+	return &Broker{surveyed, reached, diedAfter}, nil
 }
 
 // Disconnect deletes what [Connect] keeps on a real broker, and ends the broker if it was started for the run.

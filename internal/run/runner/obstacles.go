@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,7 +61,7 @@ func (r *run) lookForPolicies(ctx context.Context) {
 	if alarm, ok := errors.AsType[survey.Alarm](err); ok {
 		r.stop(alarm.Error())
 	} else if lost, ok := errors.AsType[*survey.Lost](err); ok && r.monitor.CheckAfresh(ctx) != nil {
-		r.note("the broker went down in the survey before the first case, after " + lost.Request)
+		r.broker.diedAfter = cmp.Or(lost.Request, "the login")
 		r.revive(ctx)
 	}
 }
@@ -101,12 +102,25 @@ func (r *run) runPostponed(ctx context.Context, deadline time.Time) {
 	}
 }
 
+// describeSurveyDeath fails a run whose broker went down in the survey. If a case brought it down too, that failure
+// speaks for both, since only a case can be listed as known.
+func (r *run) describeSurveyDeath(out *result.Run) {
+	switch line := "the broker went down in the survey before the first case, after " + r.broker.diedAfter; {
+	case r.broker.diedAfter == "":
+	case slices.ContainsFunc(r.tasks, func(t *task) bool { return t.outages > 0 }):
+		out.Notes = append(out.Notes, line)
+	default:
+		out.Problems = append(out.Problems, line)
+	}
+}
+
 // describeObstacles says once what each setting of the broker did to the run.
 func (r *run) describeObstacles(out *result.Run) {
 	if r.broker == nil {
 		return
 	}
 	out.Notes, out.Problems = append(r.broker.notes(), out.Notes...), r.broker.Problems()
+	r.describeSurveyDeath(out)
 	policies := r.broker.Obstacles()
 	counts, obstacles := map[string]int{}, map[string]*survey.Obstacle{}
 	for _, t := range r.tasks {

@@ -71,6 +71,8 @@ func (s *Survey) try(ctx context.Context, run experiment, t *topology.QueueType)
 		s.problem(again)
 	case first != nil && second != nil:
 		return second, nil
+	case err == nil && first.certainLoss:
+		s.problem(mishap("once, and not again, " + first.Effect))
 	case err == nil:
 		s.note("once, and not again, %s", first.Effect)
 	}

@@ -24,6 +24,8 @@ type Obstacle struct {
 	touches func(*usage) bool
 	// overshadows means that the other policies of the queue type cannot be told, and hardly matter.
 	overshadows bool
+	// certainLoss means that a confirmed message went so soon that a policy would take the next one too.
+	certainLoss bool
 }
 
 // Kind says how sure an obstacle is, and so what becomes of the run.

@@ -21,7 +21,9 @@ func (s *Survey) watching(span time.Duration) experiment {
 		idle, queue := p.queue(t, "idle"), p.queue(t, "waiting")
 		p.must(&wire.ExchangeDeclare{Exchange: p.name("x"), Type: "direct"})
 		sent := p.client.Now()
-		p.confirmed(queue, 0, 1, 1)
+		acked := p.confirmed(queue, 0, 1, 1)
+		// By then the message has surely waited for the whole span.
+		end := p.client.Now() + span
 		for stayed, lasted := time.Duration(0), time.Duration(0); p.err == nil; {
 			asked := p.client.Now()
 			// Unlike a declare, a bind is no use of the queue.
@@ -33,15 +35,22 @@ func (s *Survey) watching(span time.Duration) experiment {
 			}
 			count, err := p.count(queue)
 			if err == nil && count == 0 {
-				return vanishing(t, stayed, p.client.Now()-sent), nil
+				gone := p.client.Now() - sent
+				found := vanishing(t, stayed, gone)
+				if len(acked) > 0 && gone < span {
+					// The count alone may lag.
+					got, err := p.get(queue, true, firstWatch)
+					found.certainLoss = err == nil && got.Content == nil
+				}
+				return found, nil
 			}
-			if stayed, lasted = max(asked-sent-s.info.RoundTrip, 0)*9/10, (asked-sent)*9/10; err != nil || asked-sent >= span {
+			if stayed, lasted = max(asked-sent-s.info.RoundTrip, 0)*9/10, (asked-sent)*9/10; err != nil || asked >= end {
 				if err == nil && s.configurable {
 					s.plant(p, t, queue)
 				}
 				return nil, err
 			}
-			p.err = p.sleep(min(max(firstWatch/4, (asked-sent)/8), sent+span-asked))
+			p.err = p.sleep(min(max(firstWatch/4, (asked-sent)/8), end-asked))
 		}
 		return nil, p.err
 	}
