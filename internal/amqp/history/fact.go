@@ -103,6 +103,7 @@ func (s Settlement) Returns() bool { return s >= GivenBack }
 type QueueState struct {
 	// ID is equal for the same queue, and means nothing else. So are the IDs of channels and consumers.
 	ID   any
+	Name string
 	Type *topology.QueueType
 	// These are from its arguments and policies.
 	Limited, DeclaresPriorities, DeadLetters, LimitsDeliveries, SingleActive bool

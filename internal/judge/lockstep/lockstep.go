@@ -155,7 +155,7 @@ func (c *comparison) learn(beat execute.Beat) *yield {
 	reference, y := c.reference, &yield{beat: beat}
 	from := len(reference.History().Events)
 	reference.Forget()
-	c.races.found = ""
+	c.races.found, c.races.forsaken = "", nil
 	reference.Perform(beat)
 	reference.Fence()
 	y.commands, y.race = slices.Clone(reference.Seen()), c.races.found

@@ -17,6 +17,8 @@ type races struct {
 	rules *profile.Quorum
 	// found is the first race since it was last cleared.
 	found string
+	// forsaken names the quorum queues with a single active consumer that have lost a channel since it was last cleared.
+	forsaken []string
 
 	queues       map[any]*queueWatch
 	round, burst uint64
@@ -148,6 +150,9 @@ func (r racing) ofSettling() string {
 	abandoned := r.Settlement == history.Abandoned
 	switch r.Kind {
 	case history.Forsaken:
+		if r.isQuorum() && r.Queue.SingleActive {
+			r.forsaken = append(r.forsaken, r.Queue.Name)
+		}
 		return r.release(false)
 	case history.Settled:
 		switch {

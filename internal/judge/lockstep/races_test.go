@@ -94,3 +94,18 @@ var _ = DescribeTable("a comparison ends", func(setUp, harmless, racing, reason 
 - qos: {prefetch: 1, global: true}
 - commit`, "in either order"),
 )
+
+var _ = DescribeTable("counts prove nothing of a queue that may not have heard of its standby's end", func(queueType, ending string, blurred int) {
+	result := compare(testkit.SeemsReal(testkit.Reference), testkit.Parse(`steps:
+- declare-queue: {queue: q, args: {x-queue-type: `+queueType+`, x-single-active-consumer: true}}
+- consume: {queue: q, consumer: active}
+- {consume: {queue: q, consumer: standby}, channel: 3}
+- publish: {key: q}
+- {`+ending+`, channel: 3}`), 1)
+	Expect(result.Rests.Before).NotTo(BeEmpty())
+	Expect(result.Rests.Except).To(HaveLen(blurred))
+},
+	Entry("when a quorum queue's standby ends with its channel", "quorum", "close-channel: {}", 1),
+	Entry("but not when it is cancelled", "quorum", "cancel: {consumer: standby}", 0),
+	Entry("nor on a classic queue, which hears before close-ok", "classic", "close-channel: {}", 0),
+)

@@ -30,6 +30,13 @@ func (c *comparison) rested(y *yield) {
 			}
 		}
 	}
+	// A quorum queue hears of a channel's end only after close-ok, and no count shows that while another consumer is
+	// active. Until then it may turn to the channel's standby, whose deliveries count though nobody sees them.
+	for _, name := range c.races.forsaken {
+		if queue := c.reference.Plain(name); c.depths[queue].Consumers > 0 {
+			c.blur(rests, queue)
+		}
+	}
 	// What enters and leaves in one beat changes no count, so the target may not have got that far.
 	for _, queue := range grew {
 		if slices.Contains(shrank, queue) {

@@ -58,7 +58,7 @@ func (b *Broker) noteFact(kind history.FactKind, q *queue, a about) {
 func (q *queue) noted() history.QueueState {
 	settings := &q.settings
 	state := history.QueueState{
-		ID: q, Type: q.queueType, Limited: settings.Limited(), DeclaresPriorities: settings.MaxPriority > 0,
+		ID: q, Name: q.name, Type: q.queueType, Limited: settings.Limited(), DeclaresPriorities: settings.MaxPriority > 0,
 		DeadLetters: settings.DeadLetters.HasExchange, LimitsDeliveries: settings.DeliveryLimit != argument.NoLimit, SingleActive: settings.SingleActive,
 		Ready: q.ready.Len(), Unacked: q.unacked, Consumers: q.consumers.Len(), Counted: q.kind.consumerCount(),
 		HadConsumers: q.hadConsumers, Deleted: q.deleted, TimerDue: q.expiry.Due() <= q.broker.now(),
