@@ -43,6 +43,8 @@ type Comparison struct {
 	// crowdedOut gives, for each message that was dead-lettered for length along with others, the type of its queue.
 	// twins is the same for messages that were there twice.
 	crowdedOut, twins map[string]*topology.QueueType
+	// together holds each two messages that a quorum queue dropped for one arrival, the older first.
+	together map[[2]string]bool
 	// types holds the type of each queue so far, and retyped the earlier type of each name that has had both.
 	types, retyped map[string]*topology.QueueType
 	last           Step
@@ -51,7 +53,7 @@ type Comparison struct {
 // NewComparison starts to follow a comparison of this broker.
 func NewComparison(b Broker) *Comparison {
 	type types = map[string]*topology.QueueType
-	return &Comparison{Broker: b, crowdedOut: types{}, twins: types{}, types: types{}, retyped: types{}}
+	return &Comparison{Broker: b, crowdedOut: types{}, twins: types{}, together: map[[2]string]bool{}, types: types{}, retyped: types{}}
 }
 
 // Follow takes in the next step.
@@ -74,6 +76,11 @@ func (c *Comparison) Follow(step Step) {
 				c.twins[note.Label] = kind
 			} else if len(run) > 0 {
 				c.crowdedOut[run[len(run)-1]], c.crowdedOut[note.Label] = kind, kind
+			}
+			if c.types[note.Queue] == topology.Quorum {
+				for _, older := range run {
+					c.together[[2]string{older, note.Label}] = true
+				}
 			}
 			runs[note.Queue] = append(run, note.Label)
 		}
@@ -100,7 +107,11 @@ func (c *Comparison) afterOverflow(d Difference) suspicion {
 	if kind == nil || d.Altered == "" && d.Swapped == nil {
 		return suspicion{}
 	}
-	return suspicion{when(kind == topology.Quorum, ReversedDeadLetters), "overflow/" + kind.Name + "/dead-letter-order"}
+	reversed := c.twins[d.Altered] == topology.Quorum
+	if m := d.Swapped; len(m) == 2 {
+		reversed = c.together[[2]string{m[0], m[1]}] || c.together[[2]string{m[1], m[0]}]
+	}
+	return suspicion{when(reversed, ReversedDeadLetters), "overflow/" + kind.Name + "/dead-letter-order"}
 }
 
 func (c *Comparison) afterRetyping(d Difference) suspicion {

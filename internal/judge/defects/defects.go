@@ -25,6 +25,8 @@ type Defect struct {
 	Since, FixedIn profile.Release
 	// Trigger says how to meet it, Right what should follow, Seen what does, and Why what makes that a defect.
 	Trigger, Right, Seen, Why string
+	// Loses means that it loses messages, whatever its symptom.
+	Loses bool
 	// Reproducers are the failures of fixed cases that show it, as ID:CHECK.
 	Reproducers []string
 	// Symptoms are globs of the checks that it can break in a scenario, once it is triggered.
@@ -79,7 +81,7 @@ func (b Broker) label(name string, suspicions ...suspicion) (l Label) {
 // owning names the defect as the broker's, if the broker has it.
 func (b Broker) owning(d *Defect) check.Defect {
 	if release, isRabbitMQ := profile.ReleaseOf(b.Product, b.Version); isRabbitMQ && d.In(release) {
-		return check.Defect{ID: d.ID, Release: "RabbitMQ " + release.String(), Summary: d.Summary}
+		return check.Defect{ID: d.ID, Release: "RabbitMQ " + release.String(), Summary: d.Summary, Loses: d.Loses}
 	}
 	return check.Defect{}
 }

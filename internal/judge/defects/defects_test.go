@@ -13,7 +13,9 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/judge/defects"
 	"github.com/conform/conform/internal/judge/family"
@@ -213,4 +215,20 @@ var _ = Describe("the generators", func() {
 		Expect(drawn(profile.V(4, 3, 5), refuses(false), "x-delayed-retry-type", "x-max-length-bytes")).To(BeZero())
 		Expect(drawn(profile.V(4, 3, 5), refuses(true), "x-delayed-retry-type", "x-max-length")).NotTo(BeZero())
 	})
+})
+
+var _ = It("explains no swap of a dead letter with one that was dropped for another arrival", func() {
+	c := defects.NewComparison(defects.Broker{Product: "RabbitMQ", Version: "4.1.3"})
+	for _, labels := range [][]string{{"m1", "m2"}, {"m3", "m4"}} {
+		step := defects.Step{Step: &scenario.Step{}, Queues: []defects.Queue{{Name: "q", Type: topology.Quorum}}}
+		for _, label := range labels {
+			step.Notes = append(step.Notes, history.Note{Kind: history.DeadLettered, Queue: "q", Reason: "maxlen", Label: label})
+		}
+		c.Follow(step)
+	}
+	explaining := func(swapped ...string) string {
+		return c.Label(defects.Difference{Check: "get/classic/wrong-message", Swapped: swapped}).Defect.ID
+	}
+	Expect(explaining("m1", "m2")).To(Equal("reversed-dead-letters"))
+	Expect(explaining("m2", "m3")).To(BeEmpty())
 })

@@ -38,7 +38,7 @@ type History struct {
 
 // Label explains a violation.
 func (h *History) Label(v Violation) Label {
-	suspicions := h.atClose(v)
+	suspicions := append(h.atClose(v), h.atPublish(v))
 	if v.Queue != nil {
 		suspicions = append(suspicions, h.afterLostSettlement(v), h.afterOverflow(v), h.afterExpiryAtGet(v), h.afterRefusedCommit(v), h.afterHandover(v))
 		suspicions = append(suspicions, h.atDeletion(v))
@@ -94,6 +94,24 @@ func (h *History) atDeletion(v Violation) suspicion {
 		slices.ContainsFunc(closure.Waiting, func(request *requests.Request) bool {
 			return request.Method.ID() == wire.IDQueueBind && request.Queue == v.Queue.Name && request.From.Before(deleted.By)
 		}), BindMeetsDeletion)}
+}
+
+// atPublish is for a connection that closed over a publish, for lack of a queue whose end may have overtaken that.
+func (h *History) atPublish(v Violation) suspicion {
+	closure := h.closureAt(v.Event)
+	if closure == nil || closure.Code != wire.ResourceError || closure.Method != wire.IDBasicPublish || len(closure.Suspects) == 0 {
+		return suspicion{}
+	}
+	closing, is := h.Log.Events[v.Event].Method.(*wire.ConnectionClose)
+	if !is || !strings.Contains(closing.ReplyText, "not_found") {
+		return suspicion{}
+	}
+	isCut := strings.HasSuffix(closing.ReplyText, "...")
+	return suspicion{defect: when(slices.ContainsFunc(h.Book.Queues, func(queue *accounts.Queue) bool {
+		// A busy broker may take any time over an expiry.
+		unfinished := closure.Suspects[0].From.Before(queue.Deleted.By) || queue.Expires != routing.None
+		return (isCut || strings.Contains(closing.ReplyText, `"`+queue.Name+`"`)) && queue.Deleted.From.Before(h.momentOf(v.Event)) && unfinished
+	}), PublishMeetsDeletion)}
 }
 
 // afterLostSettlement is for a queue to which a message came back because its channel's end overtook its settlement,
@@ -161,14 +179,34 @@ func (h *History) feeds(from, to *routing.Queue) bool {
 	})
 }
 
-// droppedBy returns the quorum queue whose length limit dead-lettered a copy on its way here, or nil.
-func droppedBy(letter *accounts.Copy) *routing.Queue {
+// drops returns the copies that a quorum queue's length limit dead-lettered on a letter's way here.
+func drops(letter *accounts.Copy) (dropped []*accounts.Copy) {
 	for cp := letter; cp.Parent != nil; cp = cp.Parent {
 		if cp.Origin == accounts.Overflowed && cp.Parent.Queue.Type == topology.Quorum {
-			return cp.Parent.Queue.Queue
+			dropped = append(dropped, cp.Parent)
 		}
 	}
-	return nil
+	return dropped
+}
+
+// droppedInCompany reports whether a quorum queue may have dropped a letter together with another of the letter's queue.
+func (h *History) droppedInCompany(letter *accounts.Copy) bool {
+	for _, a := range drops(letter) {
+		// Against a limit in messages, one publish pushes out one. Only returns can push out more.
+		if a.Queue.MaxBytes == routing.None && !slices.ContainsFunc(a.Queue.Stays, func(s *accounts.Stay) bool { return s.After != nil || s.Unseen > 0 }) {
+			continue
+		}
+		meets := func(b *accounts.Copy) bool {
+			return b != a && b.Queue == a.Queue &&
+				a.Exits[accounts.Overflowed].NotAfter(b.Final.Out.By) && b.Exits[accounts.Overflowed].NotAfter(a.Final.Out.By)
+		}
+		if slices.ContainsFunc(h.Book.Copies, func(other *accounts.Copy) bool {
+			return other.Queue == letter.Queue && other.Exists != bound.No && slices.ContainsFunc(drops(other), meets)
+		}) {
+			return true
+		}
+	}
+	return false
 }
 
 // afterOverflow is for dead letters out of place, and for a length limit that pushed out the wrong one of them. Later
@@ -177,18 +215,18 @@ func (h *History) afterOverflow(v Violation) suspicion {
 	const former = "dead-letters-keep-their-order/quorum"
 	sent := map[*routing.Queue]int{}
 	for _, cp := range h.Book.Copies {
-		source := droppedBy(cp)
-		switch {
-		case source == nil:
+		switch dropped := drops(cp); {
+		case dropped == nil:
 		case v.Rule == "dead-letters-keep-their-order":
 			for stay := cp.First; stay != nil && stay.Until != nil; stay = stay.Next {
 				if stay.Until.At.Event == v.Event {
-					return suspicion{ReversedDeadLetters, former}
+					return suspicion{when(h.droppedInCompany(cp), ReversedDeadLetters), former}
 				}
 			}
 		case v.Rule != "length-limit-holds" && v.Rule != "drops-only-the-head-when-full":
 			return suspicion{}
-		case cp.Queue.Queue == v.Queue && cp.Exists != bound.No && source.MaxBytes != routing.None:
+		case cp.Queue.Queue == v.Queue && cp.Exists != bound.No && dropped[0].Queue.MaxBytes != routing.None:
+			source := dropped[0].Queue.Queue
 			if sent[source]++; sent[source] > 1 {
 				return suspicion{ReversedDeadLetters, former}
 			}

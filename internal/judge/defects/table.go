@@ -5,7 +5,7 @@ import "github.com/conform/conform/internal/amqp/profile"
 // All is the table. The reference broker has none of these defects: it does what Right says.
 var All = []*Defect{
 	RefusedCommit, StaleAck, AcksBeforeClose, RememberedQuorumQueue, OutrankedConsumer, DelayedOverflow, BindMeetsDeletion,
-	StrandedBacklog, ReversedDeadLetters, ReversedExpiry, LongErrorText, WideErrorText,
+	PublishMeetsDeletion, StrandedBacklog, ReversedDeadLetters, ReversedExpiry, LongErrorText, WideErrorText,
 	commitIntoDeleted, notANumber, namelessOfUnknownType, strangeReplyAddress, lateExpiry,
 }
 
@@ -20,6 +20,7 @@ var (
 		Trigger: "A quorum queue has x-max-length 1 and x-overflow reject-publish. Publish and commit six times.",
 		Right:   "A commit fails with 406, as on a classic queue.", Seen: "Six commits succeed, and the queue has two messages.",
 		Why:         "commit-ok means that the broker has taken responsibility for the messages",
+		Loses:       true,
 		Reproducers: []string{"tx/refused-publish-fails-commit/quorum:queue.declare-ok"},
 		// Every rule that counts on the message being in the queue.
 		Symptoms: []string{
@@ -34,6 +35,7 @@ var (
 		Trigger: "Declare q, publish and get. Delete q. Declare q, publish and get again. Ack the first tag, and close the channel.",
 		Right:   "The queue holds the second message, as a quorum queue does.", Seen: "The queue is empty.",
 		Why:         "a message that nobody acknowledged is lost",
+		Loses:       true,
 		Reproducers: []string{"queue/delete/old-ack-spares-successor:message"},
 	}
 	AcksBeforeClose = &Defect{
@@ -84,6 +86,15 @@ var (
 		Right:   "The last bind closes the channel with 404.", Seen: "Now and then the connection closes with 541.",
 		Why:      "a missing queue is a channel error",
 		Symptoms: []string{"valid-requests-succeed/queue.bind*", "refusals-have-the-right-code/queue.bind*"},
+	}
+	// PublishMeetsDeletion has no fixed case, since the queue has to go between two look-ups of one publish.
+	PublishMeetsDeletion = &Defect{
+		ID: "publish-meets-deletion", Summary: "A channel's first publish to a queue that is just being deleted ends the whole connection.",
+		Since:   profile.V(4, 2, 0),
+		Trigger: "Publish to a queue at the moment at which it expires or is deleted, on a channel that has not used it yet.",
+		Right:   "The message is dropped or returned, like any that has no queue.", Seen: "Now and then the connection closes with 506.",
+		Why:      "a publish needs no queue, and no resource has run out",
+		Symptoms: []string{"valid-requests-succeed/basic.publish*", "refusals-have-the-right-code/basic.publish*"},
 	}
 	StrandedBacklog = &Defect{
 		ID: "stranded-backlog", Summary: "A standby that becomes the single active consumer of a classic queue is not given the backlog.",

@@ -92,6 +92,32 @@ func bindCrashes(deleted bool) func(*story) {
 	}
 }
 
+// publishFails has the broker miss q for a publish, while another connection deletes a queue.
+func publishFails(deleted string) func(*story) {
+	return func(s *story) {
+		s.declare("q")
+		s.declare("other")
+		other := s.connect()
+		s.hurried = true
+		s.publish(m1)
+		other.call(&wire.QueueDelete{Queue: deleted}, &wire.QueueDeleteOk{})
+		s.note(history.Received, s.conn, wire.Command{Method: &wire.ConnectionClose{
+			ReplyCode: wire.ResourceError, ReplyText: `failed to deliver message: {not_found,{resource,<<"/">>,queue,<<"q">>}}`, ClassID: 60, MethodID: 40,
+		}})
+	}
+}
+
+// reverses has a quorum queue with a limit drop two messages for those that follow, and bury them in reverse.
+func reverses(limit string, most int, following ...message) func(*story) {
+	return func(s *story) {
+		s.declare("dead")
+		s.quorum(buryIn("dead", limit, most)...)
+		s.publish(m1, m2)
+		s.publish(following...)
+		s.drain("dead", m2.died("q", "maxlen", "dead"), m1.died("q", "maxlen", "dead"))
+	}
+}
+
 func crashesOver(name string) func(*story) {
 	return func(s *story) {
 		s.send(&wire.BasicGet{Queue: name})
@@ -100,9 +126,10 @@ func crashesOver(name string) func(*story) {
 }
 
 const (
-	lostAck = "nothing-is-doubled/settled-before-close/quorum"
-	refused = ", refused-commit, committed-is-kept/quorum"
-	renamed = ", , committed-is-kept/quorum"
+	reversal = "dead-letters-keep-their-order/quorum"
+	lostAck  = "nothing-is-doubled/settled-before-close/quorum"
+	refused  = ", refused-commit, committed-is-kept/quorum"
+	renamed  = ", , committed-is-kept/quorum"
 )
 
 var _ = DescribeTable("a known defect explains", func(version string, tell func(*story), want ...string) {
@@ -136,11 +163,17 @@ var _ = DescribeTable("a known defect explains", func(version string, tell func(
 
 	Entry("a wrong drop after reversed dead letters", "4.1.3", func(s *story) { told("the reversal shows in what the next queue drops")(s) },
 		"drops-only-the-head-when-full, reversed-dead-letters, dead-letters-keep-their-order/quorum"),
+	Entry("a reversal of what was dropped together", "4.1.3", reverses("x-max-length-bytes", 5, named("large")),
+		reversal+", reversed-dead-letters, "),
+	Entry("no reversal of what was dropped one by one", "4.1.3", reverses("x-max-length", 2, m3, named("m4")), reversal+", , "),
 	Entry("no reversal by a classic queue", "4.1.3", func(s *story) { told("one large publish drops two messages in reverse")(s) },
 		"dead-letters-keep-their-order, , "),
 
 	Entry("a crash over a bind that a delete overtakes", "4.3.5", bindCrashes(true), "valid-requests-succeed/queue.bind, bind-meets-deletion, "),
 	Entry("no crash over a bind of a queue that stays", "4.3.5", bindCrashes(false), "valid-requests-succeed/queue.bind, , "),
+
+	Entry("a close over a publish that a delete overtakes", "4.2.5", publishFails("q"), "valid-requests-succeed/basic.publish, publish-meets-deletion, "),
+	Entry("no close over a publish to a queue that stays", "4.2.5", publishFails("other"), "valid-requests-succeed/basic.publish, , "),
 
 	Entry("a crash over a long name", "4.2.5", crashesOver(strings.Repeat("é", 120)),
 		"valid-requests-succeed/basic.get, long-error-text, error-text/multi-byte/connection-close-541"),

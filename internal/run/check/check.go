@@ -135,7 +135,11 @@ type Failure struct {
 }
 
 // Defect labels a failure as a known defect of one release of a broker.
-type Defect struct{ ID, Release, Summary string }
+type Defect struct {
+	ID, Release, Summary string
+	// Loses means that it loses messages, though the failure may show less.
+	Loses bool
+}
 
 // Key tells failures apart. One rule may be broken twice in a case, by a known defect and by something else.
 type Key struct{ Check, Defect, FormerCheck string }

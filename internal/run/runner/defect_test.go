@@ -10,6 +10,7 @@ import (
 	"github.com/conform/conform/internal/run/known"
 	"github.com/conform/conform/internal/run/result"
 	"github.com/conform/conform/internal/run/runner"
+	"github.com/conform/conform/internal/testkit"
 )
 
 var _ = Describe("a rule that a known defect breaks", func() {
@@ -49,3 +50,15 @@ var _ = Describe("a rule that a known defect breaks", func() {
 		Expect(runner.Run(ctx, runner.Config{Cases: 2}, []check.Check{family}).Results[0].Status).To(Equal(result.Failed))
 	})
 })
+
+var _ = DescribeTable("a wrong count that a known defect explains", func(ctx context.Context, loses bool, want result.Severity) {
+	failure := check.Failure{Check: "count-matches-contents", Defect: check.Defect{ID: "short", Loses: loses}}
+	short := check.Check{ID: "tx/count", Run: func(context.Context, check.Env) check.Outcome {
+		return check.Outcome{Failures: []check.Failure{failure}}
+	}}
+	run := runner.Run(ctx, runner.Config{Cases: 1, Env: testkit.Env(testkit.Reference)}, []check.Check{short})
+	Expect(run.Results[0].Failures).To(HaveExactElements(HaveField("Observed.Severity", want)))
+},
+	Entry("is a loss if the defect loses messages", true, result.Loss),
+	Entry("is a detail otherwise", false, result.Detail),
+)

@@ -146,7 +146,11 @@ func (r *run) observe(failure check.Failure) result.Observation {
 	if r.Env.Target == nil {
 		return causes.ObserveClient(texts)
 	}
-	return causes.Observe(texts, failure.History, failure.Event)
+	observed := causes.Observe(texts, failure.History, failure.Event)
+	if failure.Defect.Loses {
+		observed.Severity = result.Loss
+	}
+	return observed
 }
 
 func (f *finding) addVariant(o result.Observation) {
@@ -158,7 +162,8 @@ func (f *finding) addVariant(o result.Observation) {
 
 // labelled is as much of a failure as decides whether it is excused, and whether it is the one to show.
 func labelled(index int, failure check.Failure) result.Failure {
-	return result.Failure{Check: failure.Check, FormerCheck: failure.FormerCheck, Defect: result.Defect(failure.Defect), Case: index}
+	defect := result.Defect{ID: failure.Defect.ID, Release: failure.Defect.Release, Summary: failure.Defect.Summary}
+	return result.Failure{Check: failure.Check, FormerCheck: failure.FormerCheck, Defect: defect, Case: index}
 }
 
 func (r *run) find(findings map[string]*finding, label result.Failure, failure check.Failure) {
