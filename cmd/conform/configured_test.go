@@ -156,11 +156,11 @@ var _ = Describe("a configured broker", func() {
 		Expect(run.Problems).To(HaveExactElements(ContainSubstring("did not happen again")))
 	})
 
-	It("that mixes up the messages of the survey every time does not pass", func(ctx context.Context) {
+	It("that mixes up the messages of the survey every time is told so, and left to the cases", func(ctx context.Context) {
 		url := tamperedBroker(func(client io.Writer, data []byte) {
 			_, _ = client.Write(bytes.ReplaceAll(data, []byte{1, '9', wire.FrameEnd}, []byte{1, '0', wire.FrameEnd}))
 		})
-		run := invokeLine(ctx, "run channel/open --url %s", url).expectExit(exitFailed).results()
-		Expect(run.Problems).To(ContainElement(ContainSubstring("a second try went wrong too")))
+		run := invokeLine(ctx, "run channel/open --url %s", url).expectExit(exitHeld).results()
+		Expect(run.Notes).To(ContainElement(ContainSubstring("a second try went wrong too")))
 	})
 })

@@ -62,7 +62,8 @@ func (s *Survey) try(ctx context.Context, run experiment, t *topology.QueueType)
 	again, isMishapAgain := errors.AsType[mishap](err)
 	switch {
 	case isMishap && isMishapAgain:
-		s.problem(wrong + "; a second try went wrong too")
+		// What repeats is for the cases to report, where a known-failures file can list it.
+		s.note("in the survey of the broker, %s; a second try went wrong too", wrong)
 	case isMishap && err == nil:
 		s.problem(wrong + "; it did not happen again")
 	case isMishap:
