@@ -181,7 +181,7 @@ func (m *Monitor) probe(ctx context.Context, depth int) (*connection, int, error
 		return nil, 0, err
 	}
 	for done, request := range probeRequests(conn.session.Prefix())[:depth] {
-		if err := conn.call(1, request); err != nil {
+		if err := conn.call(request); err != nil {
 			conn.session.Close()
 			return nil, done, err
 		}
@@ -266,7 +266,8 @@ func (m *Monitor) connect(ctx context.Context) (*connection, error) {
 }
 
 // call makes a request whose reply is the next method of its class.
-func (c *connection) call(channel uint16, request wire.Method) error {
+func (c *connection) call(request wire.Method) error {
+	const channel = 1
 	if err := c.conn.Send(channel, request); err != nil {
 		return err
 	}
@@ -286,8 +287,8 @@ func (c *connection) ask(depth int) {
 	if c == nil {
 		return
 	}
-	if requests := probeRequests(c.session.Prefix()); depth == len(requests) && c.call(1, requests[1]) == nil {
-		_ = c.call(1, requests[2])
+	if requests := probeRequests(c.session.Prefix()); depth == len(requests) && c.call(requests[1]) == nil {
+		_ = c.call(requests[2])
 	}
 }
 
