@@ -71,7 +71,7 @@ func New(config Config) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Broker{s, defined.Warnings}, nil
+	return &Broker{s, defined.WarningsFor(chosen)}, nil
 }
 
 // Warnings names whatever in [Config.Definitions] the broker does not honour.

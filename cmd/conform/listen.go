@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/refbroker/definitions"
 )
@@ -49,7 +50,11 @@ func addDefinitionsFlag(cmd *cobra.Command, path *string, usage string) {
 // readDefinitions reads the file, if one was given, and prints whatever in it is not honoured.
 func readDefinitions(cmd *cobra.Command, path string) (topology.Topology, error) {
 	defined, err := definitions.Read(path)
-	for _, warning := range defined.Warnings {
+	warnings := defined.Warnings
+	if flag := cmd.Flag("profile"); flag != nil {
+		warnings = defined.WarningsFor(flag.Value.(*profileFlag).or(profile.Default()))
+	}
+	for _, warning := range warnings {
 		cmd.PrintErrln("warning:", warning)
 	}
 	return defined.Topology, err

@@ -113,7 +113,7 @@ func (s *search) configure() error {
 		return nil
 	}
 	defined, err := definitions.Parse("definitions", c.Definitions)
-	for _, warning := range defined.Warnings {
+	for _, warning := range defined.WarningsFor(chosen) {
 		s.t.Logf("brokertest: %s", warning)
 	}
 	s.config.Existing = &defined.Topology

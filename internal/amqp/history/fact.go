@@ -78,8 +78,12 @@ const (
 	ExpiredAfterJump
 	// TimedOutOnTick is a channel's periodic check finding a delivery overdue.
 	TimedOutOnTick
-	// KeptLetter is a dead letter waiting for a later attempt.
-	KeptLetter
+	// OutboxChanged is a letter of at-least-once dead-lettering being kept back, or making room by its arrival.
+	OutboxChanged
+	// LetterMeetsFilling is such a letter reaching a quorum queue in the round that filled it.
+	LetterMeetsFilling
+	// PoliciesTied is two policies of one priority fitting the same name. It is about no queue.
+	PoliciesTied
 	// RoutedByHash is an exchange choosing among its bindings. It is about no queue.
 	RoutedByHash
 )

@@ -56,9 +56,13 @@ const (
 	ReasonQueueDeleted         = "the queue was deleted"
 	ReasonNotPersistent        = "not persistent when the broker stopped"
 	ReasonNotSynced            = "not yet on disk when the broker crashed"
+	ReasonStrategyChanged      = "a policy ended at-least-once dead-lettering"
 	ReasonUncommitted          = "its transaction was not committed"
 	ReasonRequesterGone        = "the channel that awaited this direct reply has gone, or is not being read"
 )
+
+// ReasonBehindKeptLetters is why a letter is [Kept] that has not been tried.
+const ReasonBehindKeptLetters = "32 earlier letters of the queue are stuck, and no later one is tried before them"
 
 // The reasons for which there is a [QueueDeleted].
 const (
@@ -71,19 +75,23 @@ const (
 
 // The defects whose triggers the reference broker notes, by their ids in the table of known defects.
 const (
-	LateExpiry          = "late-expiry"
-	RefusedCommit       = "refused-commit"
-	CommitIntoDeleted   = "commit-into-deleted-queue"
-	StaleAck            = "stale-ack"
-	AcksBeforeClose     = "acks-before-close"
-	ReversedDeadLetters = "reversed-dead-letters"
-	StrandedBacklog     = "stranded-backlog"
-	DelayedOverflow     = "delayed-overflow"
+	LateExpiry              = "late-expiry"
+	RefusedCommit           = "refused-commit"
+	CommitIntoDeleted       = "commit-into-deleted-queue"
+	StaleAck                = "stale-ack"
+	AcksBeforeClose         = "acks-before-close"
+	ReversedDeadLetters     = "reversed-dead-letters"
+	StrandedBacklog         = "stranded-backlog"
+	DelayedOverflow         = "delayed-overflow"
+	LimitBeforeOverflow     = "limit-before-overflow"
+	RefusalOutlivesOverflow = "refusal-outlives-overflow"
+	RefusalOutlivesLimit    = "refusal-outlives-limit"
 )
 
 // Triggers lists them.
 var Triggers = []string{
 	LateExpiry, RefusedCommit, CommitIntoDeleted, StaleAck, AcksBeforeClose, ReversedDeadLetters, StrandedBacklog, DelayedOverflow,
+	LimitBeforeOverflow, RefusalOutlivesOverflow, RefusalOutlivesLimit,
 }
 
 // ReasonChannelEnded is why a message is [Requeued] that was never settled.

@@ -78,6 +78,8 @@ type Quorum struct {
 	CountsPropertyBytes bool
 	// ExpiresEveryLevel expires the head of each priority level, not only the next message to deliver.
 	ExpiresEveryLevel bool
+	// PolicyOverridesExpiry lets the expires of a policy replace x-expires. Otherwise the lower holds.
+	PolicyOverridesExpiry bool
 	// DelayedRetry honours the x-delayed-retry arguments.
 	DelayedRetry bool
 	// TimesOutConsumers takes overdue deliveries back from the one consumer and leaves classic queues without a
@@ -115,7 +117,7 @@ func rulesOf(r Release) Profile {
 		ChannelMax: 2047, FrameMax: 131072, Heartbeat: 60, FrameMaxLeast: 4096, BodyMax: 128 << 20,
 		ForeignHeaderReply: "AMQP\x00\x00\x09\x01",
 		TransientQueues:    true, GlobalPrefetch: true, ContinuesClientDeaths: true, LegacyQueueArguments: true,
-		MirroredQueues: true, Quorum: Quorum{UnlimitedRequeuesToBack: true, OrderedReturnsMax: 32},
+		MirroredQueues: true, Quorum: Quorum{UnlimitedRequeuesToBack: true, OrderedReturnsMax: 32, PolicyOverridesExpiry: true},
 	}
 	if r.From(V(4, 0, 0)) {
 		p.BodyMax, p.AnonymousLogin, p.ForeignHeaderReply = 16<<20, true, "AMQP\x03\x01\x00\x00"
@@ -123,6 +125,7 @@ func rulesOf(r Release) Profile {
 		p.RecordsQueueType, p.ClassicLeaderLocator, p.MirroredQueues = true, true, false
 		p.Quorum.Priority, p.Quorum.RanksConsumers, p.Quorum.OrderedReturnsMax = PriorityTwoLevels, true, 0
 		p.Quorum.DeliveryLimit, p.Quorum.NegativeLimitIsNone, p.Quorum.CarriesDeliveryCount = 20, true, true
+		p.Quorum.PolicyOverridesExpiry = false
 	}
 	if r.From(V(4, 1, 0)) {
 		p.FrameMaxLeast = 8192

@@ -1,6 +1,7 @@
 package topology_test
 
 import (
+	"strings"
 	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -27,14 +28,19 @@ var _ = Describe("a pattern", func() {
 		Entry("with alternatives inside it", `^(?!amq\.|(tmp|x)\)[)])`, "tmp", "tmp))"),
 		Entry("with several lookaheads", `^(?=.*z)(?!ab)a`, "az", "abz"),
 		Entry("with the rest anchored too", `^(?!x)b`, "b", "ab"),
+		Entry("with a lookahead in one alternative", `^(?!a)b|c`, "ac", "ab"),
+		Entry("with a lookahead further on", `^a(?!b)`, "ac", "ab"),
+		Entry("with a lookbehind", `^q.*(?<!\.dlq)$`, "q.dlq.a", "q.a.dlq"),
+		Entry("with one inside another, and a flag", `(?i)(?<=a(?!c).)c`, "ABC", "acc"),
+		Entry("with a lookahead at each character", `^(?:(?!dl).)*$`, "dxl", "xdlx"),
+		Entry("with their signs escaped or in a class", `^[(?!]\(?=(?!b)`, "!=a", "!=b"),
+		Entry("at once where backtracking would never end", `^(?=a)(a+)+$`, "aa", strings.Repeat("a", 254)+"b"),
 	)
 
 	DescribeTable("is refused rather than misread", func(source string) {
 		_, err := topology.CompilePattern(source)
 		Expect(err).To(HaveOccurred())
 	},
-		Entry("with a lookahead in one alternative", `^(?!a)b|c`),
-		Entry("with a lookahead further on", `^a(?!b)`),
 		Entry("with a lookahead that never ends", `^(?!a`),
 		Entry("with a back reference", `(a)\1`),
 	)

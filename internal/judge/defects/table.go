@@ -6,12 +6,15 @@ import "github.com/conform/conform/internal/amqp/profile"
 var All = []*Defect{
 	RefusedCommit, StaleAck, AcksBeforeClose, RememberedQuorumQueue, OutrankedConsumer, DelayedOverflow, BindMeetsDeletion,
 	PublishMeetsDeletion, StrandedBacklog, ReversedDeadLetters, ReversedExpiry, LongErrorText, WideErrorText,
+	LimitBeforeOverflow, RefusalOutlivesOverflow, RefusalOutlivesLimit,
 	commitIntoDeleted, notANumber, namelessOfUnknownType, strangeReplyAddress, lateExpiry,
 }
 
 const errorsAreForChannels = "names may be up to 255 bytes of UTF-8, and a missing queue is a channel error"
 
 var connectionDies = []string{"*/connection-close-541", "valid-requests-succeed*", "refusals-have-the-right-code/*"}
+
+var refusedForGood = []string{"publish/quorum/nack-for-ack"}
 
 // The defects that a judge looks for, or that a generator avoids.
 var (
@@ -95,6 +98,30 @@ var (
 		Right:   "The message is dropped or returned, like any that has no queue.", Seen: "Now and then the connection closes with 506.",
 		Why:      "a publish needs no queue, and no resource has run out",
 		Symptoms: []string{"valid-requests-succeed/basic.publish*", "refusals-have-the-right-code/basic.publish*"},
+	}
+	// Only the management API can bring about these three, so their reproducers are the scenario files in testdata.
+	LimitBeforeOverflow = &Defect{
+		ID: "limit-before-overflow", Summary: "A policy that gives a classic queue both a limit and reject-publish drops its oldest messages.",
+		Trigger: "A classic queue holds three messages. Set a policy with max-length 1 and overflow reject-publish.",
+		Right:   "The queue keeps all three, as a quorum queue does.", Seen: "It keeps the newest.",
+		Why:      "a queue that rejects publishes drops nothing that it has confirmed",
+		Loses:    true,
+		Symptoms: []string{"set-policy/*", "clear-policy/*"},
+	}
+	RefusalOutlivesOverflow = &Defect{
+		ID: "refusal-outlives-overflow", Summary: "A channel that a full quorum queue refused is still refused after a policy has changed the overflow to drop-head.",
+		Trigger: "A quorum queue has max-length 1 and overflow reject-publish by policy. Publish twice. Take the overflow out of the policy, and publish.",
+		Right:   "The message is confirmed, as it is on a new channel.", Seen: "It is nacked, and so is every later one on that channel.",
+		Why:      "a queue that drops its head refuses nothing",
+		Symptoms: refusedForGood,
+	}
+	RefusalOutlivesLimit = &Defect{
+		ID: "refusal-outlives-limit", Summary: "A channel that a full quorum queue refused is still refused after the queue's limit is gone.",
+		FixedIn: profile.V(4, 0, 0),
+		Trigger: "A quorum queue has max-length 1 and overflow reject-publish by policy. Publish twice. Clear the policy, and publish.",
+		Right:   "The message is confirmed, as it is on a new channel.", Seen: "It is nacked, and so is every later one on that channel.",
+		Why:      "a queue without a limit is never full",
+		Symptoms: refusedForGood,
 	}
 	StrandedBacklog = &Defect{
 		ID: "stranded-backlog", Summary: "A standby that becomes the single active consumer of a classic queue is not given the backlog.",

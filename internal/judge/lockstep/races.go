@@ -20,6 +20,9 @@ type races struct {
 	// forsaken names the quorum queues with a single active consumer that have lost a channel since it was last cleared.
 	forsaken []string
 
+	// lingers means that an outbox has changed since it was last cleared, which no frame or count shows.
+	lingers bool
+
 	queues       map[any]*queueWatch
 	round, burst uint64
 	// lastServed gives the queue that each channel last had a delivery from in this round, and served how many
@@ -68,7 +71,8 @@ var alwaysOpen = map[history.FactKind]string{
 	history.CommittedToDeleted: "a transaction publishes to a queue that was deleted before the commit",
 	history.ExpiredAfterJump:   "a priority queue may expire a message late if it arrived ahead of others",
 	history.TimedOutOnTick:     "a consumer timeout is noticed on a periodic tick",
-	history.KeptLetter:         "a dead letter is kept for a later attempt",
+	history.LetterMeetsFilling: "a batch of letters may overshoot the limit of a quorum queue",
+	history.PoliciesTied:       "either of two policies of one priority may apply",
 	history.RoutedByHash:       "the hash of a routing key is each broker's own",
 }
 
@@ -89,6 +93,7 @@ func (r *races) take(fact history.Fact) {
 	if w.round != fact.Round {
 		w.roundWatch = roundWatch{round: fact.Round}
 	}
+	r.lingers = r.lingers || fact.Kind == history.OutboxChanged
 	race := racing{races: r, Fact: &fact, queueWatch: w}
 	r.found = cmp.Or(r.found, alwaysOpen[fact.Kind], race.ofMessages(), race.ofSettling(), race.ofConsumers(), race.ofCommit())
 }

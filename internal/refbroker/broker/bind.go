@@ -63,10 +63,11 @@ func (v *vhost) unbind(c *Conn, request topology.Binding) *refusal {
 	if why != nil && why.code == wire.NotFound {
 		return nil
 	}
-	if why != nil {
+	// Whose queue it is matters only if there is a binding to remove.
+	if why != nil || b.source.byID[b.bindingID] == nil {
 		return why
 	}
-	if why = b.lockedAgainst(c); why == nil && b.source.byID[b.bindingID] != nil {
+	if why = b.lockedAgainst(c); why == nil {
 		b.source.byID[b.bindingID].remove()
 	}
 	return why

@@ -95,26 +95,27 @@ func (x *exchange) someKeys() string {
 	return strings.Join(keys, ", ")
 }
 
-// noteKept must directly follow the first failed attempt to send a letter, whose targets it reads.
-func (q *quorumQueue) noteKept(l *keptLetter) {
-	b := q.broker
-	if !b.observed() || l.noted {
+// noteStuck is for a letter that is sent nowhere, since each of its targets, if any, would close a loop.
+func (l *keptLetter) noteStuck(m *message.Message, targets []*queue) {
+	if len(targets) > 0 {
+		l.noteKept(m, history.Note{Reason: history.ReasonLoop, Other: targets[0].name})
+	} else {
+		l.noteKept(m, history.Note{})
+	}
+}
+
+// noteKept tells of each letter once. A note without a reason is for one that has no route.
+func (l *keptLetter) noteKept(m *message.Message, n history.Note) {
+	q := l.from
+	if q.noteFact(history.OutboxChanged, about{}); l.noted {
 		return
 	}
-	l.noted = true
-	n := history.Note{Kind: history.Kept, Queue: q.name, Death: l.reason}
-	targets := b.scratch.letterTargets.queues
-	if q.vhost.exchange(l.message.Exchange) == nil || len(targets) == 0 {
-		q.vhost.noteUnroutable(l.message, n)
-		return
+	l.noted, n.Kind, n.Queue, n.Death = true, history.Kept, q.name, l.reason
+	if n.Reason == "" {
+		q.vhost.noteUnroutable(m, n)
+	} else {
+		q.broker.note(m, n)
 	}
-	n.Reason, n.Other = history.ReasonLoop, targets[0].name
-	for _, target := range targets {
-		if !slices.Contains(l.reached, target.name) && !l.message.WouldLoop(target.name) {
-			n.Reason, n.Other = reasonFull, target.name
-		}
-	}
-	b.note(l.message, n)
 }
 
 // obstacle says what keeps ready messages from the queue's consumers, unless that is just the prefetch of each.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/wire"
-	"github.com/conform/conform/internal/refbroker/broker/collect"
 )
 
 type channelState uint8
@@ -41,9 +40,8 @@ type channel struct {
 
 	confirms confirms
 	// tx is nil unless the channel is transactional.
-	tx *transaction
-	// boundedQueues are the quorum queues that know this channel as a publisher.
-	boundedQueues collect.Set[*quorumQueue]
+	tx          *transaction
+	asPublisher publisher
 	// ending, if set, tells notes better than the reply text why the broker closes the channel.
 	ending string
 	burst  burst

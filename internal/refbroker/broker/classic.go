@@ -217,3 +217,11 @@ func (q *classicQueue) unsubscribe(c *consumer) {
 func (q *classicQueue) consumerCount() int { return q.consumers.Len() }
 
 func (q *classicQueue) dropHidden(string) int { return 0 }
+
+func (q *classicQueue) reconfigured(before *argument.Settings) {
+	if before.Overflow == argument.DropHead && q.settings.Overflow != argument.DropHead && q.exceedsLimit(0, 0) {
+		q.noteTrigger(history.LimitBeforeOverflow, nil, "")
+	}
+}
+
+func (q *classicQueue) reopened() {}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/policy"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/argument"
@@ -31,6 +32,7 @@ type exchange struct {
 	name, exchangeType            string
 	durable, autoDelete, internal bool
 	arguments                     wire.Table
+	policies                      policy.Applied
 	alternate                     string
 	hasAlternate                  bool
 

@@ -144,9 +144,7 @@ func (b *Broker) Topology() (t topology.Topology) {
 				Vhost: v.name, Name: q.name, Durable: q.durable, AutoDelete: q.autoDelete, Arguments: slices.Clone(q.arguments),
 			})
 		}
-		for _, p := range v.policies {
-			t.Policies = append(t.Policies, p.Policy)
-		}
+		t.Policies = append(t.Policies, v.policies.All()...)
 	}
 	return t
 }

@@ -19,6 +19,8 @@ const (
 type letter struct {
 	message  *message.Message
 	from, to *queue
+	// kept is set if the sender keeps the message until it has arrived.
+	kept *keptLetter
 }
 
 // letters holds those on their way. A relay is a letter that the arrival of another one caused.
@@ -31,15 +33,15 @@ type letters struct {
 
 func (l *letters) waiting() bool { return l.direct.Len()+l.relays.Len() > 0 }
 
-func (q *queue) sendLetter(m *message.Message, to *queue, reason string) {
-	b := q.broker
+func (q *queue) sendLetter(l letter, reason string) {
+	b, m, to := q.broker, l.message, l.to
+	l.from = q
 	b.note(m, history.Note{Kind: history.DeadLettered, Queue: q.name, Other: to.name, Reason: reason})
 	b.hold(m)
-	to.lettersDue, to.letterBytesDue = to.lettersDue+1, to.letterBytesDue+to.ready.SizeOf(m)
 	if b.letters.forwarding {
-		b.letters.relays.Push(letter{m, q, to})
+		b.letters.relays.Push(l)
 	} else {
-		b.letters.direct.Push(letter{m, q, to})
+		b.letters.direct.Push(l)
 	}
 }
 
@@ -61,13 +63,16 @@ func (b *Broker) forwardLetters() {
 
 func (l letter) arrive() {
 	to := l.to
-	to.lettersDue, to.letterBytesDue = to.lettersDue-1, to.letterBytesDue-to.ready.SizeOf(l.message)
 	if to.deleted {
 		to.drop(l.message, history.ReasonQueueDeleted)
 		return
 	}
 	to.noteFact(history.Offered, about{sender: l.from})
-	to.offer(l.message, nil)
+	if l.kept != nil {
+		l.kept.offerTo(to, l.message)
+	} else {
+		to.offer(l.message, nil)
+	}
 	to.broker.letGo(l.message)
 }
 
@@ -75,7 +80,6 @@ func (l letter) arrive() {
 func (b *Broker) loseRelays() {
 	for b.forwardLetters(); b.letters.relays.Len() > 0; {
 		l := b.letters.relays.Pop()
-		l.to.lettersDue, l.to.letterBytesDue = 0, 0
 		l.to.drop(l.message, history.ReasonNotSynced)
 	}
 }

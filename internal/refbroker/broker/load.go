@@ -47,26 +47,6 @@ func (b *Broker) Load(t topology.Topology) error {
 	return nil
 }
 
-func (b *Broker) loadPolicies(policies []topology.Policy) error {
-	if len(policies) == 0 {
-		return nil
-	}
-	for _, p := range policies {
-		if err := b.addVhost(vhostName(p.Vhost)).setPolicy(p); err != nil {
-			return err
-		}
-	}
-	for _, v := range inKeyOrder(b.vhosts) {
-		for _, x := range v.exchanges {
-			x.configure()
-		}
-		for _, q := range inKeyOrder(v.queues) {
-			q.configure()
-		}
-	}
-	return nil
-}
-
 func (b *Broker) loadQueue(q topology.Queue) error {
 	if q.Name == "" {
 		return errors.New("it has no name")

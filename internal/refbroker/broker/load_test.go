@@ -118,7 +118,7 @@ var _ = Describe("definitions", func() {
 		Entry(nil, "does not model streams", topology.Topology{Queues: []topology.Queue{{Name: "s", Arguments: wire.NewTable("x-queue-type", "stream")}}}),
 		Entry(nil, `exchange "x": unknown exchange type`, topology.Topology{Exchanges: []topology.Exchange{{Name: "x", Type: "x-delayed-message"}}}),
 		Entry(nil, `binding from "amq.topic" to "q": no queue`, topology.Topology{Bindings: []topology.Binding{{Source: "amq.topic", Destination: "q"}}}),
-		Entry(nil, "pattern of policy 'p'", topology.Topology{Policies: []topology.Policy{{Name: "p", Pattern: "("}}}),
-		Entry(nil, "invalid arg 'overflow' for policy 'p'", topology.Topology{Policies: []topology.Policy{{Name: "p", Definition: wire.NewTable("overflow", "spill")}}}),
+		Entry(nil, "policy 'p' in vhost '/': pattern should be", topology.Topology{Policies: []topology.Policy{{Name: "p", Pattern: "("}}}),
+		Entry(nil, `policy 'p' in vhost '/': "spill" is not a valid overflow`, topology.Topology{Policies: []topology.Policy{{Name: "p", Definition: wire.NewTable("overflow", "spill")}}}),
 	)
 })

@@ -1,85 +1,106 @@
 package broker
 
 import (
+	"errors"
 	"fmt"
-	"slices"
 
+	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/policy"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/argument"
 )
 
-// HonoursPolicyKey reports whether the key of a policy's definition has any effect on the broker.
-func HonoursPolicyKey(key string) bool { return argument.HonoursPolicyKey(key) }
+// ErrNoVhost is returned for a virtual host that the broker does not have.
+var ErrNoVhost = errors.New("there is no such vhost")
 
-type policy struct {
-	topology.Policy
-	pattern *topology.Pattern
-}
-
-// setPolicy adds a policy, or replaces the one of its name.
-func (v *vhost) setPolicy(p topology.Policy) error {
-	what := argument.Resource{Kind: "policy", Name: p.Name, Vhost: v.name}
-	pattern, err := topology.CompilePattern(p.Pattern)
-	if err != nil {
-		return fmt.Errorf("pattern of %s: %w", what, err)
+// SetPolicy adds or replaces a policy or an operator policy, and applies it to what exists. It refuses what RabbitMQ does.
+func (b *Broker) SetPolicy(p topology.Policy) error {
+	v := b.vhosts[vhostName(p.Vhost)]
+	if v == nil {
+		return ErrNoVhost
 	}
-	if p.ApplyTo != "" && !slices.Contains(topology.PolicySubjects, p.ApplyTo) {
-		return fmt.Errorf("%s cannot apply to %q", what, p.ApplyTo)
-	}
-	if err = argument.CheckPolicy(v.broker.profile, what, p.Definition); err != nil {
+	if err := policy.Check(b.profile, p); err != nil {
 		return err
 	}
-	v.policies = slices.DeleteFunc(v.policies, func(old policy) bool { return old.Name == p.Name && old.Operator == p.Operator })
-	v.policies = append(v.policies, policy{p, pattern})
+	b.beginRound()
+	defer b.finish()
+	defer v.applyPolicies()
+	return v.policies.Put(p)
+}
+
+// ClearPolicy removes a policy or an operator policy, and reports whether it was there.
+func (b *Broker) ClearPolicy(vhost, name string, operator bool) bool {
+	v := b.vhosts[vhostName(vhost)]
+	if v == nil || !v.policies.Remove(name, operator) {
+		return false
+	}
+	b.beginRound()
+	v.applyPolicies()
+	b.finish()
+	return true
+}
+
+// Policies lists those of a vhost by name, and then its operator policies.
+func (b *Broker) Policies(vhost string) []topology.Policy {
+	if v := b.vhosts[vhostName(vhost)]; v != nil {
+		return v.policies.All()
+	}
 	return nil
 }
 
-// appliesTo takes a nil queue type for an exchange.
-func (p *policy) appliesTo(name string, queueType *topology.QueueType) bool {
-	switch p.ApplyTo {
-	case "", "all":
-	case "exchanges":
-		return queueType == nil && p.pattern.MatchString(name)
-	default:
-		if queueType == nil || p.ApplyTo != "queues" && p.ApplyTo != queueType.PolicySubject {
-			return false
+// loadPolicies takes any policy that can be followed, even if this release of RabbitMQ would refuse it.
+func (b *Broker) loadPolicies(policies []topology.Policy) error {
+	if len(policies) == 0 {
+		return nil
+	}
+	for _, p := range policies {
+		v, err := b.addVhost(vhostName(p.Vhost)), policy.CheckValues(p)
+		if err == nil {
+			err = v.policies.Put(p)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", argument.Resource{Kind: "policy", Name: p.Name, Vhost: v.name}, err)
 		}
 	}
-	return argument.PolicyFits(queueType, p.Definition) && p.pattern.MatchString(name)
+	for _, v := range inKeyOrder(b.vhosts) {
+		v.applyPolicies()
+	}
+	return nil
 }
 
-// definitionFor merges the policy and the operator policy of highest priority that apply.
-func (v *vhost) definitionFor(name string, queueType *topology.QueueType) wire.Table {
-	best := func(operator bool) (definition wire.Table) {
-		var winner *policy
-		for i := range v.policies {
-			p := &v.policies[i]
-			if p.Operator == operator && (winner == nil || p.Priority > winner.Priority) && p.appliesTo(name, queueType) {
-				winner, definition = p, p.Definition
-			}
-		}
-		return definition
+// applyPolicies leaves alone the queues whose policies are as they were.
+func (v *vhost) applyPolicies() {
+	for _, x := range inKeyOrder(v.exchanges) {
+		x.configure()
 	}
-	definition := best(false)
-	for _, field := range best(true) {
-		own, hasOwn := definition.Int(field.Key)
-		// A negative delivery limit is none, so it never wins.
-		if imposed, isNumber := wire.AsInt(field.Value); !hasOwn || !isNumber || own < 0 || imposed >= 0 && imposed < own {
-			definition = definition.With(field.Key, field.Value)
+	for _, q := range inKeyOrder(v.queues) {
+		if applied := v.policiesFor(q.name, q.queueType); applied.Policy != q.policies.Policy || applied.Operator != q.policies.Operator {
+			q.configure(applied)
 		}
 	}
-	return definition
 }
 
-func (q *queue) configure() {
-	q.settings = argument.Resolve(q.broker.profile, q.queueType, q.arguments, q.vhost.definitionFor(q.name, q.queueType))
+// policiesFor takes a nil type for an exchange.
+func (v *vhost) policiesFor(name string, queueType *topology.QueueType) policy.Applied {
+	applied := v.policies.For(v.broker.profile, name, queueType)
+	if applied.Tied {
+		v.broker.noteFact(history.PoliciesTied, nil, about{})
+	}
+	return applied
+}
+
+func (q *queue) configure(applied policy.Applied) {
+	p, before := q.broker.profile, q.settings
+	q.policies = applied
+	q.settings = argument.Resolve(p, q.queueType, policy.Arguments(p, q.queueType, q.arguments, applied.Definition()))
+	q.kind.reconfigured(&before)
 	q.renewLease()
 	q.dispatch()
 }
 
 func (x *exchange) configure() {
-	if x.alternate, x.hasAlternate = wire.Lookup[string](x.arguments, argument.AlternateExchange); !x.hasAlternate {
-		x.alternate, x.hasAlternate = wire.Lookup[string](x.vhost.definitionFor(x.name, nil), argument.AlternateExchange)
-	}
+	x.policies = x.vhost.policiesFor(x.name, nil)
+	arguments := policy.Arguments(x.vhost.broker.profile, nil, x.arguments, x.policies.Definition())
+	x.alternate, x.hasAlternate = wire.Lookup[string](arguments, argument.AlternateExchange)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/policy"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/argument"
@@ -26,13 +27,11 @@ type queue struct {
 	// owner is nil unless the queue is exclusive.
 	owner     *Conn
 	arguments wire.Table
+	policies  policy.Applied
 	settings  argument.Settings
 
 	ready   message.Store
 	unacked int
-	// lettersDue and letterBytesDue count the letters that are on their way here.
-	lettersDue     int
-	letterBytesDue int64
 	// turns holds the consumers that may be able to take a message.
 	turns                 rotation
 	consumers             collect.Set[*consumer]
@@ -65,6 +64,9 @@ type queueKind interface {
 
 	// dropHidden drops the messages that are neither ready nor unacked, and returns how many a purge reports.
 	dropHidden(reason string) int
+	// reconfigured follows a change of the settings, and reopened a restart. A dispatch must follow.
+	reconfigured(before *argument.Settings)
+	reopened()
 	// timeUp is called when the expiry timer fires.
 	timeUp()
 }

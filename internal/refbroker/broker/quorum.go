@@ -39,7 +39,7 @@ type checkout struct {
 }
 
 func (q *quorumQueue) accept(m *message.Message, publisher *channel) bool {
-	if publisher != nil && q.refuses(publisher) {
+	if publisher != nil && q.refuses(&publisher.asPublisher) {
 		q.broker.note(m, history.Note{Kind: history.Refused, Queue: q.name, Reason: reasonFull})
 		if publisher.tx != nil {
 			q.noteTrigger(history.RefusedCommit, m, "")
@@ -80,6 +80,10 @@ func (q *quorumQueue) run(spared uint64) {
 	q.reviewBound()
 	q.expireHeads(0)
 	q.reviewBound()
+	if q.outbox.waiting.Len() > 0 {
+		q.sendKept()
+		q.reviewBound()
+	}
 	q.setExpiry(q.nextDeadline())
 }
 
@@ -91,7 +95,7 @@ func (q *quorumQueue) nextDeadline() time.Duration {
 	if entry, rank := q.delayed.Front(); entry != nil {
 		due = min(due, time.Duration(rank.Major))
 	}
-	if len(q.outbox.letters) > 0 {
+	if len(q.outbox.tried) > 0 {
 		due = min(due, q.outbox.retryAt)
 	}
 	return due
@@ -103,7 +107,8 @@ func (q *quorumQueue) timeUp() {
 		q.delayedBytes -= q.ready.SizeOf(entry.Message)
 		q.ready.Return(q.delayed.Pop())
 	}
-	if len(q.outbox.letters) > 0 && q.outbox.retryAt <= now {
+	if len(q.outbox.tried) > 0 && q.outbox.retryAt <= now {
+		q.outbox.retryAt = q.broker.messageClock.After(outboxRetryInterval)
 		q.retryOutbox()
 	}
 	q.dispatch()
@@ -254,10 +259,27 @@ func (q *quorumQueue) dropHidden(reason string) (count int) {
 		count++
 	}
 	q.delayedBytes = 0
-	if q.deleted || q.rules.DelayedRetry {
-		count += q.dropOutbox(reason)
+	if q.deleted {
+		q.closeOutbox(reason)
+	} else if q.rules.DelayedRetry {
+		count += q.purgeOutbox(reason)
 	}
 	return count
 }
+
+func (q *quorumQueue) reconfigured(*argument.Settings) {
+	if q.settings.DeadLetters.AtLeastOnce {
+		q.retryOutbox()
+	} else {
+		q.closeOutbox(history.ReasonStrategyChanged)
+	}
+	if q.full && !q.settings.Limited() {
+		q.noteTrigger(history.RefusalOutlivesLimit, nil, "")
+	} else if q.full && q.settings.Overflow != argument.RejectPublish {
+		q.noteTrigger(history.RefusalOutlivesOverflow, nil, "")
+	}
+}
+
+func (q *quorumQueue) reopened() { q.reopenOutbox() }
 
 func (q *quorumQueue) weighsPriorities() bool { return q.rules.Priority == profile.PriorityTwoLevels }

@@ -3,23 +3,35 @@ package broker
 import (
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/refbroker/broker/argument"
+	"github.com/conform/conform/internal/refbroker/broker/collect"
 )
 
 // resumeShare is how far below its limit a full quorum queue must fall before it takes publishes again.
 const resumeShare = 0.8
 
 // bound is how a quorum queue rejects publishes. It takes every message that reaches it. Once over its limit, it tells
-// the channels that have published to it to send no more, until it has fallen well below.
+// those who have published to it to send no more, until it has fallen well below.
 type bound struct {
 	full bool
 	// overflows counts the times that the queue was seen over its limit, and filledIn is the round that made it full.
 	overflows, filledIn uint64
-	// publishers holds the count of overflows that each channel has not been told about.
-	publishers map[*channel]uint64
+	// publishers holds the count of overflows that each has not been told about. A queue without a limit knows them
+	// too, since a policy may give it one.
+	publishers map[*publisher]uint64
+}
+
+// publisher is a channel or an outbox, as quorum queues know it.
+type publisher struct{ queues collect.Set[*quorumQueue] }
+
+func (p *publisher) leave() {
+	for _, q := range p.queues.Items() {
+		delete(q.publishers, p)
+	}
+	p.queues = collect.Set[*quorumQueue]{}
 }
 
 func (q *quorumQueue) counted() (messages int, bytes int64) {
-	return q.ready.Len() + q.delayed.Len() + len(q.outbox.letters), q.ready.Bytes() + q.delayedBytes + q.outbox.bytes
+	return q.ready.Len() + q.delayed.Len() + q.outbox.held, q.ready.Bytes() + q.delayedBytes + q.outbox.bytes
 }
 
 func (q *quorumQueue) overLimit() bool {
@@ -43,22 +55,19 @@ func (q *quorumQueue) reviewBound() {
 	}
 }
 
-func (q *quorumQueue) refuses(ch *channel) bool {
-	if q.settings.Overflow != argument.RejectPublish || !q.settings.Limited() {
-		return false
-	}
-	before, known := q.publishers[ch]
+func (q *quorumQueue) refuses(p *publisher) bool {
+	before, known := q.publishers[p]
 	if !known {
 		if q.publishers == nil {
-			q.publishers = map[*channel]uint64{}
+			q.publishers = map[*publisher]uint64{}
 		}
 		if before = q.overflows; q.overLimit() {
 			before--
 		}
-		q.publishers[ch] = before
-		ch.boundedQueues.Add(q)
+		q.publishers[p] = before
+		p.queues.Add(q)
 	}
-	// A channel hears nothing in the middle of a commit.
+	// A publisher hears nothing in the middle of a commit, or of a batch of letters.
 	if !q.full || before == q.overflows || known && q.filledIn == q.broker.round {
 		return false
 	}
@@ -66,9 +75,16 @@ func (q *quorumQueue) refuses(ch *channel) bool {
 	return true
 }
 
+func (q *quorumQueue) refusesLetter(sender *publisher) bool {
+	if q.full && q.filledIn == q.broker.round {
+		q.noteFact(history.LetterMeetsFilling, about{})
+	}
+	return q.refuses(sender)
+}
+
 func (q *quorumQueue) forgetPublishers() {
-	for ch := range q.publishers {
-		ch.boundedQueues.Remove(q)
+	for p := range q.publishers {
+		p.queues.Remove(q)
 	}
 	q.publishers = nil
 }

@@ -137,6 +137,7 @@ func (b *Broker) Start() {
 	b.beginRound()
 	b.down = false
 	for _, q := range b.allQueues() {
+		q.kind.reopened()
 		q.renewLease()
 		q.dispatch()
 	}

@@ -194,8 +194,5 @@ func (ch *channel) stop() {
 	b.disk.waiting.Remove(ch)
 	ch.releaseVerdicts()
 	b.messageClock.Stop(&ch.timeout)
-	for _, q := range ch.boundedQueues.Items() {
-		delete(q.publishers, ch)
-	}
-	ch.boundedQueues = collect.Set[*quorumQueue]{}
+	ch.asPublisher.leave()
 }

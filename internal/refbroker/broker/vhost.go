@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/conform/conform/internal/amqp/policy"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/argument"
@@ -23,7 +24,7 @@ type vhost struct {
 	exchanges     map[string]*exchange
 	queues        map[string]*queue
 	replyChannels map[string]*channel
-	policies      []policy
+	policies      policy.Set
 }
 
 func (b *Broker) addVhost(name string) *vhost {
@@ -99,6 +100,6 @@ func (v *vhost) addQueue(name string, queueType *topology.QueueType, m *wire.Que
 	if v.queues[name] = q; owner != nil {
 		owner.exclusive.Add(q)
 	}
-	q.configure()
+	q.configure(v.policiesFor(name, queueType))
 	return q
 }

@@ -61,7 +61,9 @@ func (l *loader) vhostOf(o *object) string {
 	if name == "" {
 		o.fail(`"vhost" is empty`)
 	} else if _, exists := l.queueTypes[name]; !exists {
-		l.defineVhost(&object{}, name)
+		if l.defineVhost(&object{}, name); l.listsVhosts && name != "/" {
+			l.refused = append(l.refused, Remark{"vhost", name, name, "the file uses it, and does not list it"})
+		}
 	}
 	return name
 }
@@ -112,15 +114,20 @@ func (l *loader) addPermission(o *object) {
 	if o.err == nil {
 		o.title = fmt.Sprintf("permission of user %q in vhost %q", permission.User, permission.Vhost)
 	}
-	if permission.User != guest && !l.loaded[resource{kind: "user", name: permission.User}] {
-		l.leaveOut(o, "the file defines no such user")
-		return
-	}
-	if !l.isNew(o, resource{"permission", permission.Vhost, permission.User}) {
+	if o.id = (resource{"permission", permission.Vhost, permission.User}); !l.hasUser(o) || !l.isNew(o, o.id) {
 		return
 	}
 	permission.Configure, permission.Write, permission.Read = l.grant(o, "configure"), l.grant(o, "write"), l.grant(o, "read")
 	l.Topology.Access.Permissions = append(l.Topology.Access.Permissions, permission)
+}
+
+// hasUser leaves out a permission whose user is missing.
+func (l *loader) hasUser(o *object) bool {
+	has := o.id.name == guest || l.loaded[resource{kind: "user", name: o.id.name}]
+	if !has {
+		l.leaveOut(&l.refused, o, "the file defines no such user")
+	}
+	return has
 }
 
 // grant reads one pattern of a permission. One that cannot be honoured grants nothing.
@@ -128,14 +135,19 @@ func (l *loader) grant(o *object, key string) string {
 	pattern := o.required(key)
 	if err := checkPattern(pattern); err != nil {
 		l.warn(o, "grants no %s access: %v", key, err)
+		if topology.Malformed(pattern, err) {
+			l.refused = append(l.refused, o.id.remark("%v", err))
+		}
 		return ""
 	}
 	return pattern
 }
 
 func (l *loader) addTopicPermission(o *object) {
-	o.title = fmt.Sprintf("topic permission of user %q on exchange %q in vhost %q", o.name("user"), o.name("exchange"), l.vhostOf(o))
-	l.leaveOut(o, "routing keys are not checked")
+	o.id = resource{"topic permission", l.vhostOf(o), o.name("user")}
+	if o.title = fmt.Sprintf("topic permission of user %q on exchange %q in vhost %q", o.id.name, o.name("exchange"), o.id.vhost); l.hasUser(o) {
+		l.leaveOut(&l.Omitted, o, "routing keys are not checked")
+	}
 }
 
 // admitGuest opens every vhost to the built-in guest, unless the file has its own. RabbitMQ would have no guest then,

@@ -1,13 +1,17 @@
 // Package definitions reads RabbitMQ's definitions exports, as rabbitmqctl and the management plugin write them.
 //
 // A mistake in the file is an error. Something that RabbitMQ would honour and the reference broker cannot, such as a
-// stream or a shovel, is left out and named in a warning.
+// stream or a shovel, is left out and named in a warning. A file may load here that RabbitMQ would refuse, which
+// [Definitions.Refusals] tells.
 package definitions
 
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
+	"github.com/conform/conform/internal/amqp/policy"
+	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/text"
 )
@@ -25,6 +29,43 @@ type Definitions struct {
 	Topology topology.Topology
 	// Warnings name what is not honoured, each in one line that is safe in a terminal.
 	Warnings []string
+	// Omitted is what RabbitMQ would load and the topology lacks, and Ignored what RabbitMQ too passes over.
+	Omitted, Ignored []Remark
+	// refused is what every release refuses, and written the policies as the file has them.
+	refused []Remark
+	written []topology.Policy
+}
+
+// Remark is about one entry of a file. Its texts may hold the file's own.
+type Remark struct {
+	// Kind is a noun, such as "queue" or "operator policy". A binding has the name of its source, and a permission that
+	// of its user.
+	Kind, Vhost, Name string
+	Why               string
+}
+
+func (r Remark) String() string {
+	return text.Line(fmt.Sprintf("%s %q in vhost %q: %s", r.Kind, r.Name, r.Vhost, r.Why))
+}
+
+// Refusals lists the entries for which a new node of the release would refuse the file, though it loads here.
+func (d Definitions) Refusals(p profile.Profile) []Remark {
+	refusals := slices.Clone(d.refused)
+	for _, written := range d.written {
+		if err := policy.Check(&p, written); err != nil {
+			refusals = append(refusals, Remark{policyKind(written.Operator), written.Vhost, written.Name, err.Error()})
+		}
+	}
+	return refusals
+}
+
+// WarningsFor returns the warnings, after a line for each of the refusals.
+func (d Definitions) WarningsFor(p profile.Profile) (lines []string) {
+	refusals := d.Refusals(p)
+	for _, refusal := range refusals[:min(len(refusals), maxWarnings)] {
+		lines = append(lines, fmt.Sprintf("RabbitMQ %v would refuse this file: %v", p.Release, refusal))
+	}
+	return append(lines, d.Warnings...)
 }
 
 // Read reads a file. An empty path gives no definitions.

@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/definitions"
@@ -113,9 +114,40 @@ var _ = Describe("users", func() {
 })
 
 var _ = Describe("a file", func() {
-	It("keeps the type of a queue that is older than its vhost's default", func() {
-		got := parse(`{"vhosts": [{"name": "/", "metadata": {"default_queue_type": "quorum"}}], "queues": [{"name": "q", "type": "classic"}]}`)
-		Expect(got.Topology.Queues[0].Arguments).To(Equal(wire.NewTable("x-queue-type", "classic")))
+	const mirrored = `{"policies": [{"name": "p", "pattern": "", "definition": {"ha-mode": "all"}}]}`
+
+	It("gives a queue the type that RabbitMQ does, whatever its type field says", func() {
+		got := parse(`{"queues": [{"name": "q", "type": "quorum"}]}`)
+		Expect(got.Topology.Queues[0].Arguments).To(BeEmpty())
+		Expect(got.Ignored).To(ConsistOf(HaveField("Why", ContainSubstring(`it is classic, since RabbitMQ ignores the "type" field`))))
+	})
+
+	It("keeps the last policy of a name, with the keys that decide where it applies", func() {
+		got := parse(`{"policies": [{"name": "p", "pattern": "a", "definition": {"max-length": 1}},
+			{"name": "p", "pattern": "a(?<!b)", "definition": {"max-length": 2, "queue-mode": "lazy"}}]}`)
+		Expect(got.Topology.Policies).To(ConsistOf(HaveField("Definition", wire.NewTable("max-length", 2, "queue-mode", "lazy"))))
+		Expect(got.Refusals(profile.Default())).To(BeEmpty())
+	})
+
+	DescribeTable("that loads says why RabbitMQ would refuse it", func(json, refusal string) {
+		got := parse(json)
+		Expect(got.Refusals(profile.Default())).To(HaveLen(1))
+		Expect(got.WarningsFor(profile.Default())[0]).To(HavePrefix("RabbitMQ 4.2.5 would refuse this file: " + refusal))
+	},
+		Entry(nil, mirrored, `policy "p" in vhost "/": ["ha-mode"] are not recognised`),
+		Entry(nil, `{"policies": [{"name": "p", "pattern": "*.dlq", "definition": {"max-length": 1}}]}`, `policy "p" in vhost "/": the pattern "*.dlq"`),
+		Entry(nil, `{"parameters": [{"component": "operator_policy", "name": "p", "value": {"pattern": "", "definition": {"dead-letter-exchange": "x"}}}]}`,
+			`operator policy "p" in vhost "/": ["dead-letter-exchange"] are not recognised`),
+		Entry(nil, `{"permissions": [{"user": "nobody", "configure": "", "write": "", "read": ""}]}`, `permission "nobody" in vhost "/": the file defines no such user`),
+		Entry(nil, `{"vhosts": [{"name": "a"}], "queues": [{"name": "q", "vhost": "b"}]}`, `vhost "b"`),
+		Entry(nil, `{"bindings": [{"source": "amq.topic", "destination": "q"}]}`, `binding "amq.topic" in vhost "/": the file lacks queue "q"`),
+		Entry(nil, `{"queues": [{"name": "q", "type": "quorum", "arguments": {"x-delivery-limit": 1}}]}`, `queue "q" in vhost "/": its "type" field is ignored`),
+	)
+
+	It("is refused only by the releases that lack one of its keys", func() {
+		older, err := profile.Named("rabbitmq-3.13")
+		Expect(err).NotTo(HaveOccurred())
+		Expect(parse(mirrored).Refusals(older)).To(BeEmpty())
 	})
 
 	DescribeTable("names what is not honoured", func(json, warning string) {
@@ -126,13 +158,13 @@ var _ = Describe("a file", func() {
 		Entry("a plugin's argument", `{"queues": [{"name": "q", "arguments": {"x-message-deduplication": true}}]}`, `"x-message-deduplication" has no effect`),
 		Entry("a shovel", `{"parameters": [{"component": "shovel", "name": "s", "value": {"src-uri": "amqp://u:hunter2@h"}}]}`, `shovel "s" in vhost "/": left out`),
 		Entry("a global parameter", `{"global_parameters": [{"name": "mqtt_port_to_vhost_mapping", "value": {}}]}`, "mqtt_port"),
-		Entry("a topic permission", `{"topic_permissions": [{"user": "u", "exchange": "x"}]}`, "routing keys are not checked"),
+		Entry("a topic permission", `{"topic_permissions": [{"user": "guest", "exchange": "x"}]}`, "routing keys are not checked"),
 		Entry("a bad hash", `{"users": [{"name": "u", "password_hash": "hunter2"}]}`, "cannot log in"),
 		Entry("a misspelt key", `{"queues": [{"name": "q", "auto-delete": true}]}`, `unknown key "auto-delete"`),
 		Entry("a misspelt section", `{"queues": [{"name": "q"}], "bindngs": []}`, `unknown key "bindngs"`),
 		Entry("a second definition", `{"queues": [{"name": "q"}], "queues": [{"name": "q"}]}`, "defined twice"),
 		Entry("a missing end", `{"bindings": [{"source": "amq.topic", "destination": "q"}]}`, `lacks queue "q"`),
-		Entry("a pattern", `{"policies": [{"name": "p", "pattern": "a(?<!b)", "definition": {}}]}`, "is not supported"),
+		Entry("a pattern", `{"policies": [{"name": "p", "pattern": "(a)\\1", "definition": {}}]}`, "is not supported"),
 		Entry("control characters", `{"queues": [{"name": "amq.\u001b[2J"}]}`, `amq.\x1b[2J`),
 	)
 

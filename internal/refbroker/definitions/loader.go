@@ -38,13 +38,16 @@ type loader struct {
 	loaded map[resource]bool
 	// queueTypes is each vhost's default queue type.
 	queueTypes map[string]string
-	unlisted   int
+	// listsVhosts means that the file has a list of them, and policyAt gives each policy's place in the topology.
+	listsVhosts bool
+	policyAt    map[resource]int
+	unlisted    int
 }
 
 type resource struct{ kind, vhost, name string }
 
 func newLoader() *loader {
-	return &loader{loaded: map[resource]bool{}, queueTypes: map[string]string{}}
+	return &loader{loaded: map[resource]bool{}, queueTypes: map[string]string{}, policyAt: map[resource]int{}}
 }
 
 func (l *loader) load(d *document) error {
@@ -56,6 +59,7 @@ func (l *loader) load(d *document) error {
 		return errors.New(`this is no definitions export: it has none of "queues", "exchanges", "policies" and the like`)
 	}
 	l.warnOfRest(header)
+	l.listsVhosts = len(d.entries["vhosts"]) > 0
 	for _, section := range sections {
 		for i, entry := range d.entries[section.key] {
 			var fields map[string]any
@@ -92,10 +96,15 @@ func (l *loader) warn(o *object, format string, args ...any) {
 	l.Warnings = append(l.Warnings, text.Line(o.title+": "+fmt.Sprintf(format, args...)))
 }
 
-// leaveOut warns that the whole object is not loaded.
-func (l *loader) leaveOut(o *object, format string, args ...any) {
+// leaveOut warns that the whole object is not loaded, and adds it to a list that says what RabbitMQ does with it.
+func (l *loader) leaveOut(list *[]Remark, o *object, format string, args ...any) {
 	l.warn(o, "left out: "+format, args...)
+	*list = append(*list, o.id.remark(format, args...))
 	clear(o.fields)
+}
+
+func (r resource) remark(format string, args ...any) Remark {
+	return Remark{r.kind, r.vhost, r.name, fmt.Sprintf(format, args...)}
 }
 
 func (l *loader) warnOfRest(o *object) {
@@ -107,7 +116,7 @@ func (l *loader) warnOfRest(o *object) {
 // identify reads an object's name and vhost, and titles it.
 func (l *loader) identify(o *object, kind string) resource {
 	r := resource{kind: kind, name: o.name("name"), vhost: l.vhostOf(o)}
-	if o.err == nil {
+	if o.id = r; o.err == nil {
 		o.title = fmt.Sprintf("%s %q in vhost %q", kind, r.name, r.vhost)
 	}
 	return r
@@ -115,8 +124,9 @@ func (l *loader) identify(o *object, kind string) resource {
 
 // isNew notes the resource as defined, or leaves the object out if it already was.
 func (l *loader) isNew(o *object, r resource) bool {
+	o.id = r
 	if _, defined := l.loaded[r]; defined {
-		l.leaveOut(o, "it is defined twice, and the first counts")
+		l.leaveOut(&l.Ignored, o, "it is defined twice, and the first counts")
 		return false
 	}
 	l.loaded[r] = false

@@ -18,6 +18,7 @@ type object struct {
 	fields map[string]any
 	// title names the object in messages, as in `queue "q" in vhost "/"`.
 	title string
+	id    resource
 	err   error
 }
 

@@ -7,46 +7,55 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/conform/conform/internal/amqp/policy"
 	"github.com/conform/conform/internal/amqp/topology"
-	"github.com/conform/conform/internal/amqp/wire"
-	"github.com/conform/conform/internal/refbroker/broker"
 )
 
 const maxPatternSize = 4096
 
+func policyKind(operator bool) string {
+	if operator {
+		return "operator policy"
+	}
+	return "policy"
+}
+
 func (l *loader) addPolicy(o *object) {
-	l.definePolicy(o, l.identify(o, "policy"), false)
+	l.definePolicy(o, l.identify(o, policyKind(false)), false)
 }
 
 func (l *loader) definePolicy(o *object, id resource, operator bool) {
-	if !l.isNew(o, id) {
-		return
-	}
-	policy := topology.Policy{
+	p := topology.Policy{
 		Vhost: id.vhost, Name: id.name, Operator: operator, Pattern: o.required("pattern"), Priority: o.integer("priority"),
 		ApplyTo: o.choice("apply-to", topology.PolicySubjects...),
 	}
-	if o.fields["definition"] == nil {
+	if o.id = id; o.fields["definition"] == nil {
 		o.fail(`"definition" is missing`)
 	}
-	definition := o.table("definition")
-	if policy.ApplyTo == "streams" {
-		l.leaveOut(o, "streams are not modelled")
+	p.Definition = o.table("definition")
+	if err := checkPattern(p.Pattern); topology.Malformed(p.Pattern, err) {
+		l.leaveOut(&l.refused, o, "%v", err)
+		return
+	} else if err != nil {
+		l.leaveOut(&l.Omitted, o, "%v", err)
 		return
 	}
-	if err := checkPattern(policy.Pattern); err != nil {
-		l.leaveOut(o, "%v", err)
-		return
-	}
-	// A policy with no key left still counts: it keeps policies of lower priority from applying.
-	policy.Definition = slices.DeleteFunc(definition, func(f wire.Field) bool {
-		honoured := broker.HonoursPolicyKey(f.Key)
-		if !honoured {
-			l.warn(o, "%q has no effect here", f.Key)
+	l.written = append(l.written, p)
+	for _, field := range p.Definition {
+		if p.ApplyTo != topology.Stream.PolicySubject && !policy.HasEffect(field.Key) {
+			l.warn(o, "%q has no effect here", field.Key)
 		}
-		return !honoured
-	})
-	l.Topology.Policies = append(l.Topology.Policies, policy)
+	}
+	if p.ApplyTo == topology.Stream.PolicySubject {
+		l.warn(o, "has no effect here, since streams are not modelled")
+	}
+	if at, defined := l.policyAt[id]; defined {
+		const twice = "it is defined twice, and the last counts"
+		l.warn(o, twice)
+		l.Topology.Policies[at], l.Ignored = p, append(l.Ignored, id.remark(twice))
+		return
+	}
+	l.policyAt[id], l.Topology.Policies = len(l.Topology.Policies), append(l.Topology.Policies, p)
 }
 
 func checkPattern(pattern string) error {
@@ -62,7 +71,7 @@ func checkPattern(pattern string) error {
 func (l *loader) addParameter(o *object) {
 	switch component := strings.ToLower(o.name("component")); component {
 	case "operator_policy":
-		id := l.identify(o, "operator policy")
+		id := l.identify(o, policyKind(true))
 		value := newObject(o.title, o.mapping("value"))
 		l.definePolicy(value, id, true)
 		l.warnOfRest(value)
@@ -76,16 +85,16 @@ func (l *loader) addParameter(o *object) {
 	default:
 		// The value is never shown: those of shovels and federation hold passwords.
 		l.identify(o, component)
-		l.leaveOut(o, "plugins are not modelled")
+		l.leaveOut(&l.Omitted, o, "plugins are not modelled")
 	}
 }
 
 func (l *loader) addGlobalParameter(o *object) {
 	name := o.name("name")
-	o.title = fmt.Sprintf("global parameter %q", name)
+	o.id, o.title = resource{kind: "global parameter", name: name}, fmt.Sprintf("global parameter %q", name)
 	o.ignore("value")
 	// Every export has these, and they only label the cluster.
 	if !slices.Contains([]string{"cluster_name", "cluster_tags", "internal_cluster_id"}, name) {
-		l.leaveOut(o, "plugins are not modelled")
+		l.leaveOut(&l.Omitted, o, "plugins are not modelled")
 	}
 }

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/conform/conform/internal/amqp/policy"
+	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
-	"github.com/conform/conform/internal/refbroker/broker"
+	"github.com/conform/conform/internal/refbroker/broker/argument"
 )
 
 // argumentOnlyKeys are the queue arguments that no policy can set.
@@ -26,9 +28,9 @@ func (l *loader) addExchange(o *object) {
 	case topology.Predeclared(id.name):
 	case !l.isNew(o, id):
 	case strings.HasPrefix(id.name, reservedPrefix):
-		l.leaveOut(o, "RabbitMQ imports no name that starts with %q", reservedPrefix)
+		l.leaveOut(&l.Ignored, o, "RabbitMQ imports no name that starts with %q", reservedPrefix)
 	case !slices.Contains(topology.ExchangeTypes, exchange.Type):
-		l.leaveOut(o, "the type %q is not modelled, only %s", exchange.Type, strings.Join(topology.ExchangeTypes, ", "))
+		l.leaveOut(&l.Omitted, o, "the type %q is not modelled, only %s", exchange.Type, strings.Join(topology.ExchangeTypes, ", "))
 	default:
 		l.warnOfArguments(o, exchange.Arguments, func(key string) bool { return key == "alternate-exchange" })
 		l.loaded[id] = true
@@ -49,9 +51,9 @@ func (l *loader) addQueue(o *object) {
 		o.fail("the name is empty")
 	case !l.isNew(o, id):
 	case strings.HasPrefix(id.name, reservedPrefix):
-		l.leaveOut(o, "RabbitMQ imports no name that starts with %q", reservedPrefix)
+		l.leaveOut(&l.Ignored, o, "RabbitMQ imports no name that starts with %q", reservedPrefix)
 	case topology.QueueTypeNamed(queueType) == nil:
-		l.leaveOut(o, "the type %.100q is not modelled, only classic and quorum", queueType)
+		l.leaveOut(&l.Omitted, o, "the type %.100q is not modelled, only classic and quorum", queueType)
 	default:
 		if exclusive {
 			l.warn(o, "is not exclusive here, since it has no owner")
@@ -62,31 +64,41 @@ func (l *loader) addQueue(o *object) {
 	}
 }
 
-// settleQueueType returns the queue's type. A queue that is older than its vhost's default type has its own only in
-// the "type" field, which then becomes an argument.
+// settleQueueType returns the queue's type. RabbitMQ goes by the argument and the vhost's default, and never by the
+// "type" field. That counts here only if the queue could not be declared without it.
 func (l *loader) settleQueueType(o *object, queue *topology.Queue) string {
-	const key = "x-queue-type"
 	listed := strings.ToLower(o.text("type", ""))
-	if argument, ok := wire.Lookup[string](queue.Arguments, key); ok {
-		return argument
+	if named, ok := wire.Lookup[string](queue.Arguments, argument.QueueType); ok {
+		return named
 	}
-	byDefault := cmp.Or(l.queueTypes[queue.Vhost], "classic")
+	byDefault := topology.Classic.Name
+	if queue.Durable && !queue.AutoDelete {
+		byDefault = cmp.Or(l.queueTypes[queue.Vhost], byDefault)
+	}
 	if listed == "" || listed == byDefault {
 		return byDefault
 	}
-	queue.Arguments = queue.Arguments.With(key, listed)
-	return listed
+	p := profile.Default()
+	if err := argument.CheckQueue(&p, argument.Resource{Kind: "queue", Name: queue.Name, Vhost: queue.Vhost}, topology.QueueTypeNamed(byDefault), queue.Arguments); err != nil {
+		l.refused = append(l.refused, o.id.remark(`its "type" field is ignored: %v`, err))
+		queue.Arguments = queue.Arguments.With(argument.QueueType, listed)
+		return listed
+	}
+	ignored := o.id.remark(`it is %s, since RabbitMQ ignores the "type" field; give the argument %s`, byDefault, argument.QueueType)
+	l.warn(o, "%s", ignored.Why)
+	l.Ignored = append(l.Ignored, ignored)
+	return byDefault
 }
 
 func isHonouredQueueArgument(key string) bool {
 	key, prefixed := strings.CutPrefix(key, "x-")
-	return prefixed && (slices.Contains(argumentOnlyKeys, key) || broker.HonoursPolicyKey(key))
+	return prefixed && (slices.Contains(argumentOnlyKeys, key) || policy.HasEffect(key))
 }
 
 func (l *loader) warnOfArguments(o *object, arguments wire.Table, honoured func(key string) bool) {
-	for _, argument := range arguments {
-		if !honoured(argument.Key) {
-			l.warn(o, "the argument %q has no effect here", argument.Key)
+	for _, field := range arguments {
+		if !honoured(field.Key) {
+			l.warn(o, "the argument %q has no effect here", field.Key)
 		}
 	}
 }
@@ -102,6 +114,7 @@ func (l *loader) addBinding(o *object) {
 	if o.err != nil {
 		return
 	}
+	o.id = resource{"binding", binding.Vhost, binding.Source}
 	o.title = fmt.Sprintf("binding of %s %q to exchange %q in vhost %q", kind, binding.Destination, binding.Source, binding.Vhost)
 	if binding.Source == "" && !binding.ToExchange && binding.Key == binding.Destination {
 		return // Every queue has this binding.
@@ -118,11 +131,11 @@ func (l *loader) exists(o *object, end resource) bool {
 	case loaded || end.kind == "exchange" && (end.name == topology.TraceExchange || topology.StandardExchanges[end.name] != ""):
 		return true
 	case defined:
-		l.leaveOut(o, "so was %s %q", end.kind, end.name)
+		l.leaveOut(&l.Omitted, o, "so was %s %q", end.kind, end.name)
 	case end.kind == "exchange" && end.name != "" && !strings.HasPrefix(end.name, reservedPrefix):
-		l.leaveOut(o, "the file lacks exchange %q (rabbitmqctl exports no internal exchange; the management plugin does)", end.name)
+		l.leaveOut(&l.refused, o, "the file lacks exchange %q (rabbitmqctl exports no internal exchange; the management plugin does)", end.name)
 	default:
-		l.leaveOut(o, "the file lacks %s %q", end.kind, end.name)
+		l.leaveOut(&l.refused, o, "the file lacks %s %q", end.kind, end.name)
 	}
 	return false
 }

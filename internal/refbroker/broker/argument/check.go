@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/conform/conform/internal/amqp/policy"
 	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
@@ -23,7 +24,7 @@ const (
 )
 
 // LongestTTL is ten years, in milliseconds.
-const LongestTTL = 315_360_000_000
+const LongestTTL = policy.LongestTTL
 
 // Resource is a queue or exchange, as a reply text names it.
 type Resource struct{ Kind, Name, Vhost string }

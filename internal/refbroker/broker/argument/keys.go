@@ -5,7 +5,6 @@ import (
 
 	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/amqp/topology"
-	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // The arguments that each type of queue takes, in the order in which a redeclare compares them. An argument that
@@ -58,48 +57,4 @@ func consumerKeys(p *profile.Profile, queueType *topology.QueueType) []string {
 		return []string{ConsumerPriority, "x-cancel-on-ha-failover"}
 	}
 	return []string{ConsumerPriority}
-}
-
-// honouredPolicyKeys are those that a client of one node can notice.
-var honouredPolicyKeys = []string{
-	AlternateExchange, "expires", "message-ttl", "dead-letter-exchange", "dead-letter-routing-key",
-	"dead-letter-strategy", "max-length", "max-length-bytes", "overflow", "delivery-limit", "consumer-timeout",
-	"delayed-retry-type", "delayed-retry-min", "delayed-retry-max",
-}
-
-// HonoursPolicyKey reports whether the key of a policy has any effect here.
-func HonoursPolicyKey(key string) bool { return slices.Contains(honouredPolicyKeys, key) }
-
-var foreignPolicyKeys = map[*topology.QueueType][]string{
-	topology.Classic: {
-		"max-age", "stream-max-segment-size-bytes", "initial-cluster-size", "delivery-limit", "dead-letter-strategy",
-		"max-in-memory-length", "max-in-memory-bytes", "target-group-size",
-	},
-	topology.Quorum: {
-		"max-age", "stream-max-segment-size-bytes", "initial-cluster-size", "max-priority", "queue-mode", "ha-mode",
-		"ha-params", "ha-sync-mode", "ha-promote-on-shutdown", "ha-promote-on-failure", "queue-master-locator",
-	},
-}
-
-// PolicyFits reports whether a policy can apply to a type of queue. One key meant for another type rules it all out.
-func PolicyFits(queueType *topology.QueueType, definition wire.Table) bool {
-	return !slices.ContainsFunc(definition, func(f wire.Field) bool {
-		return slices.Contains(foreignPolicyKeys[queueType], f.Key)
-	})
-}
-
-// CheckPolicy validates the values of the keys that are honoured.
-func CheckPolicy(p *profile.Profile, policy Resource, definition wire.Table) error {
-	// A policy may give the routing key and leave the exchange to an argument.
-	others := wire.NewTable(DeadLetterExchange, "")
-	for _, rule := range queueRules {
-		key := rule.key[len("x-"):]
-		if value, present := definition.Get(key); present && HonoursPolicyKey(key) {
-			if fault := rule.check(p, value, others); fault != "" {
-				return invalid(key, policy, fault)
-			}
-		}
-	}
-	_, _, err := ExchangeName(policy, definition, AlternateExchange)
-	return err
 }

@@ -79,54 +79,32 @@ func Milliseconds(n int64) time.Duration {
 	return time.Duration(max(0, n)) * time.Millisecond
 }
 
-// sources looks a setting up by the name of its argument. A policy spells it without the "x-".
-type sources struct{ args, policy wire.Table }
-
-func (s sources) lowest(key string) int64 {
-	lowest := int64(NoLimit)
-	if n, ok := s.args.Int(key); ok {
-		lowest = n
+// number gives [NoLimit] for an argument that is missing, or no number.
+func number(args wire.Table, key string) int64 {
+	if n, ok := args.Int(key); ok {
+		return n
 	}
-	if n, ok := s.policy.Int(key[len("x-"):]); ok {
-		lowest = min(lowest, n)
-	}
-	return lowest
+	return NoLimit
 }
 
-func (s sources) argumentFirst(key string) (string, bool) {
-	if text, ok := wire.Lookup[string](s.args, key); ok {
-		return text, true
-	}
-	return wire.Lookup[string](s.policy, key[len("x-"):])
-}
-
-func (s sources) policyFirst(key string) string {
-	text, ok := wire.Lookup[string](s.policy, key[len("x-"):])
-	if !ok {
-		text, _ = wire.Lookup[string](s.args, key)
-	}
-	return text
-}
-
-// Resolve combines valid arguments with the definition of the policy that applies, if any.
-func Resolve(p *profile.Profile, queueType *topology.QueueType, args, policy wire.Table) Settings {
-	from := sources{args, policy}
+// Resolve interprets valid arguments, into which any policy has been folded.
+func Resolve(p *profile.Profile, queueType *topology.QueueType, args wire.Table) Settings {
 	s := Settings{
-		MessageTTL: Milliseconds(from.lowest("x-message-ttl")), Expires: Milliseconds(from.lowest("x-expires")),
-		MaxLength: from.lowest("x-max-length"), MaxBytes: from.lowest("x-max-length-bytes"),
+		MessageTTL: Milliseconds(number(args, "x-message-ttl")), Expires: Milliseconds(number(args, "x-expires")),
+		MaxLength: number(args, "x-max-length"), MaxBytes: number(args, "x-max-length-bytes"),
 		ConsumerTimeout: defaultConsumerTimeout, DeliveryLimit: NoLimit,
 	}
-	if timeout := from.lowest(ConsumerTimeout); timeout != NoLimit {
+	if timeout := number(args, ConsumerTimeout); timeout != NoLimit {
 		s.ConsumerTimeout = Milliseconds(timeout)
 	}
 	s.SingleActive, _ = wire.Lookup[bool](args, "x-single-active-consumer")
-	s.DeadLetters.Exchange, s.DeadLetters.HasExchange = from.argumentFirst(DeadLetterExchange)
-	s.DeadLetters.Key, s.DeadLetters.HasKey = from.argumentFirst("x-dead-letter-routing-key")
+	s.DeadLetters.Exchange, s.DeadLetters.HasExchange = wire.Lookup[string](args, DeadLetterExchange)
+	s.DeadLetters.Key, s.DeadLetters.HasKey = wire.Lookup[string](args, "x-dead-letter-routing-key")
 	if queueType == topology.Quorum {
-		s.resolveQuorum(&p.Quorum, from)
+		s.resolveQuorum(&p.Quorum, args)
 		return s
 	}
-	if overflow, _ := from.argumentFirst("x-overflow"); overflow != "drop-head" {
+	if overflow, _ := wire.Lookup[string](args, "x-overflow"); overflow != "drop-head" {
 		s.Overflow = Overflow(overflow)
 	}
 	if levels, ok := args.Int("x-max-priority"); ok {
@@ -135,14 +113,15 @@ func Resolve(p *profile.Profile, queueType *topology.QueueType, args, policy wir
 	return s
 }
 
-func (s *Settings) resolveQuorum(rules *profile.Quorum, from sources) {
-	if Overflow(from.policyFirst("x-overflow")) == RejectPublish {
-		strategy, _ := from.argumentFirst("x-dead-letter-strategy")
+func (s *Settings) resolveQuorum(rules *profile.Quorum, args wire.Table) {
+	if overflow, _ := wire.Lookup[string](args, "x-overflow"); Overflow(overflow) == RejectPublish {
+		strategy, _ := wire.Lookup[string](args, "x-dead-letter-strategy")
 		s.Overflow, s.DeadLetters.AtLeastOnce = RejectPublish, strategy == atLeastOnce && s.DeadLetters.HasExchange
 	}
-	s.DeliveryLimit = deliveryLimit(rules, from)
-	if least := from.lowest("x-delayed-retry-min"); rules.DelayedRetry && least > 0 && least != NoLimit {
-		most, kind := from.lowest("x-delayed-retry-max"), from.policyFirst("x-delayed-retry-type")
+	s.DeliveryLimit = deliveryLimit(rules, args)
+	if least := number(args, "x-delayed-retry-min"); rules.DelayedRetry && least > 0 && least != NoLimit {
+		kind, _ := wire.Lookup[string](args, "x-delayed-retry-type")
+		most := number(args, "x-delayed-retry-max")
 		if most <= 0 || most == NoLimit {
 			most = least
 		}
@@ -153,20 +132,12 @@ func (s *Settings) resolveQuorum(rules *profile.Quorum, from sources) {
 	}
 }
 
-func deliveryLimit(rules *profile.Quorum, from sources) int64 {
+func deliveryLimit(rules *profile.Quorum, args wire.Table) int64 {
 	const key = "x-delivery-limit"
-	limit := from.lowest(key)
-	if limit < 0 && rules.NegativeLimitIsNone {
-		// "None" from one source does not lift a limit that the other sets.
-		for _, alone := range []sources{{args: from.args}, {policy: from.policy}} {
-			if n := alone.lowest(key); n >= 0 && n != NoLimit {
-				return n
-			}
-		}
+	_, given := args.Get(key)
+	switch limit := number(args, key); {
+	case limit < 0 && rules.NegativeLimitIsNone:
 		return NoLimit
-	}
-	_, given := from.args.Get(key)
-	switch {
 	case limit != NoLimit:
 		return limit
 	case rules.DeliveryLimit > 0:

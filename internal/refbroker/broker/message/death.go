@@ -36,7 +36,7 @@ type death struct {
 	at                                  wire.Timestamp
 }
 
-// DeadLetter returns the message as it leaves a queue in which it died, and its new headers.
+// DeadLetter returns the message as it leaves a queue in which it died, and the headers by which it is routed.
 func (b *Builder) DeadLetter(m *Message, d Death) (*Message, wire.Table) {
 	p := m.Decode()
 	letter, known := *m, past{}
@@ -59,6 +59,10 @@ func (b *Builder) DeadLetter(m *Message, d Death) (*Message, wire.Table) {
 	letter.Exchange, letter.Properties = d.To.Exchange, bytes.Clone(b.encode(&p))
 	letter.TTL, letter.Holders, letter.past = argument.Never, 0, &known
 	letter.ownBytes, letter.expirationBytes = m.ownBytes-int32(m.expirationBytes), 0
+	if !known.claimsDeaths {
+		// RabbitMQ makes this header only for a consumer.
+		return &letter, p.Headers.Without(deathsHeader)
+	}
 	return &letter, p.Headers
 }
 

@@ -45,7 +45,9 @@ type past struct {
 	extraKeys, blindKeys []string
 	deaths               []death
 	hasDied              bool
-	failures             int32
+	// claimsDeaths means that it was published with x-death.
+	claimsDeaths bool
+	failures     int32
 }
 
 // Size estimates the memory that the message takes.
@@ -197,7 +199,7 @@ func (b *Builder) readHeaders(m *Message, p *wire.Properties) error {
 		known.deaths, known.hasDied = parseDeaths(claimed), true
 		p.Headers = set(p.Headers, deathsHeader, formatDeaths(known.deaths))
 	}
-	if len(known.extraKeys) > 0 || known.hasDied {
+	if _, known.claimsDeaths = p.Headers.Get(deathsHeader); len(known.extraKeys) > 0 || known.claimsDeaths {
 		m.past = new(known)
 	}
 	return nil
