@@ -225,6 +225,8 @@ var _ = Describe("the report in a browser", Ordered, ContinueOnFailure, func() {
 		page.value(offenceIsInView).Should(BeTrue())
 		page.press(kb.Escape)
 		page.shown("dialog").Should(BeEmpty())
+		// Closing steps back in the history, which would otherwise race with the next page.
+		page.value(`location.hash`).ShouldNot(ContainSubstring("ttl"))
 	})
 
 	It("starts a matrix with the ids that one run passes and another fails, and fits it on a phone", func() {
