@@ -28,6 +28,9 @@ type Expect struct {
 	Size       int             `yaml:"size,omitempty"`
 	Properties wire.Properties `yaml:"properties,omitempty"`
 	Exact      bool            `yaml:"exact,omitempty"`
+	// EmptyBody and ZeroArguments are the parts that a file spells out as empty or zero, which are compared too.
+	EmptyBody     bool     `yaml:"-" shrink:"-"`
+	ZeroArguments []string `yaml:"-" shrink:"-"`
 
 	// Queue is the state that a queue reaches.
 	Queue *QueueState `yaml:"queue,omitempty"`

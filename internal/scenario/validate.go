@@ -247,7 +247,7 @@ func (e *Expect) validate() error {
 
 // HasContent reports whether the expectation describes a message. Alone, that asks for a delivery.
 func (e *Expect) HasContent() bool {
-	return len(e.Body) > 0 || e.Size != 0 || e.Properties.Present() != 0
+	return len(e.Body) > 0 || e.EmptyBody || e.Size != 0 || e.Properties.Present() != 0
 }
 
 func (e *Events) validate() error { return oneOf("of", e.Of, eventKinds) }

@@ -197,7 +197,7 @@ func (m *matcher) differs(want, got wire.Command) *difference {
 	if m.restarted && !execute.Redelivered(want.Method) {
 		open = append(open, "redelivered")
 	}
-	if name := execute.DifferentArgument(want.Method, got.Method, true, open...); name != "" {
+	if name := execute.DifferentArgument(want.Method, got.Method, open...); name != "" {
 		d := &difference{what: name, blemish: name != "delivery-tag"}
 		if want.Content != nil && (name == "exchange" || name == "routing-key") {
 			d.altered = scenario.Identity(want.Content)

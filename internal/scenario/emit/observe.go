@@ -3,6 +3,7 @@ package emit
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -81,7 +82,8 @@ type awaited struct {
 }
 
 func awaitedBy(expect *scenario.Expect) awaited {
-	compared := func(redelivered bool) *bool { return map[bool]*bool{true: &redelivered}[redelivered || expect.Exact] }
+	exact := expect.Exact || slices.Contains(expect.ZeroArguments, "redelivered")
+	compared := func(redelivered bool) *bool { return map[bool]*bool{true: &redelivered}[redelivered || exact] }
 	switch m := expect.Method.(type) {
 	case *wire.BasicDeliver:
 		return awaited{kind: "delivery", consumer: m.ConsumerTag, redelivered: compared(m.Redelivered)}

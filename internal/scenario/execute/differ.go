@@ -21,11 +21,10 @@ func Redelivered(method wire.Method) bool {
 var openArguments = []string{"reply-text", "reserved", "reason", "ticket", "no-wait"}
 
 // DifferentArgument names the first argument in which two methods of one kind differ, or gives "".
-// Unless exact, it passes over those that want leaves at zero.
-func DifferentArgument(want, got wire.Method, exact bool, ignored ...string) string {
+func DifferentArgument(want, got wire.Method, ignored ...string) string {
 	gotArguments := wire.Arguments(got)
 	for i, argument := range wire.Arguments(want) {
-		if slices.Contains(openArguments, argument.Name) || slices.Contains(ignored, argument.Name) || !exact && argument.Value.IsZero() {
+		if slices.Contains(openArguments, argument.Name) || slices.Contains(ignored, argument.Name) {
 			continue
 		}
 		if !wire.EqualValues(argument.Value.Interface(), gotArguments[i].Value.Interface()) {

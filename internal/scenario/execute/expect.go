@@ -65,6 +65,9 @@ func (e *expectation) wanted() string {
 	if e.Method != nil {
 		words[0] = wire.Command{Channel: e.ch.number, Method: e.Method}.String()
 	}
+	for _, name := range e.ZeroArguments {
+		words = append(words, "and no "+name)
+	}
 	if d := e.Delivery; d != nil && d.Consumer != "" {
 		words = append(words, "to "+wire.FormatValue(d.Consumer))
 	}
@@ -74,7 +77,7 @@ func (e *expectation) wanted() string {
 	if properties := wire.FormatProperties(&e.Properties); properties != "" {
 		words = append(words, properties)
 	}
-	if len(e.Body) > 0 {
+	if len(e.Body) > 0 || e.EmptyBody {
 		words = append(words, "body="+wire.FormatBody(e.Body))
 	}
 	if e.Size > 0 {
@@ -337,7 +340,13 @@ func (e *expectation) difference(got wire.Command) string {
 		return "redelivered"
 	}
 	if e.Method != nil {
-		if name := DifferentArgument(e.Method, got.Method, e.Exact, "delivery-tag", "message-count", "consumer-count"); name != "" {
+		ignored := []string{"delivery-tag", "message-count", "consumer-count"}
+		for _, argument := range wire.Arguments(e.Method) {
+			if !e.Exact && argument.Value.IsZero() && !slices.Contains(e.ZeroArguments, argument.Name) {
+				ignored = append(ignored, argument.Name)
+			}
+		}
+		if name := DifferentArgument(e.Method, got.Method, ignored...); name != "" {
 			return name
 		}
 	}
@@ -352,7 +361,7 @@ func (e *expectation) bodyFits(body []byte) bool {
 	case e.Size > 0 && len(body) != e.Size:
 		return false
 	case len(e.Body) == 0:
-		return e.Size > 0 || !e.Exact || len(body) == 0
+		return e.Size > 0 || !e.Exact && !e.EmptyBody || len(body) == 0
 	}
 	return string(body) == string(e.Body) || string(scenario.Unpadded(body)) == string(e.Body)
 }

@@ -43,6 +43,15 @@ var _ = Describe("a script", func() {
 		Expect(passes(blockedHead).Figures).To(Equal([]check.Figure{{Name: "quick", Value: "3000 ms"}}))
 	})
 
+	DescribeTable("compares what an expectation spells out as zero", func(expect, check string) {
+		const steps = "steps:\n- declare-queue: {queue: q}\n- publish: {key: q}\n- get: {queue: q, answer: reject-requeue}\n- expect: {body: m1}\n- get: {queue: q}\n"
+		passes(steps + "- expect: {method: basic.get-ok}")
+		Expect(run(steps + "- expect: " + expect).Failure).To(HaveField("Check", check))
+	},
+		Entry(nil, "{method: {basic.get-ok: {redelivered: false}}}", "expect/redelivered"),
+		Entry(nil, `{body: ""}`, "expect/body"),
+	)
+
 	It("gives the same figures at a larger scale", func() {
 		result := execute.Run(context.Background(), testkit.Reference, testkit.Parse(blockedHead), execute.Options{Scale: 3})
 		Expect(result.Failure).To(BeNil())

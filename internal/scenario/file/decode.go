@@ -13,36 +13,16 @@ import (
 	"github.com/conform/conform/internal/amqp/wire"
 )
 
-// decoder fills the model from nodes. In its methods, name is what an error calls the value.
-type decoder struct {
-	// room is how many more bytes the file may stand for, which aliases could otherwise multiply without end.
-	room int
-}
-
-func newDecoder() *decoder { return &decoder{room: 4 * MaxSize} }
-
-// visit follows an alias, and charges for the node.
-func (d *decoder) visit(node *yaml.Node) (*yaml.Node, error) {
-	const nodeCost = 16
-	target := resolved(node)
-	if d.room -= nodeCost + len(target.Value); d.room < 0 {
-		return nil, errorAt(node, "with its aliases expanded, the file is far larger than the limit of %d MiB", MaxSize>>20)
-	}
-	return target, nil
-}
-
-func (d *decoder) decode(node *yaml.Node, name string, into reflect.Value) error {
-	node, err := d.visit(node)
-	if err != nil {
-		return err
-	}
+// decode fills a part of the model from a node. Here and below, name is what an error calls the value.
+func decode(node *yaml.Node, name string, into reflect.Value) (err error) {
+	node = resolved(node)
 	switch v := into.Addr().Interface().(type) {
 	case *wire.Method:
-		*v, err = d.method(node, name)
+		*v, err = decodeMethod(node, name)
 	case *wire.Table:
-		*v, err = d.table(node, name, 1)
+		*v, err = decodeTable(node, name, 1)
 	case *any:
-		*v, err = d.fieldValue(node, name, 1)
+		*v, err = decodeFieldValue(node, name, 1)
 	case *time.Duration:
 		*v, err = decodeDuration(node, name)
 	case *[]byte:
@@ -52,20 +32,20 @@ func (d *decoder) decode(node *yaml.Node, name string, into reflect.Value) error
 	case encoding.TextUnmarshaler:
 		err = decodeWord(node, name, v)
 	default:
-		err = d.decodeKind(node, name, into)
+		err = decodeKind(node, name, into)
 	}
 	return err
 }
 
-func (d *decoder) decodeKind(node *yaml.Node, name string, into reflect.Value) error {
+func decodeKind(node *yaml.Node, name string, into reflect.Value) error {
 	switch into.Kind() {
 	case reflect.Pointer:
 		into.Set(reflect.New(into.Type().Elem()))
-		return d.decode(node, name, into.Elem())
+		return decode(node, name, into.Elem())
 	case reflect.Struct:
-		return d.decodeStruct(node, name, into)
+		return decodeStruct(node, name, into)
 	case reflect.Slice:
-		return d.decodeList(node, name, into)
+		return decodeList(node, name, into)
 	case reflect.String:
 		s, err := decodeString(node, name)
 		into.SetString(s)
@@ -75,14 +55,14 @@ func (d *decoder) decodeKind(node *yaml.Node, name string, into reflect.Value) e
 	}
 }
 
-func (d *decoder) decodeList(node *yaml.Node, name string, into reflect.Value) error {
+func decodeList(node *yaml.Node, name string, into reflect.Value) error {
 	if node.Kind != yaml.SequenceNode && !isNull(node) {
 		return mismatch(node, name, "a list")
 	}
 	for i, item := range node.Content {
 		into.Grow(1)
 		into.SetLen(i + 1)
-		if err := d.decode(item, "an item of "+name, into.Index(i)); err != nil {
+		if err := decode(item, "an item of "+name, into.Index(i)); err != nil {
 			return err
 		}
 	}
@@ -97,13 +77,14 @@ func entries(node *yaml.Node) ([]*yaml.Node, bool) {
 	return node.Content, node.Kind != yaml.SequenceNode
 }
 
-func (d *decoder) decodeStruct(node *yaml.Node, name string, into reflect.Value) error {
+func decodeStruct(node *yaml.Node, name string, into reflect.Value) error {
 	pairs, ok := entries(node)
 	if !ok {
 		return mismatch(node, name, "a mapping")
 	}
 	fields := fieldsOf(into.Type())
 	var seen []int
+	var zeros []*yaml.Node
 	for pair := range slices.Chunk(pairs, 2) {
 		key := resolved(pair[0])
 		word := spelling(key.Value)
@@ -116,17 +97,20 @@ func (d *decoder) decodeStruct(node *yaml.Node, name string, into reflect.Value)
 		}
 		seen = append(seen, at)
 		member := into.FieldByIndex(fields[at].index)
-		if err := d.decode(pair[1], word, member); err != nil {
+		if err := decode(pair[1], word, member); err != nil {
 			return err
 		}
-		if fields[at].flag != 0 && member.IsZero() {
+		if !member.IsZero() {
+			continue
+		}
+		if zeros = append(zeros, key); fields[at].flag != 0 {
 			fields[at].properties(into).Addr().Interface().(*wire.Properties).Blank |= fields[at].flag
 		}
 	}
-	return nil
+	return keepZeros(node, into, zeros)
 }
 
-func (d *decoder) method(node *yaml.Node, name string) (wire.Method, error) {
+func decodeMethod(node *yaml.Node, name string) (wire.Method, error) {
 	pair, ok := entries(node)
 	if !ok || len(pair) != 2 {
 		return nil, mismatch(node, name, "one method, such as {queue.declare: {queue: q}}")
@@ -136,7 +120,7 @@ func (d *decoder) method(node *yaml.Node, name string) (wire.Method, error) {
 		return nil, err
 	}
 	method := id.New()
-	return method, d.decode(pair[1], id.String(), reflect.ValueOf(method).Elem())
+	return method, decode(pair[1], id.String(), reflect.ValueOf(method).Elem())
 }
 
 func decodeWord(node *yaml.Node, name string, into encoding.TextUnmarshaler) error {

@@ -8,6 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/scenario"
 )
 
 // encode turns any value of the model into nodes in flow style.
@@ -22,6 +23,10 @@ func encode(value reflect.Value) *yaml.Node {
 		return node
 	case wire.Table, wire.Array:
 		return encodeFieldValue(v)
+	case scenario.Expect:
+		node := encodeStruct(value)
+		putZeros(node, v)
+		return node
 	case time.Duration:
 		return stringNode(v.String())
 	case []byte:

@@ -94,18 +94,18 @@ func parse(data []byte) (*scenario.Scenario, error) {
 
 // decodeScenario reads the steps as those of a client library if the file has a gate, a call or a server step.
 func decodeScenario(root *yaml.Node) (*scenario.Scenario, error) {
-	s, d, steps := new(scenario.Scenario), newDecoder(), member(root, "steps")
+	s, steps := new(scenario.Scenario), member(root, "steps")
 	isForClient := func(step *yaml.Node) bool {
 		return member(resolved(step), "call") != nil || member(resolved(step), "server") != nil
 	}
 	if steps != nil && (member(root, "gate") != nil || slices.ContainsFunc(steps.Content, isForClient)) {
-		if err := d.decode(steps, "steps", reflect.ValueOf(&s.ClientSteps).Elem()); err != nil {
+		if err := decode(steps, "steps", reflect.ValueOf(&s.ClientSteps).Elem()); err != nil {
 			return nil, err
 		}
 		defer func(content []*yaml.Node) { steps.Content = content }(steps.Content)
 		steps.Content = nil
 	}
-	return s, d.decode(root, "the file", reflect.ValueOf(s).Elem())
+	return s, decode(root, "the file", reflect.ValueOf(s).Elem())
 }
 
 func parseDocument(data []byte) (*yaml.Node, error) {
@@ -124,7 +124,7 @@ func parseDocument(data []byte) (*yaml.Node, error) {
 	} else if err == nil && next.Content[0].ShortTag() != nullTag {
 		return nil, errorAt(&next, "a second document starts here, and a file holds one scenario")
 	}
-	return document.Content[0], nil
+	return document.Content[0], resolveAliases(document.Content[0])
 }
 
 var leadingWord = regexp.MustCompile(`^[a-z-]+`)

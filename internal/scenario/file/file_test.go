@@ -82,6 +82,9 @@ var _ = Describe("a scenario file", func() {
 		Entry("with an unquoted number for text", `"3000"`, "3000"),
 		Entry("with a space before the unit", "3s", "3 S"),
 		Entry("with yes for true", "true", "Yes"),
+		Entry("with a merge key, under which its own keys win", "{key: work, ", "{<<: [{key: other, priority: 9}, {expiration: 1}], key: work, "),
+		Entry("with the earlier of two merges", "x-max-length: 2", "<<: [&a {x-max-length: 2}, {x-max-length: 3}, *a]"),
+		Entry("with a merge at the top", "version: 1", "<<: {<<: {version: 1}}"),
 		Entry("with document markers", "version", "---\nversion"),
 	)
 
@@ -114,7 +117,14 @@ var _ = Describe("a scenario file", func() {
 		Entry("a newer version", "version: 1", "version: 2\nnovelty: 1", `s.yaml:1: this file has version "2"`),
 		Entry("another kind of file", "version: 1", "", "not a scenario file"),
 		Entry("a second document", "  - wait: 3s", "---\n  - wait: 3s", "a second document"),
-		Entry("an alias that holds itself", "args: {", "args: &a {self: *a, ", "nest deeper than"),
+		Entry("an alias that holds itself", "args: {", "args: &a {self: *a, ", "s.yaml:6: the alias *a is inside the value that it stands for"),
+		Entry("a merge of no mapping", "args: {", "args: {<<: [1], ", "s.yaml:6: << takes mappings to merge"),
+		Entry("a bound of zero", "wait: 3s", "expect: {body: m1, not-after: 0s}", "s.yaml:10: not-after cannot be zero or empty; give a time"),
+		Entry("a wait for no event", "wait: 3s", "await: {count: 0}", "s.yaml:10: count cannot be zero"),
+		Entry("a consumer that may take none", "wait: 3s", "consume: {limit: 0}", "s.yaml:10: limit cannot be zero"),
+		Entry("channel 0", "by: producer", "channel: 0", "s.yaml:9: channel cannot be zero"),
+		Entry("a stall of no length", "steps:", "faults: [{do: stall, for: 0s}]\nsteps:", "s.yaml:5: for cannot be zero"),
+		Entry("a fault on event 0", "steps:", "faults: [{do: reset, after: frame, nth: 0}]\nsteps:", "s.yaml:5: nth cannot be zero"),
 	)
 
 	It("is refused unparsed when it has too many parts, which the commas of a body are not", func() {
@@ -138,13 +148,37 @@ var _ = Describe("a scenario file", func() {
 		Entry("but not for a sound one", "{publish: {window: 5}, by: worker}"),
 	)
 
-	It("is refused when its aliases stand for too much", func() {
-		content := "version: 1\nsteps:\n- declare-queue:\n    args:\n      a0: &a0 " + strings.Repeat("x", 10000) + "\n"
-		for i := 1; i < 20; i++ {
-			content += fmt.Sprintf("      a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 9))
+	DescribeTable("is refused, with little work, when its aliases stand for too much", func(first, level string) {
+		content := "version: 1\nsteps:\n- declare-queue:\n    args:\n      a0: &a0 " + first + "\n"
+		for i := 1; i < 70; i++ {
+			content += fmt.Sprintf("      a%d: &a%[1]d %s\n", i, strings.ReplaceAll(level, "*", fmt.Sprint("*a", i-1)))
 		}
 		Expect(parse(content)).Error().To(MatchError(ContainSubstring("aliases expanded")))
+		Expect(testing.AllocsPerRun(1, func() { _, _ = parse(content) })).To(BeNumerically("<", 10_000))
+	},
+		Entry("in long texts", strings.Repeat("x", 10000), "[*, *, *]"),
+		Entry("in lists", "x", "[*, *, *, *, *, *, *, *, *]"),
+		Entry("in tables", "{}", "{a: *, b: *}"),
+		Entry("in merges", "{a: 1}", "{<<: [*, *]}"),
+	)
+
+	It("may repeat a step by its alias many times", func() {
+		s, err := parse("version: 1\nsteps:\n- &p {publish: {key: q, headers: {a: 1, b: 2}}}\n" + strings.Repeat("- *p\n", 30_000))
+		Expect(err).NotTo(HaveOccurred())
+		Expect(s.Steps).To(HaveLen(30_001))
 	})
+
+	DescribeTable("keeps the meaning of a zero", func(typed, written string) {
+		s, err := parse("version: 1\nsteps:\n- {" + typed + "}")
+		Expect(err).NotTo(HaveOccurred())
+		Expect(file.StepLine(s.Steps[0])).To(Equal(written))
+	},
+		Entry(nil, "publish: {key: q}, repeat: 0", "wait: 0s"),
+		Entry(nil, `publish: {body: ""}`, "publish: {empty: true}"),
+		Entry(nil, "expect: {size: 0}", `expect: {body: ""}`),
+		Entry(nil, "expect: {method: {basic.get-ok: {redelivered: false}}}", "expect: {method: {basic.get-ok: {redelivered: false}}}"),
+		Entry(nil, "expect: {method: connection.close}, channel: 0", "expect: {method: {connection.close: {}}}"),
+	)
 })
 
 // Whatever parses must be written to a file that parses to the same again.

@@ -15,6 +15,7 @@ const (
 	floatTag  = "!!float"
 	stringTag = "!!str"
 	binaryTag = "!!binary"
+	mergeTag  = "!!merge"
 )
 
 // lineError is a mistake at a place in the file.

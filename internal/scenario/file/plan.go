@@ -25,7 +25,7 @@ func parsePlan(data []byte) (*scenario.Plan, error) {
 		return nil, errorAt(steps, "this scenario has steps of its own, so it takes no command")
 	}
 	plan := new(scenario.Plan)
-	if err := newDecoder().decode(root, "the file", reflect.ValueOf(plan).Elem()); err != nil {
+	if err := decode(root, "the file", reflect.ValueOf(plan).Elem()); err != nil {
 		return nil, err
 	}
 	if _, err := profile.Named(plan.Profile); plan.Profile != "" && err != nil {

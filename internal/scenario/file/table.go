@@ -84,7 +84,7 @@ func taggedText(value any) any {
 	return value
 }
 
-func (d *decoder) table(node *yaml.Node, name string, depth int) (table wire.Table, err error) {
+func decodeTable(node *yaml.Node, name string, depth int) (table wire.Table, err error) {
 	if node.Kind != yaml.MappingNode && !isNull(node) {
 		return nil, mismatch(node, name, "a mapping")
 	}
@@ -96,7 +96,7 @@ func (d *decoder) table(node *yaml.Node, name string, depth int) (table wire.Tab
 		if isNull(pair[1]) && pair[1].Value == "" {
 			return nil, errorAt(pair[0], `%q has no value; put a space after a colon, quote a #, and write "" or null if you mean that`, f.Key)
 		}
-		if f.Value, err = d.fieldValue(pair[1], f.Key, depth+1); err != nil {
+		if f.Value, err = decodeFieldValue(pair[1], f.Key, depth+1); err != nil {
 			return nil, err
 		}
 		table = append(table, f)
@@ -104,21 +104,18 @@ func (d *decoder) table(node *yaml.Node, name string, depth int) (table wire.Tab
 	return table, nil
 }
 
-func (d *decoder) fieldValue(node *yaml.Node, name string, depth int) (any, error) {
-	node, err := d.visit(node)
-	switch {
-	case err != nil:
-		return nil, err
+func decodeFieldValue(node *yaml.Node, name string, depth int) (any, error) {
+	switch node = resolved(node); {
 	case node.Kind == yaml.ScalarNode:
 		return decodeFieldScalar(node, name)
 	case depth > wire.MaxNesting:
 		return nil, errorAt(node, "%v", wire.ErrTooDeep)
 	case node.Kind == yaml.MappingNode:
-		return d.table(node, name, depth)
+		return decodeTable(node, name, depth)
 	}
 	var array wire.Array
 	for _, item := range node.Content {
-		value, err := d.fieldValue(item, name, depth+1)
+		value, err := decodeFieldValue(item, name, depth+1)
 		if err != nil {
 			return nil, err
 		}
