@@ -32,6 +32,8 @@ type Options struct {
 	// URL gives the broker's address. It is called in each spec, so the broker may be started in a BeforeSuite
 	// or a BeforeEach.
 	URL func() string
+	// ManagementURL gives that of the broker's HTTP API, as the flag --management does. It is called as URL is.
+	ManagementURL func() string
 	// Patterns select ids by prefix or glob. None selects all.
 	Patterns []string
 	// Skip has patterns too. The specs that match one are skipped.
@@ -172,7 +174,11 @@ func (s *suite) config(ctx context.Context) (runner.Config, error) {
 			return runner.Config{}, errors.New("Options.URL gave an empty address; leave it nil for the simulated broker")
 		}
 	}
-	env, err := runner.Connect(ctx, url, s.remote)
+	options := s.remote
+	if s.ManagementURL != nil {
+		options.Management = s.ManagementURL()
+	}
+	env, err := runner.Connect(ctx, url, options)
 	env.Level, env.Features, env.Seed = s.level, s.features, cmp.Or(s.Seed, 1)
 	return runner.Config{
 		Env: env, Jobs: jobs, Known: s.known, KnownDefects: s.KnownDefects, Cases: cmp.Or(s.Cases, defaultCases), ExclusiveCases: cmp.Or(s.Cases, exclusiveCases),

@@ -61,6 +61,7 @@ type Result struct {
 
 // Replay runs the content of a scenario file on the broker at a URL, or in simulation if the URL is empty. On a broker it
 // touches only names under a prefix of its own, and deletes them. The variable CONFORM_PREFIX, if set, starts that prefix.
+// With CONFORM_MANAGEMENT_URL, the file's policies are set on the broker.
 // An error means that nothing could be judged.
 func Replay(ctx context.Context, content []byte, url string) (*Result, error) {
 	s, err := file.Parse("scenario", content)

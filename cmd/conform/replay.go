@@ -163,6 +163,9 @@ func (f *replayFlags) replay(cmd *cobra.Command, path string, s *scenario.Scenar
 		return err
 	}
 	defer disconnect(cmd, p)
+	if len(s.Existing.Policies) > 0 && !s.ChangesPolicies() && !p.env.Target.Info().SetsPolicies {
+		p.notes = append(p.notes, "the policies were passed as arguments; with --management the broker applies them itself")
+	}
 	if s.Level != "" {
 		p.env.Level = s.Level
 		p.env.Features = feature.Available(p.env.Level, 0)

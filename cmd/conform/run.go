@@ -38,13 +38,14 @@ func newRunCommand() *cobra.Command {
 		Short: "Run the cases and scenarios on a broker",
 		Long: `Run the fixed cases and the generated scenarios on a broker.
 
-Without --url the broker is the simulated reference broker. On any other, conform touches only queues and
-exchanges that it names itself, and deletes them. A pattern is a prefix of ids, or a glob; see conform list.`,
+Without --url the broker is the simulated reference broker. On any other, conform touches only queues,
+exchanges and policies that it names itself, and deletes them. A pattern is a prefix of ids, or a glob; see conform list.`,
 		Example: `  conform run
   conform run --url amqp://guest:guest@localhost:5672/
   conform run queue/declare 'basic/*prefetch*' --url amqp://localhost
   conform run scenario/ --duration 10m --seed random
   conform run --url amqp://localhost --level spec --without tx --write-known known.txt
+  conform run --url amqp://localhost --management http://localhost:15672
   conform run --url amqp://localhost --restart-cmd 'docker restart broker'
   conform run --url amqp://localhost --start-cmd ./my-broker`,
 		ValidArgsFunction: completeIDs(catalogue.All),
@@ -100,9 +101,9 @@ func collectLessOften() {
 	}
 }
 
-// disconnect comes after the report, so what the survey leaves on the broker is said apart from it.
+// disconnect comes after the report, so what is left on the broker is said apart from it.
 func disconnect(cmd *cobra.Command, p plan) {
-	if left := runner.Disconnect(p.env); left != "" {
-		cmd.PrintErrln("conform: of what the survey made,", left)
+	for _, left := range runner.Disconnect(p.env) {
+		cmd.PrintErrln("conform:", left)
 	}
 }

@@ -20,15 +20,17 @@ const brokerLog = "broker.log"
 
 // targetFlags choose the broker under test.
 type targetFlags struct {
-	url      string
-	prefix   string
-	wait     time.Duration
-	commands remote.Commands
+	url        string
+	management string
+	prefix     string
+	wait       time.Duration
+	commands   remote.Commands
 }
 
 func (f *targetFlags) add(cmd *cobra.Command) {
 	addURLFlag(cmd, &f.url)
 	flags := cmd.Flags()
+	flags.StringVar(&f.management, "management", "", "set policies through the broker's HTTP API at `URL` (default $"+remote.ManagementVariable+")")
 	flags.StringVar(&f.prefix, "prefix", "", "start the name of every queue and exchange with `P` (default $"+remote.PrefixVariable+")")
 	flags.DurationVar(&f.wait, "wait", 0, "wait up to `D`, such as 30s, for a broker that is starting")
 	flags.StringVar(&f.commands.Start, "start-cmd", "", "shell `CMD` that runs the broker; conform starts it, again after each crash, and ends it")
@@ -51,10 +53,14 @@ func (f *targetFlags) plan(cmd *cobra.Command, chosen profileFlag) (plan, error)
 		return plan{}, errors.New("commands to start, crash, restart or alarm a broker need --url; the simulated broker has its own")
 	case url == "" && (f.prefix != "" || f.wait != 0):
 		return plan{}, errors.New("--prefix and --wait are for a real broker, so they need --url")
+	case url == "" && f.management != "":
+		return plan{}, errors.New("--management is for a real broker, so it needs --url; the simulated broker has its own policies")
+	case cmd.Flags().Changed("management") && strings.TrimSpace(f.management) == "":
+		return plan{}, errors.New("--management is empty; give a URL, or leave the flag out")
 	case f.wait < 0:
 		return plan{}, errors.New("--wait must not be negative")
 	}
-	options := remote.Options{Profile: chosen.profile, Commands: f.commands, Prefix: f.prefix, Wait: f.wait}
+	options := remote.Options{Profile: chosen.profile, Commands: f.commands, Prefix: f.prefix, Management: f.management, Wait: f.wait}
 	if f.commands.Start != "" {
 		out := cmd.Flag("out").Value.String()
 		if err := tryFolder("--out", out); err != nil {
@@ -73,6 +79,11 @@ func (f *targetFlags) plan(cmd *cobra.Command, chosen profileFlag) (plan, error)
 		p.target.Address, p.target.Flags = endpoint.String(), "--url "+shellescape.Quote(endpoint.String())
 		if endpoint.NeedsPassword() && !cmd.Flags().Changed("url") {
 			p.target.Flags = `--url "$` + urlVariable + `"`
+		}
+		if address, ownLogin := broker.Remote.ManagementURL(); ownLogin {
+			p.target.Flags += ` --management "$` + remote.ManagementVariable + `"`
+		} else if address != "" {
+			p.target.Flags += " --management " + shellescape.Quote(address)
 		}
 		if prefix := broker.Remote.Prefix(); prefix != "" {
 			p.target.Flags += " --prefix " + shellescape.Quote(prefix)

@@ -88,6 +88,9 @@ func (s *Scenario) Controls() (controls target.Controls) {
 	return controls
 }
 
+// ChangesPolicies reports whether some step sets or clears one.
+func (s *Scenario) ChangesPolicies() bool { return s.Has((*Step).ChangesPolicy) }
+
 // Has reports whether some step matches.
 func (s *Scenario) Has(match func(*Step) bool) bool {
 	for i := range s.Steps {

@@ -49,6 +49,9 @@ type Step struct {
 	RaiseAlarm *Plain `yaml:"raise-alarm,omitempty"`
 	ClearAlarm *Plain `yaml:"clear-alarm,omitempty"`
 
+	SetPolicy   *SetPolicy   `yaml:"set-policy,omitempty"`
+	ClearPolicy *ClearPolicy `yaml:"clear-policy,omitempty"`
+
 	Wait    *time.Duration `yaml:"wait,omitempty"`
 	Mark    *Plain         `yaml:"mark,omitempty"`
 	Await   *Await         `yaml:"await,omitempty"`
@@ -81,6 +84,9 @@ func (s *Step) Actor() string {
 
 // ChannelNumber returns the channel with its default filled in.
 func (s *Step) ChannelNumber() uint16 { return max(s.Channel, 1) }
+
+// ChangesPolicy reports whether the step sets or clears one.
+func (s *Step) ChangesPolicy() bool { return s.SetPolicy != nil || s.ClearPolicy != nil }
 
 // Times returns how often the step is performed.
 func (s *Step) Times() int { return max(s.Repeat, 1) }

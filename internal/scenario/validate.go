@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/text"
 )
@@ -142,6 +143,10 @@ func (s *Step) validateVerb(mode Mode) error {
 		return s.Send.validate()
 	case mode == Lockstep && (s.RaiseAlarm != nil || s.ClearAlarm != nil):
 		return errors.New("alarms need mode script or storm")
+	case s.SetPolicy != nil:
+		return s.SetPolicy.validate(mode)
+	case s.ClearPolicy != nil && s.ClearPolicy.Name == "":
+		return errors.New("the policy has no name")
 	case s.Expect != nil:
 		return s.Expect.validate()
 	case s.Await != nil:
@@ -189,6 +194,18 @@ func (c *Connect) validate() error {
 		return fmt.Errorf("heartbeat is %v, and the protocol counts whole seconds", c.Heartbeat)
 	}
 	return within("heartbeat", c.Heartbeat, longestHeartbeat)
+}
+
+func (p *SetPolicy) validate(mode Mode) error {
+	switch _, err := topology.CompilePattern(p.Pattern); {
+	case p.Name == "":
+		return errors.New("the policy has no name")
+	case err != nil:
+		return fmt.Errorf("pattern: %w", err)
+	case p.Refused && mode != Script:
+		return errors.New("refused needs mode script")
+	}
+	return oneOf("apply-to", p.ApplyTo, topology.PolicySubjects)
 }
 
 func (p *Publish) validate() error {

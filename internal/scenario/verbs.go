@@ -3,6 +3,7 @@ package scenario
 import (
 	"time"
 
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 )
 
@@ -209,3 +210,19 @@ type Send struct {
 	// Bytes go on the wire as they are.
 	Bytes []byte `yaml:"bytes,omitempty"`
 }
+
+// SetPolicy adds a policy or an operator policy, or replaces the one of its name.
+type SetPolicy struct {
+	topology.Policy `yaml:",inline"`
+	// Refused means that a script expects the broker to refuse it.
+	Refused bool `yaml:"refused,omitempty"`
+}
+
+// ClearPolicy removes a policy or an operator policy, if the scenario has set it.
+type ClearPolicy struct {
+	Name     string `yaml:"name"`
+	Operator bool   `yaml:"operator,omitempty"`
+}
+
+// LatestReplyAddress is the routing key by which a lockstep scenario answers the latest request that came by direct reply-to.
+const LatestReplyAddress = "amq.rabbitmq.reply-to.latest"

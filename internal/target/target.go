@@ -5,6 +5,7 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,8 @@ type Info struct {
 	Reference bool
 	// Controls are those that the sessions support.
 	Controls Controls
+	// SetsPolicies means that the sessions can set and clear policies.
+	SetsPolicies bool
 	// RoundTrip is how long a real broker takes to answer a request that costs it nothing, at best.
 	RoundTrip time.Duration
 	// OwnTuning means that the broker was configured to offer other limits than its release does, which Profile follows.
@@ -116,6 +119,14 @@ type Login struct {
 // ErrNoControl is returned for a control that [Info.Controls] lacks.
 var ErrNoControl = errors.New("no command was given for this")
 
+// ErrNotPermitted wraps the failure to set a policy that the user may not set.
+var ErrNotPermitted = errors.New("the user may not set this kind of policy")
+
+// Refusal is a broker's answer to a policy that it finds invalid.
+type Refusal struct{ Reason string }
+
+func (r *Refusal) Error() string { return cmp.Or(r.Reason, "no reason given") }
+
 // Session is one case's use of a target, by one goroutine.
 type Session interface {
 	// Prefix starts every name that the case may touch. No other session on the broker has it.
@@ -138,7 +149,12 @@ type Session interface {
 	// SetAlarm raises or clears a resource alarm.
 	SetAlarm(raised bool) error
 
-	// Close ends every link.
+	// SetPolicy adds or replaces a policy of the login's vhost, or returns a [*Refusal]. Its name and its pattern must keep
+	// to what the session has made. ClearPolicy removes one that it set. Both return once the queues have been told.
+	SetPolicy(p topology.Policy) error
+	ClearPolicy(name string, operator bool) error
+
+	// Close ends every link, and clears the session's policies.
 	Close()
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/text"
 )
@@ -78,6 +79,14 @@ type Event struct {
 	Text string
 	// Note is set for Inside.
 	Note *Note
+	// Policy is set for a Step that comes just before a policy changes.
+	Policy *PolicyChange
+}
+
+// PolicyChange is a policy being set or cleared, under the names on the wire.
+type PolicyChange struct {
+	topology.Policy
+	Cleared bool
 }
 
 // String gives one line that is safe in a terminal, without the time and the connection.

@@ -44,6 +44,9 @@ type Binding struct {
 	Arguments   wire.Table `yaml:"args,omitempty"`
 }
 
+// MadeUpName begins the name of a queue that the broker names. A scenario's policies see only this much of it.
+const MadeUpName = "amq.gen-"
+
 // Policy sets arguments on whatever has a name that matches Pattern.
 type Policy struct {
 	Vhost      string     `yaml:"vhost,omitempty"`

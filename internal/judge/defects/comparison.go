@@ -15,6 +15,8 @@ import (
 type Step struct {
 	*scenario.Step
 	Notes []history.Note
+	// Triggers are the ids of the defects whose triggers the reference broker noted.
+	Triggers []string
 	// Queues are those that it touched.
 	Queues []Queue
 	// Quoted are the texts that it made the broker put into errors.
@@ -47,7 +49,9 @@ type Comparison struct {
 	together map[[2]string]bool
 	// types holds the type of each queue so far, and retyped the earlier type of each name that has had both.
 	types, retyped map[string]*topology.QueueType
-	last           Step
+	// lifted are the defects that the end of a quorum queue's refusing may have set off.
+	lifted []suspicion
+	last   Step
 }
 
 // NewComparison starts to follow a comparison of this broker.
@@ -59,6 +63,11 @@ func NewComparison(b Broker) *Comparison {
 // Follow takes in the next step.
 func (c *Comparison) Follow(step Step) {
 	c.last = step
+	for _, d := range []*Defect{RefusalOutlivesOverflow, RefusalOutlivesLimit} {
+		if slices.Contains(step.Triggers, d.ID) {
+			c.lifted = append(c.lifted, suspicion{defect: d})
+		}
+	}
 	for _, queue := range step.Queues {
 		if before := c.types[queue.Name]; before != nil && before != queue.Type {
 			c.retyped[queue.Name] = before
@@ -89,7 +98,10 @@ func (c *Comparison) Follow(step Step) {
 
 // Label explains a difference at the last step.
 func (c *Comparison) Label(d Difference) Label {
-	suspicions := []suspicion{c.afterOverflow(d)}
+	suspicions := append([]suspicion{c.afterOverflow(d)}, c.lifted...)
+	if slices.Contains(c.last.Triggers, LimitBeforeOverflow.ID) {
+		suspicions = append(suspicions, suspicion{defect: LimitBeforeOverflow})
+	}
 	var code uint16
 	if _, err := fmt.Sscanf(path.Base(d.Check), "connection-close-%d", &code); err == nil {
 		suspicions = append(append(suspicions, overErrorText(code, c.last.Quoted)...), c.afterRetyping(d))

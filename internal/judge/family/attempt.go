@@ -15,6 +15,7 @@ import (
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/execute"
+	"github.com/conform/conform/internal/target"
 )
 
 // attempt is one run of a scenario, and what the judges made of it.
@@ -136,7 +137,8 @@ func (t *trial) describe(a *attempt) {
 	// A broker that takes no more connections is dead or hung, and this case is the one to name.
 	a.Last = run.Err != nil || run.Leftovers.Unreachable
 	switch {
-	case errors.Is(run.Err, execute.ErrNeedsDriver), errors.Is(run.Err, execute.ErrNeedsControl):
+	case errors.Is(run.Err, execute.ErrNeedsDriver), errors.Is(run.Err, execute.ErrNeedsControl),
+		errors.Is(run.Err, execute.ErrNeedsManagement), errors.Is(run.Err, target.ErrNotPermitted):
 		a.Skipped = run.Err.Error()
 	case run.Err != nil:
 		a.Inconclusive = run.Err.Error()

@@ -115,3 +115,14 @@ func (c *comparison) firstSent(y *yield) string {
 	}
 	return ""
 }
+
+// policyDifference takes the reasons for which each broker refused a policy, if it did.
+func policyDifference(want, got string) *difference {
+	switch {
+	case want == "" && got != "":
+		return &difference{what: "refused", want: "the policy is set", got: got, certain: true}
+	case want != "" && got == "":
+		return &difference{what: "accepted", want: want, got: "the policy is set", certain: true}
+	}
+	return nil
+}

@@ -17,6 +17,7 @@ package lockstep
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -66,6 +67,7 @@ func Compare(ctx context.Context, brokers Brokers, s *scenario.Scenario, options
 	races := newRaces(brokers.Reference.Info().Profile)
 	reference, err := execute.Start(ctx, brokers.Reference, &instant, execute.Options{
 		Scale: options.Scale, Prefix: tested.Prefix(), Notes: true, Facts: races.take, Watch: true,
+		FoldPolicies: !brokers.Target.Info().SetsPolicies,
 	})
 	if err != nil {
 		return Result{Result: execute.Result{Err: err}}
@@ -123,6 +125,9 @@ type yield struct {
 	deserted []string
 	// race is why RabbitMQ could have done otherwise, or "".
 	race string
+	// triggers are the ids of the known defects that it could set off, and lingers means that it changed an outbox.
+	triggers []string
+	lingers  bool
 }
 
 func (c *comparison) comparing() bool {
@@ -155,14 +160,22 @@ func (c *comparison) learn(beat execute.Beat) *yield {
 	reference, y := c.reference, &yield{beat: beat}
 	from := len(reference.History().Events)
 	reference.Forget()
-	c.races.found, c.races.forsaken = "", nil
+	c.races.found, c.races.forsaken, c.races.lingers = "", nil, false
 	reference.Perform(beat)
 	reference.Fence()
-	y.commands, y.race = slices.Clone(reference.Seen()), c.races.found
+	y.commands, y.race, y.lingers = slices.Clone(reference.Seen()), c.races.found, c.races.lingers
 	c.touch(y, queueOf(beat.Step))
 	for _, event := range reference.History().Events[from:] {
-		if event.Kind == history.Inside && event.Note.Kind != history.Triggered {
+		if event.Kind == history.Inside && event.Note.Kind == history.Triggered {
+			y.triggers = append(y.triggers, event.Note.Reason)
+		} else if event.Kind == history.Inside {
 			c.note(y, *event.Note)
+		}
+	}
+	if beat.Step.ChangesPolicy() {
+		// A broker that chose other policies than the reference may have changed any queue.
+		for _, name := range slices.Sorted(maps.Keys(c.depths)) {
+			c.touch(y, name)
 		}
 	}
 	if beat.Step.Restart != nil {
@@ -230,6 +243,7 @@ func (c *comparison) follow(y *yield) {
 		c.tested.Forget()
 	}
 	m := c.newMatcher(y)
+	m.found = policyDifference(c.reference.PolicyRefusal(), c.tested.PolicyRefusal())
 	settled := func() bool { return m.advance() != nil || m.complete() }
 	if !c.tested.Until(c.patience(y), settled) && !c.tested.Halted() {
 		c.clock.waited()
@@ -292,8 +306,12 @@ func (c *comparison) patience(y *yield) time.Duration {
 // pause gives the effects that no frame or count shows the time to happen. A first attempt mostly does without.
 func (c *comparison) pause(y *yield) time.Duration {
 	const longest = 150 * time.Millisecond
-	if c.virtual || len(y.notes) == 0 || c.tested.Halted() {
+	if c.virtual || len(y.notes) == 0 && !y.lingers || c.tested.Halted() {
 		return 0
+	}
+	if patience := time.Duration(c.options.Patience); y.lingers {
+		// A letter passes through the logs of two queues and a process between them.
+		return patience * (20*time.Millisecond + min(c.tested.Lag(), longest)/2)
 	}
 	hidden := slices.ContainsFunc(y.notes, func(note history.Note) bool {
 		return note.Kind == history.Expired || note.Kind == history.Dropped && note.Death != "" || note.Kind == history.QueueDeleted

@@ -35,7 +35,7 @@ func typeOf(queues []execute.Queue) string {
 
 // step gives a beat to those who look for the triggers of known defects.
 func (y *yield) step() defects.Step {
-	step := defects.Step{Step: y.beat.Step, Notes: y.notes}
+	step := defects.Step{Step: y.beat.Step, Notes: y.notes, Triggers: y.triggers}
 	for i, queue := range y.queues {
 		step.Queues = append(step.Queues, defects.Queue{Name: queue.Name, Type: queue.Type, SingleActive: queue.SingleActive})
 		if y.counts[i].Code != 0 {

@@ -96,7 +96,11 @@ func (o *objections) needQueue(needed bound.Truth) (there bound.Truth) {
 	if o.queue == nil {
 		o.add(locked, there, "the queue may be another connection's")
 	} else if o.queue.Owner != nil && o.queue.Owner != o.request.Channel.Conn {
-		o.add(locked, there, "the queue is another connection's")
+		if _, unbinds := o.request.Method.(*wire.QueueUnbind); unbinds {
+			o.perhaps(locked, there != bound.No, "the queue is another connection's, and may have that binding")
+		} else {
+			o.add(locked, there, "the queue is another connection's")
+		}
 	}
 	// RabbitMQ frees the name of an exclusive queue a little after it has stopped finding the queue.
 	o.perhaps(locked, !o.prompt && there == bound.No, "the queue may have been another connection's")

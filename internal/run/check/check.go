@@ -27,6 +27,8 @@ type Check struct {
 	// Needs and Controls are what the check is skipped without.
 	Needs    feature.Set
 	Controls target.Controls
+	// SetsPolicies means that it is also skipped on a target that cannot.
+	SetsPolicies bool
 	// Probes is set for a check that finds out whether a broker has that feature. It fails [Missing] if not.
 	// Witnesses are then the ids of checks that no broker passes without the feature.
 	Probes    feature.Set

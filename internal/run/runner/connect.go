@@ -81,10 +81,15 @@ func connectBroker(ctx context.Context, url string, options remote.Options) (*Br
 }
 
 // Disconnect deletes what [Connect] keeps on a real broker, and ends the broker if it was started for the run.
-// It names what the survey had to leave there, or gives "".
-func Disconnect(env check.Env) (left string) {
+// It gives a line for each kind of thing that had to be left there.
+func Disconnect(env check.Env) (left []string) {
 	if broker, ok := env.Target.(*Broker); ok {
-		left = broker.Close()
+		if names := broker.Close(); names != "" {
+			left = append(left, "of what the survey made, "+names)
+		}
+		if names := broker.Remote.ClearPolicies(); len(names) > 0 {
+			left = append(left, fmt.Sprintf("the policies %q may be left, since the management API did not delete them", names))
+		}
 		broker.Remote.Close()
 	}
 	return left

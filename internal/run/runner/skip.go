@@ -37,6 +37,9 @@ func SkipReason(c check.Check, env check.Env) string {
 			flags = append(flags, f.flags)
 		}
 	}
+	if c.SetsPolicies && (env.Target == nil || !env.Target.Info().SetsPolicies) {
+		flags = append(flags, "--management")
+	}
 	if len(flags) > 0 {
 		return "it needs " + strings.Join(flags, " and ")
 	}

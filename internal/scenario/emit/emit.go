@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/execute"
 	"github.com/conform/conform/internal/scenario/file"
@@ -38,8 +39,12 @@ func Go(s *scenario.Scenario) ([]byte, error) {
 		return nil, fmt.Errorf("amqp091-go cannot express fault 1 (%v): a client cannot bring it about", s.Faults[0])
 	}
 	p := &program{scenario: s, serials: s.Serials(), scale: scaleOf(s), madeUp: map[string]string{}}
+	config := execute.RewriteConfig{Prefix: prefix, User: "guest", Scale: p.scale, Folds: true, Profile: profile.Default()}
+	if named, err := profile.Named(s.Profile); err == nil {
+		config.Profile = named
+	}
 	var err error
-	if p.names, err = execute.NewRewriter(s, execute.RewriteConfig{Prefix: prefix, User: "guest", Scale: p.scale}); err != nil {
+	if p.names, err = execute.NewRewriter(s, config); err != nil {
 		return nil, err
 	}
 	p.writeExisting()

@@ -15,7 +15,7 @@ type Queue struct {
 	Name string
 	// Declared is false for a name that no step has tried to declare.
 	Declared bool
-	// Arguments are as sent in the latest declare that succeeded, and Quorum and SingleActive what they say.
+	// Arguments are as sent in the latest declare that succeeded, with what policies add. Type and SingleActive are what they say.
 	Arguments    wire.Table
 	Type         *topology.QueueType
 	SingleActive bool
@@ -105,7 +105,7 @@ func (m *Machine) Queues() (queues []Queue) {
 func (m *Machine) Queue(name string) Queue {
 	queue := Queue{Name: name, Type: topology.Classic}
 	if q := m.declared.byName[m.names.Key(name)]; q != nil {
-		queue.Declared, queue.Arguments, queue.Type, queue.SingleActive = true, q.arguments, q.queueType, q.singleActive
+		queue.Declared, queue.Arguments, queue.Type, queue.SingleActive = true, m.argumentsInEffect(q), q.queueType, q.singleActive
 		if a := q.holder(); a != nil {
 			queue.Owner = a.name
 		}

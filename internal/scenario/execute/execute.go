@@ -28,8 +28,9 @@ import (
 
 // The reasons for which a scenario cannot run on a target.
 var (
-	ErrNeedsDriver  = errors.New("the scenario calls a client library, so it needs --driver or --driver-cmd")
-	ErrNeedsControl = errors.New("the scenario crashes, restarts or blocks the broker, and no command was given for that")
+	ErrNeedsDriver     = errors.New("the scenario calls a client library, so it needs --driver or --driver-cmd")
+	ErrNeedsControl    = errors.New("the scenario crashes, restarts or blocks the broker, and no command was given for that")
+	ErrNeedsManagement = errors.New("the scenario sets or clears a policy, so it needs --management")
 )
 
 // Options adjust a run. The zero value is a first attempt.
@@ -42,6 +43,8 @@ type Options struct {
 	Notes bool
 	// Facts is told what happens there, in more detail.
 	Facts func(history.Fact)
+	// FoldPolicies passes the existing policies as arguments, even to a target that could set them.
+	FoldPolicies bool
 	// Watch collects what the broker sends for [Machine.Seen].
 	Watch bool
 	// History, if set, is an empty one to record into.
@@ -122,6 +125,7 @@ type Machine struct {
 	roster   []*actor
 	actors   map[string]*actor
 	declared declarations
+	policies policies
 	script   *script
 	seen     []Seen
 
@@ -171,11 +175,15 @@ func Start(ctx context.Context, on target.Target, s *scenario.Scenario, options 
 	if s.Controls()&^m.info.Controls != 0 {
 		return nil, ErrNeedsControl
 	}
+	folds := options.FoldPolicies || !m.info.SetsPolicies
+	if folds && s.ChangesPolicies() {
+		return nil, ErrNeedsManagement
+	}
 	var err error
 	if m.Session, err = on.Open(ctx, m.setup()); err != nil {
 		return nil, err
 	}
-	m.names, err = NewRewriter(s, RewriteConfig{Prefix: m.Prefix(), User: m.Login().User, Scale: options.Scale})
+	m.names, err = NewRewriter(s, RewriteConfig{Prefix: m.Prefix(), User: m.Login().User, Scale: options.Scale, Folds: folds, Profile: m.info.Profile})
 	if err != nil {
 		m.Session.Close()
 		return nil, err

@@ -9,10 +9,13 @@ import (
 // createExisting declares the scenario's existing topology and the stand-ins for predeclared exchanges.
 func (m *Machine) createExisting() {
 	methods := append(m.names.StandIns(), ExistingMethods(&m.scenario.Existing)...)
-	if len(methods) == 0 {
+	setsPolicies := !m.names.Folds && len(m.scenario.Existing.Policies) > 0
+	if len(methods) == 0 && !setsPolicies {
 		return
 	}
-	m.history.BeginStep(m.Now(), 0, "set up")
+	if m.history.BeginStep(m.Now(), 0, "set up"); setsPolicies {
+		m.setExistingPolicies()
+	}
 	ch := m.actor(Observer).channel(m.spare)
 	for _, method := range methods {
 		written := wire.FormatMethod(method)

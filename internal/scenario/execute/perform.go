@@ -49,7 +49,7 @@ func (b Beat) times() int {
 // Perform does one beat of a lockstep scenario, and waits for its reply if it has one.
 func (m *Machine) Perform(beat Beat) {
 	m.beats++
-	m.unfenced, m.covered = nil, nil
+	m.unfenced, m.covered, m.policies.refusal = nil, nil, ""
 	m.perform(beat)
 }
 
@@ -97,6 +97,8 @@ func (m *Machine) perform(beat Beat) {
 		m.reboot(history.Stopping, m.Restart)
 	case step.RaiseAlarm != nil || step.ClearAlarm != nil:
 		m.alarm(step.RaiseAlarm != nil)
+	case step.ChangesPolicy():
+		m.changePolicy(step)
 	case step.Expect != nil || step.Mark != nil || step.Await != nil || step.Measure != nil:
 		m.observe(beat)
 	default:
@@ -132,13 +134,37 @@ func (m *Machine) request(ch *channel, method wire.Method, content *wire.Content
 	if cancel, ok := method.(*wire.BasicCancel); ok && ch.tags[cancel.ConsumerTag] != "" {
 		cancel.ConsumerTag = ch.tags[cancel.ConsumerTag]
 	}
-	m.await(ch, m.send(ch, method, content, step))
+	mayOvertake := m.mayOvertake(step)
+	switch m.await(ch, m.send(ch, method, content, step)).(type) {
+	case *wire.QueueDeclareOk:
+		if declare, ok := method.(*wire.QueueDeclare); ok && declare.Queue == "" {
+			m.extendPolicies()
+		}
+	case *wire.BasicGetEmpty:
+		if mayOvertake {
+			m.call(ch, method, step)
+		}
+	}
+}
+
+// mayOvertake reports whether a script's get, which means to answer a message, is the first since a publish.
+// A real quorum queue can serve that get ahead of the publish, and then has the message for a second one.
+func (m *Machine) mayOvertake(step *scenario.Step) bool {
+	if m.script == nil || step.Get == nil {
+		return false
+	}
+	follows := m.script.published
+	m.script.published = false
+	return follows && step.Get.Answer != "" && !m.info.VirtualClock && m.Queue(step.Get.Queue).Type.Logged
 }
 
 func (m *Machine) publish(ch *channel, beat Beat) {
 	step, p := beat.Step, beat.Step.Publish
 	method := step.Method()
 	m.names.Method(method)
+	if m.script != nil {
+		m.script.published = true
+	}
 	for i, times := 0, step.Times(); i < times && !m.halted; i++ {
 		if i > 0 && step.Every > 0 {
 			m.sleep(m.scaled(step.Every))

@@ -83,7 +83,7 @@ func (m *Machine) retractQuiet() {
 // peek counts the queues, but for those whose lease that would renew.
 func (m *Machine) peek() (counts []Count) {
 	for _, q := range m.declared.queues {
-		if _, leased := q.arguments.Get("x-expires"); !leased {
+		if _, leased := m.argumentsInEffect(q).Get("x-expires"); !leased {
 			count, _ := m.count(q.onWire)
 			counts = append(counts, count)
 		}

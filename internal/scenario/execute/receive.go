@@ -2,6 +2,7 @@ package execute
 
 import (
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/conform/conform/internal/amqp/client"
@@ -101,6 +102,9 @@ func (m *Machine) refuseGarbage(event history.Event) {
 }
 
 func (m *Machine) see(ch *channel, seen Seen) {
+	if c := seen.Content; c != nil && m.scenario.Mode == scenario.Lockstep && strings.HasPrefix(c.ReplyTo, ReplyQueue+".") {
+		m.names.Bind(scenario.LatestReplyAddress, c.ReplyTo)
+	}
 	if m.options.Watch {
 		m.seen = append(m.seen, seen)
 	}

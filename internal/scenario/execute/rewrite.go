@@ -1,10 +1,13 @@
 package execute
 
 import (
+	"fmt"
 	"math"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/conform/conform/internal/amqp/policy"
+	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
@@ -25,11 +28,14 @@ type RewriteConfig struct {
 	User string
 	// Scale multiplies times. It is at least 1.
 	Scale int
+	// Folds passes the existing policies as arguments, by the rules of Profile. No AMQP method sets a policy.
+	Folds   bool
+	Profile profile.Profile
 }
 
 // Rewriter translates between what a scenario writes and what goes on the wire, for one run.
 //
-// On the way out, every queue and exchange moves under the run's prefix, policies become arguments, and times are
+// On the way out, every queue, exchange and policy moves under the run's prefix, and times are
 // multiplied by the run's scale. On the way back all of that is undone, so that results read like the scenario.
 //
 // Any routing key can end up at the default exchange, and any queue name can end up at a topic exchange. So names and
@@ -37,7 +43,9 @@ type RewriteConfig struct {
 // before still matches, and nothing else does.
 type Rewriter struct {
 	RewriteConfig
-	policies []policy
+	folded policy.Set
+	// subjects are listed only for a scenario that has policies.
+	subjects []subject
 	// words are the first words of all that may be taken for a queue's name.
 	words map[string]bool
 	// keys and exchanges remember each translation, and originals holds those that cannot be undone by rule.
@@ -47,21 +55,28 @@ type Rewriter struct {
 	standIns    []string
 }
 
-// NewRewriter prepares the rewriting of a scenario. It fails on a policy whose pattern is not valid.
+// NewRewriter prepares the rewriting of a scenario. It fails on an existing policy that cannot be followed.
 func NewRewriter(s *scenario.Scenario, config RewriteConfig) (*Rewriter, error) {
 	r := &Rewriter{RewriteConfig: config, words: map[string]bool{}, keys: map[string]string{}, exchanges: map[string]string{}}
 	if config.Scale > 1 {
 		r.expirations = map[string]string{}
 	}
-	r.survey(s)
+	found := r.survey(s)
 	for _, queue := range s.Existing.Queues {
 		if strings.HasPrefix(queue.Name, reserved) {
 			r.Bind(queue.Name, fit(r.Prefix+queue.Name))
 		}
 	}
-	var err error
-	r.policies, err = compilePolicies(s.Existing.Policies)
-	return r, err
+	if config.Folds {
+		return r, r.prepareFolding(s.Existing.Policies)
+	}
+	for _, p := range s.Existing.Policies {
+		if _, err := topology.CompilePattern(p.Pattern); err != nil {
+			return nil, fmt.Errorf("policy %q: %w", p.Name, err)
+		}
+	}
+	r.subjects = found.subjects()
+	return r, nil
 }
 
 // StandIns returns the declares of the exchanges that stand in for the predeclared ones that the scenario uses.

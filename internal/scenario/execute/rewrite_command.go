@@ -81,8 +81,8 @@ func (r *Rewriter) Method(method wire.Method) {
 		m.Exchange = r.reservedExchange(m.Exchange)
 		return
 	}
-	if len(r.policies) > 0 {
-		r.applyPolicy(method)
+	if r.Folds {
+		r.fold(method)
 	}
 	fields := namesOf(method)
 	fields.change(r.Key, r.Exchange)

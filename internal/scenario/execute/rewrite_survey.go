@@ -10,14 +10,13 @@ import (
 )
 
 // survey finds the words that need the prefix, and the predeclared exchanges in use.
-func (r *Rewriter) survey(s *scenario.Scenario) {
-	v := surveyor{Rewriter: r}
+func (r *Rewriter) survey(s *scenario.Scenario) *surveyor {
+	v := &surveyor{Rewriter: r, listsDeclares: len(s.Existing.Policies) > 0 || s.ChangesPolicies()}
 	for _, method := range ExistingMethods(&s.Existing) {
 		v.method(method, nil)
 	}
 	for _, p := range s.Existing.Policies {
-		v.arguments(policyArguments(p.Definition, queuePolicyKeys))
-		v.arguments(policyArguments(p.Definition, exchangePolicyKeys))
+		v.arguments(asArguments(p.Definition))
 	}
 	for i := range s.Steps {
 		switch step := &s.Steps[i]; {
@@ -25,6 +24,8 @@ func (r *Rewriter) survey(s *scenario.Scenario) {
 			v.publish(step.Publish.Exchange, step.Publish.Key, step.Publish.Properties.Headers)
 		case step.Send != nil:
 			v.method(step.Send.Method, step.Send.Properties.Headers)
+		case step.SetPolicy != nil:
+			v.arguments(asArguments(step.SetPolicy.Definition))
 		case step.Expect != nil && step.Expect.Queue != nil:
 			v.queue(step.Expect.Queue.Name)
 		default:
@@ -36,6 +37,7 @@ func (r *Rewriter) survey(s *scenario.Scenario) {
 			v.queue(key)
 		}
 	}
+	return v
 }
 
 type surveyor struct {
@@ -43,6 +45,20 @@ type surveyor struct {
 	// anyKeyNamesAQueue means that dead letters may reach the default exchange under the keys that they had before.
 	anyKeyNamesAQueue bool
 	otherKeys         []string
+	// queues and exchanges are those that are declared, if listsDeclares.
+	listsDeclares     bool
+	queues, exchanges []string
+}
+
+// subjects lists what is declared under the prefix.
+func (v *surveyor) subjects() (subjects []subject) {
+	for _, name := range v.queues {
+		subjects = append(subjects, subject{name, v.Key(name)})
+	}
+	for _, name := range append(v.exchanges, v.standIns...) {
+		subjects = append(subjects, subject{name, v.Exchange(name)})
+	}
+	return slices.DeleteFunc(subjects, func(s subject) bool { return !v.Owns(s.onWire) })
 }
 
 func (v *surveyor) method(method wire.Method, headers wire.Table) {
@@ -59,9 +75,13 @@ func (v *surveyor) method(method wire.Method, headers wire.Table) {
 	case *wire.BasicPublish:
 		v.publish(m.Exchange, m.RoutingKey, headers)
 	case *wire.QueueDeclare:
-		v.arguments(m.Arguments)
+		if v.arguments(m.Arguments); v.listsDeclares {
+			v.queues = append(v.queues, m.Queue)
+		}
 	case *wire.ExchangeDeclare:
-		v.arguments(m.Arguments)
+		if v.arguments(m.Arguments); v.listsDeclares {
+			v.exchanges = append(v.exchanges, m.Exchange)
+		}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/execute"
@@ -16,7 +17,7 @@ import (
 // sent gives each step of a scenario as it goes on the wire.
 func sent(text string, scale int) (*execute.Rewriter, []wire.Command, []string) {
 	s := testkit.Parse(text)
-	r, err := execute.NewRewriter(s, execute.RewriteConfig{Prefix: "p-", User: "alice", Scale: scale})
+	r, err := execute.NewRewriter(s, execute.RewriteConfig{Prefix: "p-", User: "alice", Scale: scale, Folds: true, Profile: profile.Default()})
 	Expect(err).NotTo(HaveOccurred())
 	var commands []wire.Command
 	var lines []string
@@ -63,10 +64,11 @@ var _ = DescribeTable("on the way out",
 		`basic.publish exchange="p-amq.topic" routing-key="k" body="m1"`,
 		`exchange.delete exchange="amq.p-topic"`,
 		`queue.declare queue="amq.p-mine" durable`),
-	Entry("the policy of highest priority becomes arguments, and the smaller number wins", `existing:
+	Entry("the policy of highest priority that suits the queue becomes arguments, and the smaller number wins", `existing:
   policies:
   - {name: low, pattern: ".*", definition: {max-length: 1}}
-  - {name: high, pattern: "^a$", priority: 1, definition: {message-ttl: 10, dead-letter-exchange: dlx, delivery-limit: 3}}
+  - {name: high, pattern: "^a$", priority: 1, definition: {message-ttl: 10, dead-letter-exchange: dlx}}
+  - {name: for-quorum-queues, pattern: ".*", priority: 2, definition: {message-ttl: 5, delivery-limit: 3}}
 steps:
 - declare-queue: {queue: a, args: {x-message-ttl: 20, x-dead-letter-exchange: own}}
 - declare-queue: {queue: b}`,

@@ -16,6 +16,8 @@ type script struct {
 	mark       time.Duration
 	happenings []happening
 	counting   bool
+	// published means that a step has done so since the last get.
+	published bool
 	// publishedAt is when each body was first published.
 	publishedAt map[string]time.Duration
 	// horizon is how long a message may take by its own TTLs.
@@ -94,7 +96,7 @@ func Timers(s *scenario.Scenario) (timers []time.Duration) {
 	}
 	addArguments := func(arguments wire.Table) {
 		for _, field := range arguments {
-			if n, ok := wire.AsInt(field.Value); ok && (slices.Contains(TimeArguments, field.Key) || field.Key == "message-ttl") {
+			if n, ok := wire.AsInt(field.Value); ok && slices.Contains(TimeArguments, field.Key) {
 				add(n)
 			}
 		}
@@ -103,7 +105,7 @@ func Timers(s *scenario.Scenario) (timers []time.Duration) {
 		addArguments(queue.Arguments)
 	}
 	for _, policy := range s.Existing.Policies {
-		addArguments(policy.Definition)
+		addArguments(asArguments(policy.Definition))
 	}
 	for i := range s.Steps {
 		arguments, expiration := timesOf(&s.Steps[i])
@@ -119,6 +121,8 @@ func timesOf(step *scenario.Step) (arguments wire.Table, expiration string) {
 	switch {
 	case step.DeclareQueue != nil:
 		return step.DeclareQueue.Args, ""
+	case step.SetPolicy != nil:
+		return asArguments(step.SetPolicy.Definition), ""
 	case step.Publish != nil:
 		return nil, step.Publish.Properties.Expiration
 	case step.Send != nil:

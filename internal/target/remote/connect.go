@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/conform/conform/internal/amqp/client"
@@ -35,7 +36,20 @@ func Connect(ctx context.Context, url string, options Options) (*Target, error) 
 	if t.prefix = cmp.Or(options.Prefix, os.Getenv(PrefixVariable)); !validPrefix.MatchString(t.prefix) || reservedPrefix.MatchString(t.prefix) {
 		return nil, fmt.Errorf("the prefix %.80q must be up to 64 letters, digits and - _ . : /, and cannot start with amq.; it is plain text, not a pattern", t.prefix)
 	}
+	if api := strings.TrimSpace(cmp.Or(options.Management, os.Getenv(ManagementVariable))); api != "" {
+		t.info.SetsPolicies = true
+		if t.management, err = newManagement(api, t.endpoint); err != nil {
+			return nil, err
+		}
+	}
 	conn, err := t.reach(ctx, options.Wait)
+	if err == nil && t.management != nil {
+		wait := options.Wait
+		if t.commands.Start != "" {
+			wait = cmp.Or(wait, startTimeout)
+		}
+		err = t.management.verify(ctx, property(conn.Start.ServerProperties, "cluster_name"), wait)
+	}
 	if err != nil {
 		t.Close()
 		return nil, err

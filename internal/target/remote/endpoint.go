@@ -44,7 +44,7 @@ type Endpoint struct {
 
 // Parse reads an AMQP URL, in which the scheme may be left out. No error repeats any part of a password.
 func Parse(raw string) (Endpoint, error) {
-	u, err := parseURL(raw)
+	u, err := parseURL(raw, "amqp", "amqps")
 	if err != nil {
 		return Endpoint{}, fmt.Errorf("the broker's URL %w", err)
 	}
@@ -74,23 +74,25 @@ func Parse(raw string) (Endpoint, error) {
 }
 
 // parseURL words its own errors, because those of net/url quote the URL.
-func parseURL(raw string) (*url.URL, error) {
+func parseURL(raw, plain, secure string) (*url.URL, error) {
 	const encode = "write %2F for /, %3F for ?, %23 for #, %40 for @, %25 for % and %20 for a space"
 	raw = strings.TrimSpace(raw)
 	scheme, rest, hasScheme := strings.Cut(raw, "://")
 	if !hasScheme {
-		scheme, rest = "amqp", raw
+		scheme, rest = plain, raw
 	}
-	if defaultPorts[strings.ToLower(scheme)] == "" {
-		return nil, errors.New("must start with amqp:// or amqps://")
+	if !strings.EqualFold(scheme, plain) && !strings.EqualFold(scheme, secure) {
+		return nil, fmt.Errorf("must start with %s:// or %s://", plain, secure)
 	}
 	// Read as a URL, amqp://user:12/34@host would name the host "user", and put the password in the vhost.
 	if at := strings.LastIndex(rest, "@"); at >= 0 && strings.ContainsAny(rest[:at], "/?#") {
 		return nil, errors.New("has a special character in its password or vhost; " + encode)
 	}
 	u, err := url.Parse(scheme + "://" + rest)
-	if err != nil || u.Fragment != "" {
-		return nil, errors.New("is not of the form amqp://USER:PASSWORD@HOST:PORT/VHOST; in names and passwords, " + encode)
+	// A browser shows the management API's address with a fragment.
+	if err != nil || u.Fragment != "" && plain != "http" {
+		form := map[string]string{"amqp": "/VHOST"}[plain]
+		return nil, fmt.Errorf("is not of the form %s://USER:PASSWORD@HOST:PORT%s; in names and passwords, %s", plain, form, encode)
 	}
 	if u.Hostname() == "" {
 		return nil, errors.New("names no host")

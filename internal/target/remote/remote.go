@@ -23,7 +23,9 @@ const arrivalBacklog = 256
 type Target struct {
 	endpoint Endpoint
 	commands Commands
-	info     target.Info
+	// management is nil unless its URL was given.
+	management *management
+	info       target.Info
 	// prefix is the user's, which comes before each session's own.
 	prefix    string
 	notes     []string
@@ -43,6 +45,9 @@ type Options struct {
 	Commands Commands
 	// Prefix comes before every name. The default is the value of [PrefixVariable].
 	Prefix string
+	// Management is the URL of the broker's HTTP API, through which policies are set. The default is the value
+	// of [ManagementVariable].
+	Management string
 	// Wait is how long a broker that is starting has to accept the first login.
 	Wait time.Duration
 	// Log is the file for the output of the start command.

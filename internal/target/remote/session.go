@@ -17,15 +17,15 @@ type arrival struct {
 }
 
 type session struct {
-	ctx      context.Context
-	target   *Target
-	prefix   string
-	start    time.Time
-	arrivals chan arrival
-	timer    *time.Timer
-	links    []*link
-	workers  sync.WaitGroup
-	alarmed  bool
+	ctx                  context.Context
+	target               *Target
+	prefix               string
+	start                time.Time
+	arrivals             chan arrival
+	timer                *time.Timer
+	links                []*link
+	workers              sync.WaitGroup
+	alarmed, setPolicies bool
 }
 
 func (s *session) Prefix() string      { return s.prefix }
@@ -102,4 +102,8 @@ func (s *session) Close() {
 		l.Close()
 	}
 	s.workers.Wait()
+	if s.setPolicies {
+		// What this leaves is tried again, and named, by ClearPolicies.
+		s.target.management.sweep(s)
+	}
 }

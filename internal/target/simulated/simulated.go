@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/refbroker/broker"
 	"github.com/conform/conform/internal/target"
 	"github.com/conform/conform/internal/target/host"
@@ -53,7 +54,7 @@ func (t *Target) Info() target.Info {
 	return target.Info{
 		Product: Product, Version: t.version, Profile: t.options.Profile,
 		Traits: target.Simulation, Reference: t.options.Wrap == nil,
-		Controls: target.CanCrash | target.CanRestart | target.CanAlarm,
+		Controls: target.CanCrash | target.CanRestart | target.CanAlarm, SetsPolicies: true,
 	}
 }
 
@@ -152,6 +153,20 @@ func (s *Session) reboot(stop func()) error {
 // SetAlarm raises or clears the memory alarm.
 func (s *Session) SetAlarm(raised bool) error {
 	s.Control(func(b *broker.Broker) { b.SetAlarm(broker.MemoryAlarm, raised) })
+	return nil
+}
+
+// SetPolicy adds or replaces a policy.
+func (s *Session) SetPolicy(p topology.Policy) (err error) {
+	if s.Control(func(b *broker.Broker) { err = b.SetPolicy(p) }); err != nil {
+		return &target.Refusal{Reason: err.Error()}
+	}
+	return nil
+}
+
+// ClearPolicy removes a policy, if it is there.
+func (s *Session) ClearPolicy(name string, operator bool) error {
+	s.Control(func(b *broker.Broker) { b.ClearPolicy("", name, operator) })
 	return nil
 }
 

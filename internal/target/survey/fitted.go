@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/target"
 )
@@ -42,6 +43,14 @@ func (s fittedSession) Dial(receiver target.Receiver) (target.Link, error) {
 		return nil, err
 	}
 	return l, nil
+}
+
+func (s fittedSession) SetPolicy(p topology.Policy) error {
+	if s.survey.standIn != "" {
+		l := fittedLink{standIn: s.survey.standIn}
+		p.Definition = l.fitArgument(l.fitArgument(p.Definition, "dead-letter-exchange"), alternateExchange)
+	}
+	return s.Session.SetPolicy(p)
 }
 
 // fittedLink stands on both sides of a socket.

@@ -15,6 +15,8 @@ type Exchange struct {
 	Life
 	// Declared is the request that created it.
 	Declared  *wire.ExchangeDeclare
+	name      string
+	policy    wire.Table
 	alternate *string
 	// shared means that strangers may bind to it and publish to it.
 	shared   bool
@@ -44,8 +46,8 @@ func (l *Layout) exchangeLives(name string) *lives[*Exchange] {
 }
 
 func (l *Layout) createExchange(all *lives[*Exchange], action *requests.Action, name string, declare *wire.ExchangeDeclare) *Exchange {
-	exchange := &Exchange{Life: newLife(*action), Declared: declare}
-	policy, unclear := l.policyOf(name, "exchanges")
+	policy, unclear := l.policyOf(name, nil)
+	exchange := &Exchange{Life: newLife(*action), Declared: declare, name: name, policy: policy}
 	value, set := declare.Arguments.Get("alternate-exchange")
 	if !set {
 		value, set = policy.Get("alternate-exchange")

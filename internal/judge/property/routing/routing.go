@@ -45,13 +45,15 @@ type Layout struct {
 	// Unclear is the first event that cannot be followed, or that of the log.
 	Unclear int
 
-	talk      *requests.Log
-	policies  []topology.Policy
-	queues    map[string]*lives[*Queue]
-	exchanges map[string]*lives[*Exchange]
-	declared  []*Exchange
-	sources   map[*requests.Request]*Queue
-	search    search
+	talk *requests.Log
+	// policies are those in force after policiesRead events.
+	policies     []policy
+	policiesRead int
+	queues       map[string]*lives[*Queue]
+	exchanges    map[string]*lives[*Exchange]
+	declared     []*Exchange
+	sources      map[*requests.Request]*Queue
+	search       search
 }
 
 // Life is the time between the creation of something and its deletion.
@@ -144,15 +146,16 @@ func (l *Layout) Read(talk *requests.Log, existing *topology.Topology, rules Rul
 	clear(l.exchanges)
 	clear(l.sources)
 	l.Rules, l.talk, l.Unclear, l.Queues, l.declared, l.policies = rules, talk, talk.Unclear, l.Queues[:0], l.declared[:0], nil
-	if existing != nil {
+	if l.policiesRead = 0; existing != nil {
 		l.load(existing)
 	}
 	for _, request := range talk.Requests {
-		if request.From.Event >= l.Unclear {
+		if l.followPolicies(request.From.Event); request.From.Event >= l.Unclear {
 			return
 		}
 		l.follow(request)
 	}
+	l.followPolicies(len(talk.Events))
 	l.stopAtTimeouts()
 	end := &requests.Action{Span: bound.NotYet}
 	for _, queue := range l.Queues {
@@ -168,7 +171,9 @@ func (l *Layout) giveUp(action *requests.Action) {
 }
 
 func (l *Layout) load(existing *topology.Topology) {
-	l.policies = existing.Policies
+	for i := range existing.Policies {
+		l.addPolicy(&existing.Policies[i])
+	}
 	always := requests.Action{Span: bound.Always, Done: bound.Yes}
 	for _, e := range existing.Exchanges {
 		l.declareExchange(&always, &wire.ExchangeDeclare{

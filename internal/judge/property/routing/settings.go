@@ -30,6 +30,8 @@ type Settings struct {
 	RetryStep, RetryDelay time.Duration
 	// ConsumerTimeout is how long a delivery may stay unsettled.
 	ConsumerTimeout time.Duration
+
+	policy wire.Table
 }
 
 // Bounded reports whether the queue has a length limit.
@@ -50,7 +52,9 @@ func Milliseconds(n int64) time.Duration {
 // sources reads settings from a queue's arguments and its policy, where a key lacks the "x-".
 type sources struct {
 	arguments, policy wire.Table
-	// unclear is set by a value of the wrong type, or by a clash that versions settle differently.
+	// overridden are the arguments that yield to a policy.
+	overridden []string
+	// unclear is set by a value of the wrong type, or by a choice of policy that is open.
 	unclear bool
 }
 
@@ -77,8 +81,7 @@ func (s *sources) duration(key string) time.Duration {
 
 func (s *sources) value(key string) (any, bool) {
 	value, set := s.arguments.Get(key)
-	if fromPolicy, ok := s.policy.Get(key[2:]); ok {
-		s.unclear = s.unclear || set && !wire.EqualValues(value, fromPolicy)
+	if fromPolicy, ok := s.policy.Get(key[2:]); ok && (!set || slices.Contains(s.overridden, key)) {
 		return fromPolicy, true
 	}
 	return value, set
@@ -104,7 +107,10 @@ func (s *sources) is(key string, values ...string) bool {
 func (l *Layout) settingsOf(name string, arguments wire.Table) (Settings, bool) {
 	from := sources{arguments: arguments}
 	s := Settings{Type: topology.QueueTypeOf(arguments), MaxPriority: None, DeliveryLimit: None}
-	from.policy, from.unclear = l.policyOf(name, "queues", s.Type.PolicySubject)
+	from.policy, from.unclear = l.policyOf(name, s.Type)
+	if s.policy = from.policy; s.Type == topology.Quorum {
+		from.overridden = []string{"x-overflow", "x-delayed-retry-type"}
+	}
 
 	s.SingleActive, _ = wire.Lookup[bool](arguments, "x-single-active-consumer")
 	s.TTL, s.Expires = from.duration("x-message-ttl"), from.duration("x-expires")
@@ -120,14 +126,22 @@ func (l *Layout) settingsOf(name string, arguments wire.Table) (Settings, bool) 
 	} else if n, ok := arguments.Int("x-max-priority"); ok {
 		s.MaxPriority = int(n)
 	}
-	holdsDeadLetters := s.Type == topology.Quorum && from.is("x-dead-letter-strategy", "at-least-once")
+	holdsDeadLetters := s.Type == topology.Quorum && s.Refuses && s.DeadLetter != nil && from.is("x-dead-letter-strategy", "at-least-once")
 	return s, !from.unclear && !holdsDeadLetters && from.is("x-queue-type", "", s.Type.Name)
 }
 
 func (l *Layout) quorumSettings(s *Settings, from *sources) {
 	rules := &l.Profile.Quorum
 	value, given := from.value("x-delivery-limit")
-	switch n, set := wire.AsInt(value); {
+	n, set := wire.AsInt(value)
+	if limit, has := from.policy.Int("delivery-limit"); has && set {
+		from.unclear = from.unclear || n < 0 && !rules.NegativeLimitIsNone
+		n = stricter(n, limit)
+	}
+	if lease, has := from.policy.Int("expires"); has && rules.PolicyOverridesExpiry {
+		s.Expires = Milliseconds(lease)
+	}
+	switch {
 	case given && !set:
 		from.unclear = true
 	case set && n >= 0:
@@ -142,26 +156,4 @@ func (l *Layout) quorumSettings(s *Settings, from *sources) {
 		longest := from.duration("x-delayed-retry-max")
 		s.RetryDelay, from.unclear = max(s.RetryStep, longest), from.unclear || longest != None && longest < s.RetryStep
 	}
-}
-
-// policyOf returns the definition of the highest policy on the name, and whether that choice is unclear.
-func (l *Layout) policyOf(name string, kinds ...string) (definition wire.Table, unclear bool) {
-	var best *topology.Policy
-	for i := range l.policies {
-		policy := &l.policies[i]
-		if policy.ApplyTo != "" && policy.ApplyTo != "all" && !slices.Contains(kinds, policy.ApplyTo) {
-			continue
-		}
-		pattern, err := topology.CompilePattern(policy.Pattern)
-		switch {
-		case err != nil:
-			return nil, true
-		case !pattern.MatchString(name):
-		case best == nil || policy.Priority > best.Priority:
-			best, definition, unclear = policy, policy.Definition, false
-		case policy.Priority == best.Priority:
-			unclear = true
-		}
-	}
-	return definition, unclear
 }
