@@ -74,6 +74,9 @@ func (t *Target) reach(ctx context.Context, wait time.Duration) (*client.Conn, e
 	}
 	for giveUp, examined := time.Now().Add(patience), false; ; time.Sleep(pollInterval) {
 		conn, took, err := t.timedLogin(ctx, 0)
+		if conn != nil && conn.Start != nil && t.endpoint.switchMechanism(conn.Start.Mechanisms) {
+			conn, took, err = t.timedLogin(ctx, 0)
+		}
 		if err == nil {
 			t.measure(ctx, took)
 			return conn, nil

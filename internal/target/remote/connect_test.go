@@ -16,6 +16,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/conform/conform/internal/target"
 	"github.com/conform/conform/internal/target/remote"
 	"github.com/conform/conform/refbroker/brokertest"
 )
@@ -65,6 +66,20 @@ var _ = Describe("connecting", func() {
 		Expect(err).NotTo(HaveOccurred())
 		Expect(broker.Info()).To(And(HaveField("Product", "conform reference broker"), HaveField("Profile.Name", "rabbitmq-3.13")))
 	})
+
+	DescribeTable("takes the first of the URL's mechanisms that the broker offers", func(ctx context.Context, names, chosen string) {
+		url := brokerAddress() + "?auth_mechanism=" + strings.ReplaceAll(names, " ", "&auth_mechanism=")
+		broker, err := remote.Connect(ctx, url, remote.Options{})
+		Expect(err).NotTo(HaveOccurred())
+		session, err := broker.Open(ctx, target.Setup{})
+		Expect(err).NotTo(HaveOccurred())
+		defer session.Close()
+		Expect(session.Login().Mechanism).To(Equal(chosen))
+	},
+		Entry(nil, "amqplain plain", "AMQPLAIN"),
+		Entry(nil, "external amqplain plain", "AMQPLAIN"),
+		Entry(nil, "gssapi plain", "PLAIN"),
+	)
 
 	DescribeTable("fails with one clear line that has no password", func(ctx context.Context, form string, address func() string, cause string) {
 		_, err := remote.Connect(ctx, strings.Replace(form, "HOST", address(), 1), remote.Options{})

@@ -24,6 +24,7 @@ const PasswordVariable = "CONFORM_PASSWORD"
 const (
 	guest              = "guest"
 	defaultDialTimeout = 10 * time.Second
+	mechanismParameter = "auth_mechanism"
 )
 
 var defaultPorts = map[string]string{"amqp": "5672", "amqps": "5671"}
@@ -38,6 +39,8 @@ type Endpoint struct {
 	// Ignored names the URL's parameters that have no effect, such as heartbeat, which each case sets for itself.
 	Ignored []string
 
+	// mechanisms are the alternatives that the URL gives, the preferred one first.
+	mechanisms  []string
 	dialTimeout time.Duration
 	public      url.URL
 }
@@ -113,7 +116,9 @@ func (e *Endpoint) applyParameters(u *url.URL) error {
 		switch lower := strings.ToLower(name); {
 		case slices.Contains(tlsParameters, lower) && u.Scheme != "amqps":
 			return fmt.Errorf("%s needs amqps://", lower)
-		case slices.Contains(tlsParameters, lower), lower == "auth_mechanism", lower == "connection_timeout":
+		case lower == mechanismParameter:
+			used[lower] = append(used[lower], given[name]...)
+		case slices.Contains(tlsParameters, lower), lower == "connection_timeout":
 			used.Set(lower, given.Get(name))
 		default:
 			e.Ignored = append(e.Ignored, name)
@@ -121,9 +126,8 @@ func (e *Endpoint) applyParameters(u *url.URL) error {
 	}
 	e.public.RawQuery = strings.ReplaceAll(used.Encode(), "%2F", "/")
 
-	e.Login.Mechanism = strings.ToUpper(used.Get("auth_mechanism"))
-	if !slices.Contains([]string{"", "PLAIN", "AMQPLAIN", "EXTERNAL", "ANONYMOUS"}, e.Login.Mechanism) {
-		return errors.New("auth_mechanism must be plain, amqplain, external or anonymous")
+	if err := e.takeMechanisms(used[mechanismParameter]); err != nil {
+		return err
 	}
 	if used.Has("connection_timeout") {
 		milliseconds, err := strconv.ParseUint(used.Get("connection_timeout"), 10, 31)
@@ -136,6 +140,29 @@ func (e *Endpoint) applyParameters(u *url.URL) error {
 		e.TLS, err = tlsConfig(u.Hostname(), used)
 	}
 	return err
+}
+
+// takeMechanisms passes over those that conform does not speak, as long as it speaks one.
+func (e *Endpoint) takeMechanisms(names []string) error {
+	for _, name := range names {
+		if name = strings.ToUpper(name); slices.Contains([]string{"PLAIN", "AMQPLAIN", "EXTERNAL", "ANONYMOUS"}, name) {
+			e.mechanisms, e.Login.Mechanism = append(e.mechanisms, name), cmp.Or(e.Login.Mechanism, name)
+		}
+	}
+	if len(e.mechanisms) == 0 && cmp.Or(names...) != "" {
+		return errors.New("auth_mechanism must be plain, amqplain, external or anonymous")
+	}
+	return nil
+}
+
+// switchMechanism takes the first of the URL's mechanisms that the broker offers, and reports whether that is a change.
+func (e *Endpoint) switchMechanism(offered string) bool {
+	at := slices.IndexFunc(e.mechanisms, func(name string) bool { return slices.Contains(strings.Fields(offered), name) })
+	if at < 0 || e.mechanisms[at] == e.Login.Mechanism {
+		return false
+	}
+	e.Login.Mechanism = e.mechanisms[at]
+	return true
 }
 
 // String is the URL without its password. It works as it stands for guest, and otherwise with [PasswordVariable] set.

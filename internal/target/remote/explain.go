@@ -69,7 +69,8 @@ func (e Endpoint) explainGreeting(conn *client.Conn, err error) string {
 
 func (e Endpoint) explainLogin(conn *client.Conn, err error) string {
 	if mechanism := cmp.Or(e.Login.Mechanism, "PLAIN"); conn.Tune == nil && !slices.Contains(strings.Fields(conn.Start.Mechanisms), mechanism) {
-		return fmt.Sprintf("it offers the login mechanisms %.200q but not %s; see the URL parameter auth_mechanism", conn.Start.Mechanisms, mechanism)
+		return fmt.Sprintf("it offers the login mechanisms %.200q but not %s; see the URL parameter auth_mechanism",
+			conn.Start.Mechanisms, cmp.Or(strings.Join(e.mechanisms, " or "), mechanism))
 	}
 	said := err.Error()
 	if unexpected, ok := errors.AsType[*client.UnexpectedError](err); ok {
