@@ -92,6 +92,7 @@ func (f *serveFlags) config(cmd *cobra.Command) (server.Config, error) {
 		MemoryLimit: int64(limit), DiskSync: f.diskSync,
 		Journal: f.journal(cmd),
 		OnError: func(err error) { cmd.PrintErrln("conform:", text.Block(err.Error())) },
+		Warn:    func(warning string) { cmd.PrintErrln("warning:", warning) },
 	}, err
 }
 

@@ -86,6 +86,8 @@ const (
 	PoliciesTied
 	// RoutedByHash is an exchange choosing among its bindings. It is about no queue.
 	RoutedByHash
+	// GaveUpOnCopies is the broker ceasing to follow a message whose dead letters multiply.
+	GaveUpOnCopies
 )
 
 // Settlement is how deliveries end.

@@ -52,6 +52,7 @@ const (
 	ReasonNoDeadLetterExchange = "the queue has no dead-letter exchange"
 	ReasonMissingExchange      = "dead-letter exchange does not exist"
 	ReasonLoop                 = "dead-letter loop"
+	ReasonRunaway              = "dead letters multiply"
 	ReasonPurged               = "the queue was purged"
 	ReasonQueueDeleted         = "the queue was deleted"
 	ReasonNotPersistent        = "not persistent when the broker stopped"

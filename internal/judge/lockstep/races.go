@@ -74,6 +74,7 @@ var alwaysOpen = map[history.FactKind]string{
 	history.LetterMeetsFilling: "a batch of letters may overshoot the limit of a quorum queue",
 	history.PoliciesTied:       "either of two policies of one priority may apply",
 	history.RoutedByHash:       "the hash of a routing key is each broker's own",
+	history.GaveUpOnCopies:     "dead letters multiply beyond what the reference broker follows",
 }
 
 func (r *races) take(fact history.Fact) {

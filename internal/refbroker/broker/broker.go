@@ -39,6 +39,8 @@ type Config struct {
 	Observe func(history.Note)
 	// Facts, if set, is told the same in more detail, and must not call it either.
 	Facts func(history.Fact)
+	// Warn, if set, is told the first time that the broker gives up on dead letters that multiply. Nor must it call.
+	Warn func(string)
 	// Buffers, if set, are those that another broker released.
 	Buffers *Buffers
 }
@@ -81,6 +83,7 @@ type Broker struct {
 	holding collect.Set[*channel]
 
 	letters letters
+	surplus surplus
 	// These await the end of the call.
 	confirming []*channel
 	writers    []*Conn

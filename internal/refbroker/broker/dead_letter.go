@@ -17,6 +17,9 @@ func (q *queue) bury(entry message.Entry, reason string) {
 		b.note(entry.Message, lost)
 		return
 	}
+	if q.dropsRunaway(entry.Message, reason) {
+		return
+	}
 	if to.AtLeastOnce {
 		q.kind.(*quorumQueue).keep(entry, reason)
 		return

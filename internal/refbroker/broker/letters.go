@@ -6,13 +6,8 @@ import (
 	"github.com/conform/conform/internal/refbroker/broker/message"
 )
 
-// Queues that dead-letter into each other can multiply one message almost without end. These keep the time of one call
-// and the memory of such a storm bounded.
-const (
-	relaysPerCall = 1000
-	// Past this many waiting relays, the newest go first.
-	relaysInOrder = 10_000
-)
+// relaysPerCall bounds the time of one call while queues dead-letter into each other.
+const relaysPerCall = 1000
 
 // letter is a dead-lettered message on its way to one queue. It travels once the queue that sent it has finished what
 // it was doing.
@@ -37,6 +32,9 @@ func (q *queue) sendLetter(l letter, reason string) {
 	b, m, to := q.broker, l.message, l.to
 	l.from = q
 	b.note(m, history.Note{Kind: history.DeadLettered, Queue: q.name, Other: to.name, Reason: reason})
+	if m.Holders > 0 {
+		q.countCopy(m)
+	}
 	b.hold(m)
 	if b.letters.forwarding {
 		b.letters.relays.Push(l)
@@ -52,11 +50,7 @@ func (b *Broker) forwardLetters() {
 		l.direct.Pop().arrive()
 	}
 	for ; l.relays.Len() > 0 && l.relayed < relaysPerCall; l.relayed++ {
-		next := l.relays.Pop()
-		waiting := l.relays.Len()
-		if next.arrive(); waiting >= relaysInOrder {
-			l.relays.MoveToFront(l.relays.Len() - waiting)
-		}
+		l.relays.Pop().arrive()
 	}
 	l.forwarding = false
 }

@@ -91,32 +91,6 @@ var _ = Describe("under pressure, the broker", func() {
 		Expect(c.backlog).To(BeNumerically("<", 10*megabyte))
 	})
 
-	It("serves others, in bounded memory, while dead letters multiply", func() {
-		c.declare("short", deadLettersTo("q", "x-message-ttl", 0)...)
-		for i := range 14 {
-			name := fmt.Sprint("loop", i)
-			c.declare(name, "x-max-length", 0, "x-dead-letter-exchange", "amq.fanout")
-			c.do(&wire.QueueBind{Queue: name, Exchange: "amq.fanout"})
-		}
-		quiet := broker.New(broker.Config{})
-		Expect(quiet.Load(r.Topology())).To(Succeed())
-		r = &rig{Broker: quiet}
-		c = r.connect()
-
-		c.conn.Receive(publishing(1, "amq.fanout", "", "m", wire.Properties{}))
-		for range 10 {
-			r.AdvanceBoth(0)
-		}
-		held := r.Memory()
-		for range 10 {
-			r.AdvanceBoth(0)
-		}
-		Expect(r.Memory()).To(BeNumerically("~", held, held/10))
-		c.publish("short", "other")
-		Expect(r.bodies("q")).To(Equal([]string{"other"}))
-		Expect(r.Busy()).To(BeTrue())
-	})
-
 	It("closes a connection whose unfinished messages exceed 256 MiB", func() {
 		const size = 16 * megabyte
 		for channel := uint16(2); len(c.inbox) == 0; channel++ {

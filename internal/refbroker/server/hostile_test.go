@@ -132,15 +132,8 @@ var _ = Describe("beside a client that misbehaves, another", func() {
 		}
 		looper.Declare("fuse", amqp.Table{"x-dead-letter-exchange": "loop", "x-message-ttl": 1000})
 		looper.Send("fuse", "m")
-		ended := make(chan error, 1)
-		go func() {
-			_, err := s.Advance(context.Background(), time.Hour)
-			ended <- err
-		}()
-		Eventually(s.Time).Should(HaveField("Elapsed", time.Second))
+		st.Must(s.Advance(context.Background(), time.Hour))
 		roundTrip()
-		s.Close()
-		_ = st.Next(ended)
 	})
 
 	It("does not keep the server from closing", func() {

@@ -48,6 +48,8 @@ type Config struct {
 	ManualClock bool
 	// OnError is told of trouble that the server outlives: a failed accept, or a panic in the broker.
 	OnError func(error)
+	// Warn is [broker.Config.Warn].
+	Warn func(string)
 	// Observe, if set, is given the history as it happens: each command as it crosses the socket, without heartbeats
 	// and passwords; faults; and the broker's notes. Sockets are numbered as in [Connection]. It is called under the
 	// server's lock, so it must neither block nor call the server. After [Server.Reset], which it hears of as a
@@ -94,7 +96,7 @@ func (s *Server) boot() error {
 	s.clock.restart()
 	core := broker.New(broker.Config{
 		Profile: s.config.Profile, Seed: s.config.Seed, Latitude: s.config.Latitude, Epoch: s.clock.epoch,
-		Observe:     s.noteObserver(),
+		Observe: s.noteObserver(), Warn: s.config.Warn,
 		MemoryLimit: cmp.Or(s.config.MemoryLimit, DefaultMemoryLimit), DiskSync: s.config.DiskSync,
 	})
 	s.core = core

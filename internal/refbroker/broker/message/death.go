@@ -36,6 +36,22 @@ type death struct {
 	at                                  wire.Timestamp
 }
 
+// Copies is shared by all letters that stem from one first death, or from one rejection.
+type Copies struct {
+	// Count leaves out the first queue that each letter goes to.
+	Count int
+	// GivenUp means that there are too many to follow.
+	GivenUp bool
+}
+
+// Copies is nil for a message that has not died.
+func (m *Message) Copies() *Copies {
+	if m.past == nil {
+		return nil
+	}
+	return m.past.copies
+}
+
 // DeadLetter returns the message as it leaves a queue in which it died, and the headers by which it is routed.
 func (b *Builder) DeadLetter(m *Message, d Death) (*Message, wire.Table) {
 	p := m.Decode()
@@ -44,6 +60,9 @@ func (b *Builder) DeadLetter(m *Message, d Death) (*Message, wire.Table) {
 		known = *m.past
 	}
 	known.deaths, known.failures = m.deathsAfter(d, p.Expiration), d.Failures
+	if known.copies == nil || d.Reason == Rejected {
+		known.copies = new(Copies)
+	}
 
 	exchange, queue, reason := any(m.Exchange), any(d.Queue), any(d.Reason)
 	headers := set(slices.Grow(p.Headers, 7), deathsHeader, formatDeaths(known.deaths))

@@ -48,6 +48,7 @@ type past struct {
 	// claimsDeaths means that it was published with x-death.
 	claimsDeaths bool
 	failures     int32
+	copies       *Copies
 }
 
 // Size estimates the memory that the message takes.
