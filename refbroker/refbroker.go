@@ -27,6 +27,8 @@ type Config struct {
 	Profile string
 	// Definitions is a RabbitMQ definitions export, in JSON.
 	Definitions []byte
+	// Plugins enables types of exchange: "x-consistent-hash", "x-modulus-hash" or "x-delayed-message".
+	Plugins []string
 	// Latitude lets the broker draw from Seed each choice that RabbitMQ leaves open, such as how confirms are batched.
 	Latitude bool
 	Seed     uint64
@@ -38,6 +40,9 @@ type Config struct {
 	DiskSync time.Duration
 	// Record keeps the latest events for [Broker.Trace] and [Broker.Explanations], at a cost in speed.
 	Record bool
+	// DescribeDefect, if set, words a known defect of RabbitMQ for [Broker.Explanations] by its id, or gives "" to leave it
+	// out. Package brokertest sets it for the profile's release.
+	DescribeDefect func(id string) string
 	// OnError, if set, is told of trouble that the broker outlives: a failed accept, or a bug of its own.
 	OnError func(error)
 }
@@ -60,9 +65,12 @@ func New(config Config) (*Broker, error) {
 			return nil, err
 		}
 	}
+	if err := defined.Topology.Enable(config.Plugins...); err != nil {
+		return nil, err
+	}
 	var journal *explain.Journal
 	if config.Record {
-		journal = explain.NewJournal(nil, nil)
+		journal = explain.NewJournal(config.DescribeDefect, nil)
 	}
 	s, err := server.New(server.Config{
 		Profile: chosen, Topology: defined.Topology, Latitude: config.Latitude, Seed: config.Seed, ManualClock: config.ManualClock,

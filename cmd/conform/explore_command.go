@@ -57,7 +57,7 @@ func (f *testFlags) prepare(cmd *cobra.Command, chosen profileFlag, words []stri
 	if err := f.validateVariable(); err != nil {
 		return nil, err
 	}
-	defined, err := readDefinitions(cmd, f.definitions)
+	defined, err := f.topology(cmd)
 	if err != nil {
 		return nil, err
 	}
@@ -136,7 +136,7 @@ func (t *test) results(cmd *cobra.Command, findings []*explore.Finding, listed *
 	for _, found := range findings {
 		plan := scenario.Plan{
 			Version: scenario.Version, About: found.Summary(), Profile: t.Broker.Profile.Name, Env: t.flags.variable,
-			Definitions: t.flags.definitions, Timeout: t.Timeout, Faults: found.Run.Plan,
+			Definitions: t.flags.definitions, Plugins: t.flags.plugins, Timeout: t.Timeout, Faults: found.Run.Plan,
 		}
 		if t.flags.listen != anyPort {
 			plan.Listen = t.flags.listen

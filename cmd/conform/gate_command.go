@@ -30,12 +30,25 @@ const interruptGrace = 5 * time.Second
 const anyPort = "127.0.0.1:0"
 
 // commandFlags are those of a gate around a test command.
-type commandFlags struct{ variable, listen, definitions string }
+type commandFlags struct {
+	variable, listen, definitions string
+	plugins                       []string
+}
 
 func (f *commandFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.variable, "env", "AMQP_URL", "give the command the broker's URL in the variable `NAME`")
 	cmd.Flags().StringVar(&f.listen, "listen", anyPort, "serve the command at `ADDR`, for tests that dial a fixed port")
 	addDefinitionsFlag(cmd, &f.definitions, "start the command's broker with a RabbitMQ definitions export")
+	addPluginsFlag(cmd, &f.plugins)
+}
+
+// topology is what the command's broker starts with.
+func (f *commandFlags) topology(cmd *cobra.Command) (topology.Topology, error) {
+	defined, err := readDefinitions(cmd, f.definitions)
+	if err == nil {
+		err = defined.Enable(f.plugins...)
+	}
+	return defined, err
 }
 
 func (f *commandFlags) validate(cmd *cobra.Command, words []string) error {
@@ -86,7 +99,7 @@ func (f *commandFlags) gate(cmd *cobra.Command, flags *runFlags, words []string)
 
 // run serves the command until it ends, and returns checks that report what happened.
 func (f *commandFlags) run(cmd *cobra.Command, p profile.Profile, words []string) ([]check.Check, error) {
-	defined, err := readDefinitions(cmd, f.definitions)
+	defined, err := f.topology(cmd)
 	if err != nil {
 		return nil, err
 	}
@@ -134,6 +147,9 @@ func (f *commandFlags) rerun(cmd *cobra.Command, words []string) string {
 		if flag := cmd.Flags().Lookup(name); flag.Changed {
 			parts = append(parts, "--"+name, flag.Value.String())
 		}
+	}
+	if len(f.plugins) > 0 {
+		parts = append(parts, "--plugins", strings.Join(f.plugins, ","))
 	}
 	line := shellescape.QuoteCommand(append(parts, "--", words[0]))
 	if len(words) > 1 {

@@ -47,6 +47,11 @@ func addDefinitionsFlag(cmd *cobra.Command, path *string, usage string) {
 	_ = cmd.MarkFlagFilename("definitions", "json")
 }
 
+func addPluginsFlag(cmd *cobra.Command, names *[]string) {
+	cmd.Flags().StringSliceVar(names, "plugins", nil, "enable each exchange type `NAME,...`: "+strings.Join(topology.PluginTypes, ", "))
+	_ = cmd.RegisterFlagCompletionFunc("plugins", cobra.FixedCompletions(topology.PluginTypes, cobra.ShellCompDirectiveNoFileComp))
+}
+
 // readDefinitions reads the file, if one was given, and prints whatever in it is not honoured.
 func readDefinitions(cmd *cobra.Command, path string) (topology.Topology, error) {
 	defined, err := definitions.Read(path)

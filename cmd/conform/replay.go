@@ -63,7 +63,7 @@ The reference experiments are built in, as experiment/NAME. Replay experiment/ t
 			if cmd.ArgsLenAtDash() == 1 && len(args) > 1 {
 				return flags.replayPlan(cmd, args[0], args[1:])
 			}
-			if name := firstChanged(cmd, "timeout", "env", "listen", "definitions"); name != "" {
+			if name := firstChanged(cmd, "timeout", "env", "listen", "definitions", "plugins"); name != "" {
 				return fmt.Errorf("--%s goes with a command after --", name)
 			}
 			if len(args) != 1 {

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -51,7 +52,10 @@ func (f *replayFlags) replayPlan(cmd *cobra.Command, path string, words []string
 // follow takes from the plan each setting that no flag gives.
 func (f *replayFlags) follow(cmd *cobra.Command, plan *scenario.Plan) error {
 	f.test.timeout = cmp.Or(f.test.timeout, plan.Timeout)
-	for _, setting := range [][2]string{{"profile", plan.Profile}, {"env", plan.Env}, {"listen", plan.Listen}, {"definitions", plan.Definitions}} {
+	for _, setting := range [][2]string{
+		{"profile", plan.Profile}, {"env", plan.Env}, {"listen", plan.Listen}, {"definitions", plan.Definitions},
+		{"plugins", strings.Join(plan.Plugins, ",")},
+	} {
 		if name, value := setting[0], setting[1]; value != "" && !cmd.Flags().Changed(name) {
 			if err := cmd.Flags().Set(name, value); err != nil {
 				return err

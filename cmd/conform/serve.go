@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -29,7 +30,7 @@ func init() { subcommands = append(subcommands, newServeCommand) }
 
 type serveFlags struct {
 	listen, control, clock, definitions, memoryLimit string
-	controlHosts                                     []string
+	controlHosts, plugins                            []string
 	certificate, key                                 string
 	profile                                          profileFlag
 	latitude, trace                                  bool
@@ -56,6 +57,7 @@ When ready it prints "listening URL", and with --control "control URL", on stand
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:5672", "accept clients at `ADDR`; port 0 picks a free one")
 	addProfileFlag(cmd, &f.profile)
 	addDefinitionsFlag(cmd, &f.definitions, "load the RabbitMQ definitions export in `FILE`")
+	addPluginsFlag(cmd, &f.plugins)
 	flags.StringVar(&f.clock, "clock", "real", "run TTLs on a clock of `MODE` real, or manual to move it through --control")
 	flags.StringVar(&f.control, "control", "", "serve the HTTP control API at `ADDR`")
 	flags.StringSliceVar(&f.controlHosts, "control-host", nil, "let the control API be called by each host `NAME,...`, besides localhost and IP addresses")
@@ -87,6 +89,7 @@ func (f *serveFlags) config(cmd *cobra.Command) (server.Config, error) {
 		return server.Config{}, errors.New("--disk-sync cannot be negative")
 	}
 	defined, err := readDefinitions(cmd, f.definitions)
+	err = cmp.Or(err, defined.Enable(f.plugins...))
 	return server.Config{
 		Profile: f.profile.or(profile.Default()), Topology: defined, Latitude: f.latitude, Seed: f.seed, ManualClock: clock == "manual",
 		MemoryLimit: int64(limit), DiskSync: f.diskSync,

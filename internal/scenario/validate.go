@@ -83,6 +83,9 @@ func (s *Scenario) validateHeader() error {
 	if _, err := feature.Parse(s.Without); err != nil {
 		return fmt.Errorf("without: %w", err)
 	}
+	if err := new(topology.Topology).Enable(s.Existing.Plugins...); err != nil {
+		return fmt.Errorf("existing: %w", err)
+	}
 	if s.Mode == Lockstep && len(s.Faults) > 0 {
 		return errors.New("faults need mode storm or script")
 	}

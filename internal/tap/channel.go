@@ -200,7 +200,7 @@ func (ch *channel) refuse(closing wire.ConnectionClose) {
 	if culprit < 0 {
 		return
 	}
-	ch.unproven[culprit].notFound = closing.ReplyCode == wire.NotFound
+	ch.unproven[culprit].refused, ch.unproven[culprit].notFound = true, closing.ReplyCode == wire.NotFound
 	for _, e := range ch.unproven[culprit+1:] {
 		e.dropped = true
 	}

@@ -19,8 +19,9 @@ type entry struct {
 	serial int
 	// seen is when the command passed the proxy, and done when the broker showed that it had handled it, or zero.
 	seen, done time.Duration
-	// notFound marks a request that the broker refused with 404, and reopens the opening of a channel that it had closed.
-	notFound, reopens bool
+	// refused marks a request that the broker refused, and notFound one that it refused with 404. reopens marks the
+	// opening of a channel that it had closed.
+	refused, notFound, reopens bool
 	// dropped marks an entry that is no longer a step.
 	dropped bool
 }

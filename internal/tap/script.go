@@ -58,6 +58,7 @@ func (s *Script) addExisting(x *existing) {
 	const mostNamed = 20
 	u := usageOf(s.entries)
 	s.existing = x.reachedBy(u)
+	s.enablePlugins()
 	var missing []string
 	for _, n := range u.required {
 		if !x.has(n) {
@@ -71,6 +72,21 @@ func (s *Script) addExisting(x *existing) {
 		s.note("missing, since the clients used but never declared them: %s; capture with --definitions, or add them under existing",
 			strings.Join(missing, ", "))
 	}
+}
+
+// enablePlugins enables those whose exchanges the captured broker had, or agreed to declare.
+func (s *Script) enablePlugins() {
+	var types []string
+	for _, x := range s.existing.Exchanges {
+		types = append(types, x.Type)
+	}
+	for _, e := range s.entries {
+		if x := e.step.DeclareExchange; x != nil && !e.refused {
+			inner, _ := wire.Lookup[string](x.Args, "x-delayed-type")
+			types = append(types, x.Type, inner)
+		}
+	}
+	s.existing.Plugins = slices.DeleteFunc(slices.Clone(topology.PluginTypes), func(plugin string) bool { return !slices.Contains(types, plugin) })
 }
 
 func (s *Script) note(format string, args ...any) {

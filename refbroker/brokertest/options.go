@@ -44,6 +44,11 @@ func WithProfile(name string) Option { return func(c *config) { c.Profile = name
 // WithDefinitions loads a RabbitMQ definitions export. What cannot be honoured is logged.
 func WithDefinitions(json []byte) Option { return func(c *config) { c.Definitions = json } }
 
+// WithPlugins enables types of exchange: "x-consistent-hash", "x-modulus-hash" or "x-delayed-message".
+func WithPlugins(names ...string) Option {
+	return func(c *config) { c.Plugins = append(c.Plugins, names...) }
+}
+
 // WithLatitude lets the broker draw each choice that RabbitMQ leaves open from the seed.
 func WithLatitude() Option { return func(c *config) { c.Latitude = true } }
 

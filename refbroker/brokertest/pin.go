@@ -28,6 +28,9 @@ func (s *search) pinningTest(t *trial) string {
 	add(t.config.WallClock, "WithWallClock()")
 	add(s.options.Profile != "", "WithProfile(%q)", s.options.Profile)
 	add(s.options.Definitions != nil, "WithDefinitions(definitions)")
+	for _, plugin := range s.options.Plugins {
+		add(true, "WithPlugins(%q)", plugin)
+	}
 	add(broker.MemoryLimit != 0, "WithMemoryLimit(%d)", broker.MemoryLimit)
 	add(s.options.timeLimit != 0, "WithTimeLimit(%s)", literal(s.options.timeLimit))
 	add(broker.Seed != 0, "WithSeed(%d)", broker.Seed)

@@ -109,15 +109,17 @@ func (s *search) configure() error {
 		Broker: broker.Config{Profile: chosen, Seed: c.Seed, Latitude: c.Latitude, DiskSync: c.DiskSync, MemoryLimit: c.MemoryLimit},
 		Shape:  c.shape, Faults: c.faults, TimeLimit: c.timeLimit, Watchdog: c.watchdog, WallClock: wallClock,
 	}
-	if c.Definitions == nil {
-		return nil
+	var defined definitions.Definitions
+	if c.Definitions != nil {
+		if defined, err = definitions.Parse("definitions", c.Definitions); err != nil {
+			return err
+		}
 	}
-	defined, err := definitions.Parse("definitions", c.Definitions)
 	for _, warning := range defined.WarningsFor(chosen) {
 		s.t.Logf("brokertest: %s", warning)
 	}
 	s.config.Existing = &defined.Topology
-	return err
+	return defined.Topology.Enable(c.Plugins...)
 }
 
 // trial is one run of the test.

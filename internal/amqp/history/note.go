@@ -19,6 +19,8 @@ const (
 	Requeued NoteKind = "requeued"
 	// Delayed is a returned message that Queue keeps back until Due.
 	Delayed NoteKind = "delayed"
+	// HeldByExchange is a message that the delayed-message exchange Other routes only at Due.
+	HeldByExchange NoteKind = "held"
 	// Expired is a message leaving Queue by its TTL. If that is after Due, either Other is the message that held
 	// it up, or Reason is [ReasonWasUnacked].
 	Expired NoteKind = "expired"
@@ -153,6 +155,8 @@ func (n Note) String() string {
 	}
 	switch {
 	case n.Other == "", n.Reason == ReasonUnroutable:
+	case n.Kind == HeldByExchange:
+		line += ", by the exchange " + n.Other
 	case n.Kind == Expired:
 		line += ", held behind " + n.Other
 	default:

@@ -28,7 +28,7 @@ type Profile struct {
 	TransientExchangesSurvive bool
 	// LogExchange predeclares amq.rabbitmq.log.
 	LogExchange bool
-	// ModulusHashExchange has the exchange type x-modulus-hash built in.
+	// ModulusHashExchange has the exchange type x-modulus-hash built in. Unlike the plugin's, it sorts its bindings.
 	ModulusHashExchange bool
 	// GlobalPrefetch makes a global basic.qos limit the channel's total. Otherwise it limits each consumer.
 	GlobalPrefetch bool

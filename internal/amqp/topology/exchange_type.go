@@ -8,10 +8,6 @@ const (
 	Headers = "headers"
 )
 
-// ModulusHash is a type of exchange that only some releases have. It sends each message along one of its bindings,
-// chosen by a hash of the routing keys.
-const ModulusHash = "x-modulus-hash"
-
 // ExchangeTypes lists the types that every release has. The reference broker routes each in its package route.
 var ExchangeTypes = []string{Direct, Fanout, Topic, Headers}
 

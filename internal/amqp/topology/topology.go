@@ -6,6 +6,8 @@ import "github.com/conform/conform/internal/amqp/wire"
 
 // Topology is a broker's definitions. An empty Vhost means "/".
 type Topology struct {
+	// Plugins names the [PluginTypes] that are enabled.
+	Plugins   []string   `yaml:"plugins,omitempty" shrink:"-"`
 	Exchanges []Exchange `yaml:"exchanges,omitempty"`
 	Queues    []Queue    `yaml:"queues,omitempty"`
 	Bindings  []Binding  `yaml:"bindings,omitempty"`

@@ -49,7 +49,7 @@ func (v *vhost) bind(c *Conn, request topology.Binding) *refusal {
 	if why != nil {
 		return why
 	}
-	if err := argument.CheckBinding(v.broker.profile, b.source.exchangeType, b.key, b.arguments); err != nil {
+	if err := argument.CheckBinding(v.broker.profile, b.source.matching, b.key, b.arguments); err != nil {
 		return failedPrecondition(err)
 	}
 	if why = b.lockedAgainst(c); why == nil {

@@ -66,10 +66,12 @@ type Broker struct {
 
 	vhosts   map[string]*vhost
 	accounts accounts
+	plugins  []string
 	conns    collect.Set[*Conn]
 	accepted int
 	down     bool
 	disk     disk
+	delays   delays
 	alarms   alarms
 
 	// serial numbers arrivals, consumers and routings.

@@ -43,7 +43,7 @@ func (b *Broker) noteWithEnding(m *message.Message, n history.Note) {
 
 // noteUnroutable completes the note of a message that its exchange gave to no queue.
 func (v *vhost) noteUnroutable(m *message.Message, n history.Note) {
-	if v.broker.observed() {
+	if v.broker.observed() && (m != v.broker.delays.latest || n.Kind == history.Returned) {
 		n.Reason, n.Detail = v.whyUnroutable(m)
 		if n.Death == "" {
 			// The exchange of a publish can only have gone while a transaction held it.
@@ -61,11 +61,13 @@ func (v *vhost) whyUnroutable(m *message.Message) (reason, detail string) {
 	switch {
 	case x == nil:
 		return history.ReasonMissingExchange, fmt.Sprintf("there is no exchange %q", m.Exchange)
+	case m == v.broker.delays.latest:
+		return history.ReasonUnroutable, "a delayed message counts as unroutable, although it is kept and routed later"
 	case x.name == "":
 		return history.ReasonUnroutable, fmt.Sprintf("there is no queue %q", m.Key)
 	case x.outbound.Len() == 0:
 		detail = fmt.Sprintf("exchange %q has no bindings", x.name)
-	case x.exchangeType == topology.Headers:
+	case x.matching == topology.Headers:
 		detail = fmt.Sprintf("no binding of exchange %q leads from its headers to a queue", x.name)
 	default:
 		detail = fmt.Sprintf("no binding of exchange %q leads from the key %q to a queue; it has %s", x.name, m.Key, x.someKeys())

@@ -2,10 +2,8 @@ package broker
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
-	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/argument"
 )
@@ -35,10 +33,7 @@ func (ch *channel) answerUnless(why *refusal, noWait bool, reply wire.Method) *r
 
 func (v *vhost) declareExchange(c *Conn, m *wire.ExchangeDeclare) *refusal {
 	what := v.exchangeResource(m.Exchange)
-	if !slices.Contains(topology.ExchangeTypes, m.Type) && (m.Type != topology.ModulusHash || !v.broker.profile.ModulusHashExchange) {
-		return refuse(wire.PreconditionFailed, "unknown exchange type '%s'", m.Type)
-	}
-	if why := cmp.Or(notOnDefaultExchange(m.Exchange), c.check(configure, what)); why != nil {
+	if why := cmp.Or(v.broker.checkExchangeType(m.Type), notOnDefaultExchange(m.Exchange), c.check(configure, what)); why != nil {
 		return why
 	}
 	if x := v.exchange(m.Exchange); x != nil {
@@ -50,7 +45,7 @@ func (v *vhost) declareExchange(c *Conn, m *wire.ExchangeDeclare) *refusal {
 			argument.SameArgument(what, argument.AlternateExchange, x.arguments, m.Arguments),
 		))
 	}
-	if why := cmp.Or(reserved(what), v.checkForwarding(c, what, m.Arguments, argument.AlternateExchange)); why != nil {
+	if why := cmp.Or(reserved(what), v.checkForwarding(c, what, m.Arguments, argument.AlternateExchange), v.broker.checkPluginArguments(m)); why != nil {
 		return why
 	}
 	v.addExchange(m)

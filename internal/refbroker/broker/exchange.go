@@ -3,7 +3,6 @@ package broker
 import (
 	"slices"
 
-	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/policy"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
@@ -28,8 +27,10 @@ func (d *destination) unbindAll() {
 
 type exchange struct {
 	destination
-	vhost                         *vhost
-	name, exchangeType            string
+	vhost              *vhost
+	name, exchangeType string
+	// matching is the type whose rules it routes by. That differs from its own if it delays messages.
+	matching                      string
 	durable, autoDelete, internal bool
 	arguments                     wire.Table
 	policies                      policy.Applied
@@ -60,13 +61,23 @@ type bindingID struct {
 func (b *binding) Key() string           { return b.key }
 func (b *binding) Arguments() wire.Table { return b.arguments }
 
+func (b *binding) Destination() string {
+	if b.toQueue != nil {
+		return "queue " + b.toQueue.name
+	}
+	return "exchange " + b.toExchange.name
+}
+
 func (b *binding) add() {
 	x := b.source
 	if x.byID[b.bindingID] != nil {
 		return
 	}
 	if x.index == nil {
-		x.index, x.byID = route.New[*binding](x.exchangeType), map[bindingID]*binding{}
+		x.index, x.byID = route.New[*binding](x.matching), map[bindingID]*binding{}
+		if modulus, is := x.index.(*route.Modulus[*binding]); is {
+			modulus.Sorted = x.vhost.broker.profile.ModulusHashExchange
+		}
 	}
 	x.byID[b.bindingID] = b
 	x.outbound.Add(b)
@@ -122,7 +133,7 @@ func (x *exchange) route(m *message.Message, headers wire.Table, found *targets)
 	if routing := x.vhost.broker.nextSerial(); x.name == "" {
 		x.routeByName(s.keys, found, routing)
 	} else {
-		x.routeByBindings(s.keys, headers, found, routing)
+		x.routeByBindings(m, s.keys, headers, found, routing)
 	}
 	s.keys = emptied(s.keys)
 	return found
@@ -138,7 +149,7 @@ func (x *exchange) routeByName(keys []string, found *targets, routing uint64) {
 	}
 }
 
-func (x *exchange) routeByBindings(keys []string, headers wire.Table, found *targets, routing uint64) {
+func (x *exchange) routeByBindings(m *message.Message, keys []string, headers wire.Table, found *targets, routing uint64) {
 	s := &x.vhost.broker.scratch
 	visit := func(next *exchange) {
 		if next != nil && next.routing != routing {
@@ -148,11 +159,12 @@ func (x *exchange) routeByBindings(keys []string, headers wire.Table, found *tar
 	visit(x)
 	for i := 0; i < len(s.exchanges); i++ {
 		current := s.exchanges[i]
-		if current.index != nil {
+		switch {
+		case current.exchangeType == topology.DelayedMessage && current.delay(m, headers), current.index == nil:
+		case current.matching == topology.ModulusHash, current.matching == topology.ConsistentHash:
+			s.matches = current.matchByHash(s.matches, m, headers)
+		default:
 			s.matches = current.index.Match(s.matches, keys, headers)
-		}
-		if current.exchangeType == topology.ModulusHash && current.outbound.Len() > 1 {
-			x.vhost.broker.noteFact(history.RoutedByHash, nil, about{})
 		}
 		if len(s.matches) == 0 && current.hasAlternate {
 			visit(x.vhost.exchange(current.alternate))

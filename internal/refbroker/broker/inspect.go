@@ -129,6 +129,7 @@ func (c *Conn) Info() ConnInfo {
 
 // Topology lists what has been declared, by vhost and name. It leaves out the predeclared exchanges, and access.
 func (b *Broker) Topology() (t topology.Topology) {
+	t.Plugins = slices.Clone(b.plugins)
 	for _, v := range inKeyOrder(b.vhosts) {
 		for _, x := range inKeyOrder(v.exchanges) {
 			if !topology.Predeclared(x.name) {

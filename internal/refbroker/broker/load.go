@@ -16,6 +16,11 @@ func vhostName(name string) string { return cmp.Or(name, defaultVhost) }
 func (b *Broker) Load(t topology.Topology) error {
 	b.beginRound()
 	defer b.finish()
+	enabled := topology.Topology{Plugins: b.plugins}
+	if err := enabled.Enable(t.Plugins...); err != nil {
+		return err
+	}
+	b.plugins = enabled.Plugins
 	for _, v := range t.Access.Vhosts {
 		b.addVhost(vhostName(v.Name)).defaultQueueType = v.DefaultQueueType
 	}

@@ -15,7 +15,7 @@ const (
 	deliveryBacklog = 1 << 20
 	// replyBacklog is how much more such a client may provoke before it is not read either.
 	replyBacklog = 8 << 20
-	// stallTimeout drops a client that has read nothing of its backlog for so long.
+	// stallTimeout drops a client whose socket has taken nothing of its backlog for so long, as RabbitMQ's send_timeout does.
 	stallTimeout       = 30 * time.Second
 	stallCheckInterval = time.Second
 )
@@ -118,7 +118,7 @@ func (c *Conn) checkStall() {
 		c.takenAt = 0
 	}
 	if c.watchBacklog(); backlog > 0 && c.broker.transportClock.Now()-c.takenAt >= stallTimeout {
-		c.abort("the broker dropped the connection, as the client had read nothing for " + stallTimeout.String())
+		c.abort("the broker dropped the connection, as the client read so little that its socket took nothing for " + stallTimeout.String())
 	}
 }
 

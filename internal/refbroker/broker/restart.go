@@ -141,6 +141,7 @@ func (b *Broker) Start() {
 		q.renewLease()
 		q.dispatch()
 	}
+	b.awaitDelayed()
 	b.finish()
 }
 

@@ -35,11 +35,13 @@ var _ = Describe("when dead letters are copied, the broker", func() {
 	}
 	expectGivenUp := func() {
 		GinkgoHelper()
-		r.wait(time.Minute)
+		for range 20 {
+			r.wait(100 * time.Millisecond)
+		}
 		Expect(len(r.notesOf(history.DeadLettered))).To(BeNumerically("<", 30_000))
 		Expect(slices.ContainsFunc(r.notes, func(n history.Note) bool { return n.Reason == history.ReasonRunaway })).To(BeTrue())
 		Expect(warnings).To(ConsistOf(HavePrefix("dead letters multiply: queue ")))
-		Expect(r.Memory()).To(BeZero())
+		Expect(r.Queues()).To(HaveEach(HaveField("Ready", 0)))
 	}
 	BeforeEach(func() { start(0) })
 

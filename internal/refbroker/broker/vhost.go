@@ -75,7 +75,7 @@ func (v *vhost) exchange(name string) *exchange {
 
 func (v *vhost) addExchange(m *wire.ExchangeDeclare) *exchange {
 	x := &exchange{
-		vhost: v, name: m.Exchange, exchangeType: m.Type, durable: m.Durable, autoDelete: m.AutoDelete,
+		vhost: v, name: m.Exchange, exchangeType: m.Type, matching: matchingOf(m), durable: m.Durable, autoDelete: m.AutoDelete,
 		internal: m.Internal, arguments: m.Arguments,
 	}
 	x.configure()

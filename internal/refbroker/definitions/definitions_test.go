@@ -154,7 +154,7 @@ var _ = Describe("a file", func() {
 		Expect(parse(json).Warnings).To(ConsistOf(ContainSubstring(warning)))
 		Expect(parse(json).Warnings[0]).NotTo(ContainSubstring("hunter2"))
 	},
-		Entry("a plugin's exchange", `{"exchanges": [{"name": "x", "type": "x-delayed-message"}]}`, `"x-delayed-message" is not modelled`),
+		Entry("a plugin's exchange", `{"exchanges": [{"name": "x", "type": "x-recent-history"}]}`, `"x-recent-history" is not modelled`),
 		Entry("a plugin's argument", `{"queues": [{"name": "q", "arguments": {"x-message-deduplication": true}}]}`, `"x-message-deduplication" has no effect`),
 		Entry("a shovel", `{"parameters": [{"component": "shovel", "name": "s", "value": {"src-uri": "amqp://u:hunter2@h"}}]}`, `shovel "s" in vhost "/": left out`),
 		Entry("a global parameter", `{"global_parameters": [{"name": "mqtt_port_to_vhost_mapping", "value": {}}]}`, "mqtt_port"),

@@ -29,6 +29,11 @@ func (l *loader) addExchange(o *object) {
 	case !l.isNew(o, id):
 	case strings.HasPrefix(id.name, reservedPrefix):
 		l.leaveOut(&l.Ignored, o, "RabbitMQ imports no name that starts with %q", reservedPrefix)
+	case slices.Contains(topology.PluginTypes, exchange.Type):
+		// The broker that exported it had the plugin.
+		_ = l.Topology.Enable(exchange.Type)
+		l.loaded[id] = true
+		l.Topology.Exchanges = append(l.Topology.Exchanges, exchange)
 	case !slices.Contains(topology.ExchangeTypes, exchange.Type):
 		l.leaveOut(&l.Omitted, o, "the type %q is not modelled, only %s", exchange.Type, strings.Join(topology.ExchangeTypes, ", "))
 	default:

@@ -42,6 +42,9 @@ func (e *explainer) note(n *history.Note) {
 		e.enter(n)
 	case history.Delayed:
 		tell(Late, "kept back by the retry delay", "kept back by the retry delay until "+ms(n.Due))
+	case history.HeldByExchange:
+		e.handle(n)
+		tell(Late, "held for its x-delay", fmt.Sprintf("held by the exchange %q for its x-delay, until %s", n.Other, ms(n.Due)))
 	case history.Expired:
 		e.leave(here)
 		if n.At > n.Due {

@@ -19,6 +19,7 @@ import (
 	"github.com/conform/conform/internal/amqp/client"
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/judge/attempts"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/scenario"
@@ -206,6 +207,9 @@ func (m *Machine) setup() target.Setup {
 	}
 	if setup.Facts = m.options.Facts; m.options.Notes {
 		setup.Notes = m.history
+	}
+	if len(s.Existing.Plugins) > 0 {
+		setup.Existing = &topology.Topology{Plugins: s.Existing.Plugins}
 	}
 	if len(s.Faults) > 0 {
 		m.faults = &fault.Injector{Observe: m.recordFault}

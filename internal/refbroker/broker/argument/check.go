@@ -128,6 +128,10 @@ func CheckBinding(p *profile.Profile, exchangeType, key string, args wire.Table)
 		return fmt.Errorf("%s binding key '%s' uses %d '#' wildcards, at most %d are allowed",
 			"Topic", key, route.CountHashes(key), p.TopicHashesMax)
 	}
+	if exchangeType == topology.ConsistentHash {
+		_, err := route.Weight(key)
+		return err
+	}
 	value, present := args.Get(route.MatchArgument)
 	mode, isText := value.(string)
 	const start = "Invalid x-match field"

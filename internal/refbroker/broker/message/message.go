@@ -255,6 +255,14 @@ func set(headers wire.Table, name string, value any) wire.Table {
 	return slices.Insert(headers, at, wire.Field{Key: name, Value: value})
 }
 
+// WithHeader returns a copy of the message in which one header is set, and its new headers.
+func (b *Builder) WithHeader(m *Message, name string, value any) (*Message, wire.Table) {
+	changed, p := *m, m.Decode()
+	p.Headers = set(p.Headers, name, value)
+	changed.Properties, changed.Holders = bytes.Clone(b.encode(&p)), 0
+	return &changed, p.Headers
+}
+
 // WithCounts returns the properties with x-acquired-count and x-delivery-count set, each unless it is 0.
 // The bytes are valid until the builder is used again.
 func (b *Builder) WithCounts(m *Message, acquired, delivery int32) []byte {

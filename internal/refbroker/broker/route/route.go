@@ -3,10 +3,6 @@
 package route
 
 import (
-	"strings"
-
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/collect"
@@ -17,6 +13,8 @@ type Binding interface {
 	comparable
 	Key() string
 	Arguments() wire.Table
+	// Destination tells those of one exchange apart, and orders them.
+	Destination() string
 }
 
 // Index holds the bindings of one exchange.
@@ -35,7 +33,9 @@ func New[B Binding](exchangeType string) Index[B] {
 	case topology.Topic:
 		return new(topic[B])
 	case topology.ModulusHash:
-		return new(modulusHash[B])
+		return new(Modulus[B])
+	case topology.ConsistentHash:
+		return new(Ring[B])
 	case topology.Headers:
 		return &headers[B]{byCondition: buckets[condition, B]{}, rules: map[B]rule{}}
 	}
@@ -82,14 +82,4 @@ type fanout[B Binding] struct{ collect.Set[B] }
 
 func (f *fanout[B]) Match(found []B, _ []string, _ wire.Table) []B {
 	return append(found, f.Items()...)
-}
-
-// modulusHash has another hash than RabbitMQ, so a key may lead along another binding there.
-type modulusHash[B Binding] struct{ collect.Set[B] }
-
-func (m *modulusHash[B]) Match(found []B, keys []string, _ wire.Table) []B {
-	if m.Len() == 0 {
-		return found
-	}
-	return append(found, m.Items()[xxhash.Sum64String(strings.Join(keys, "\x00"))%uint64(m.Len())])
 }

@@ -19,10 +19,11 @@ func TestRoute(t *testing.T) {
 }
 
 type binding struct {
-	key       string
-	arguments wire.Table
+	key, destination string
+	arguments        wire.Table
 }
 
+func (b *binding) Destination() string   { return b.destination }
 func (b *binding) Key() string           { return b.key }
 func (b *binding) Arguments() wire.Table { return b.arguments }
 
@@ -73,7 +74,7 @@ var _ = DescribeTable("an index agrees with a scan of its bindings, as they come
 			index := route.New[*binding](exchangeType)
 			var bindings []*binding
 			for range 40 {
-				b := &binding{keys.Draw(t, "pattern"), tables.Draw(t, "arguments").With("x-match", rapid.SampledFrom(route.MatchModes).Draw(t, "mode"))}
+				b := &binding{key: keys.Draw(t, "pattern"), arguments: tables.Draw(t, "arguments").With("x-match", rapid.SampledFrom(route.MatchModes).Draw(t, "mode"))}
 				index.Add(b)
 				bindings = append(bindings, b)
 				if at := rapid.IntRange(0, 4*len(bindings)).Draw(t, "removed"); at < len(bindings) && at%2 == 1 {
