@@ -1,10 +1,13 @@
 package brokertest
 
 import (
+	"cmp"
 	"net"
 	"strings"
 	"time"
 
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/judge/defects"
 	"github.com/conform/conform/refbroker"
 )
 
@@ -38,6 +41,9 @@ func Start(t TB, options ...Option) *Server {
 	}
 	c.OnError = func(err error) { t.Errorf("brokertest: %v", err) }
 	c.Record = true
+	if chosen, err := profile.Named(cmp.Or(c.Profile, profile.Default().Name)); err == nil {
+		c.DescribeDefect = defects.Words(chosen.Release)
+	}
 	broker, err := refbroker.New(c.Config)
 	s := &Server{Broker: broker, t: t}
 	s.must(err)

@@ -147,4 +147,18 @@ var _ = Describe("a started broker", func() {
 		test.finish()
 		Expect(test.said).To(ConsistOf(lost))
 	})
+
+	DescribeTable("names a defect of RabbitMQ only if the profile's release has it", func(profile string, times int) {
+		broker := brokertest.Start(GinkgoT(), brokertest.WithProfile(profile))
+		client := st.Dial(strings.TrimPrefix(broker.URL, "amqp://"))
+		client.Declare("q", nil)
+		Expect(client.Tx()).To(Succeed())
+		client.Send("q", "m")
+		st.Must(client.QueueDelete("q", false, false, false))
+		Expect(client.TxCommit()).NotTo(Succeed())
+		Expect(strings.Count(strings.Join(broker.Explanations(), "\n"), "commit-into-deleted-queue")).To(Equal(times))
+	},
+		Entry(nil, "rabbitmq-4.2", 1),
+		Entry(nil, "rabbitmq-4.1", 0),
+	)
 })
