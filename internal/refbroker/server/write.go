@@ -40,7 +40,7 @@ func (c *conn) takeBatch() *[]byte {
 
 // writeBatch lets the backlog fall piece by piece, so that the broker can tell a slow client from a stalled one.
 func (c *conn) writeBatch(batch []byte) error {
-	const piece = 256 << 10
+	const piece = 64 << 10
 	for ; len(batch) > piece; batch = batch[piece:] {
 		if _, err := c.socket.Write(batch[:piece]); err != nil {
 			return err
