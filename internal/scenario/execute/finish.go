@@ -142,9 +142,11 @@ func (m *Machine) emptyByConsuming(ch *channel, q *queueEntry) bool {
 	if count.Ready == 0 || !m.open(ch) {
 		return false
 	}
+	before := m.unprompted
 	m.call(ch, &wire.BasicConsume{Queue: q.onWire, ConsumerTag: Observer, NoAck: true}, nil)
 	if m.rest(); ch.state == up {
 		m.call(ch, &wire.BasicCancel{ConsumerTag: Observer}, nil)
 	}
-	return true
+	// A queue that keeps its messages from this consumer would do so in every further round.
+	return m.unprompted != before
 }
