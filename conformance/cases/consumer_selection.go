@@ -180,6 +180,22 @@ var singleActive = group{Path: "consumer/single-active", Source: page("consumers
 		ch.Consume(q, "c3").Works("m2")
 	},
 }, {
+	Name: "outranked-ends-with-channel", On: quorum, Needs: feature.ConsumerPriority,
+	Rule: "A consumer that holds a message while it is being replaced ends with its channel, and does not become a standby.",
+	Run: func(t *story) {
+		ch, first, second := t.Channel(), t.Channel(), t.Channel()
+		q := ch.Queue("q", "x-single-active-consumer", true)
+		outranked := first.Consume(q, "c1")
+		ch.Put(q, "m1")
+		outranked.Next("m1")
+		successor := second.Consume(q, "c2", "x-priority", 5)
+		first.Close()
+		successor.Next("m1*")
+		second.Close()
+		ch.Consumers(q, 0)
+		ch.Consume(q, "c3").Works("m1*")
+	},
+}, {
 	Name: "invalid", Source: unpromised(page("consumers#single-active-consumer")),
 	Rule: "An x-single-active-consumer that is not a boolean is refused with 406.",
 	Run:  func(t *story) { refusesArguments(t, "x-single-active-consumer", "true", 1) },

@@ -4,8 +4,8 @@ import "github.com/conform/conform/internal/amqp/profile"
 
 // All is the table. The reference broker has none of these defects: it does what Right says.
 var All = []*Defect{
-	RefusedCommit, StaleAck, AcksBeforeClose, RememberedQuorumQueue, OutrankedConsumer, DelayedOverflow, BindMeetsDeletion,
-	PublishMeetsDeletion, StrandedBacklog, ReversedDeadLetters, ReversedExpiry, LongErrorText, WideErrorText,
+	RefusedCommit, StaleAck, AcksBeforeClose, RememberedQuorumQueue, OutrankedConsumer, OutrankedHolder, DelayedOverflow,
+	BindMeetsDeletion, PublishMeetsDeletion, StrandedBacklog, ReversedDeadLetters, ReversedExpiry, LongErrorText, WideErrorText,
 	LimitBeforeOverflow, RefusalOutlivesOverflow, RefusalOutlivesLimit,
 	commitIntoDeleted, notANumber, namelessOfUnknownType, strangeReplyAddress, lateExpiry,
 }
@@ -72,6 +72,15 @@ var (
 		Right:   "The queue has no consumer, and one ready message.", Seen: "It has one consumer, and the message is stuck with it.",
 		Why:         "consumers end with their channel",
 		Reproducers: []string{"consumer/single-active/closed-consumers-get-nothing:consumer-count"},
+	}
+	// OutrankedHolder is the same with no delivery limit. It too is left to its fixed case.
+	OutrankedHolder = &Defect{
+		ID: "outranked-holder", Summary: "A quorum queue keeps a single active consumer whose channel closed while one of higher priority waited for it.",
+		Since:   profile.V(4, 3, 0),
+		Trigger: "The queue has x-single-active-consumer. Consume and publish. On a second channel, consume with x-priority 5. Close the first channel, and then the second.",
+		Right:   "The queue has no consumer, and one ready message.", Seen: "It has one consumer, and the message is stuck with it.",
+		Why:         "consumers end with their channel",
+		Reproducers: []string{"consumer/single-active/outranked-ends-with-channel:consumer-count"},
 	}
 	// DelayedOverflow harms the broker for good, so nothing that conform ships may meet it.
 	DelayedOverflow = &Defect{

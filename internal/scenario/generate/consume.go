@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/judge/defects"
 	"github.com/conform/conform/internal/scenario"
@@ -46,7 +47,8 @@ func (ch *channel) busy() bool {
 func (o Options) AvoidsRanking(arguments wire.Table) bool {
 	_, singleActive := arguments.Get("x-single-active-consumer")
 	_, limited := arguments.Get("x-delivery-limit")
-	return singleActive && limited && o.Avoids(defects.OutrankedConsumer)
+	return singleActive && (limited && o.Avoids(defects.OutrankedConsumer) ||
+		topology.QueueTypeOf(arguments).KeepsConsumers && o.Avoids(defects.OutrankedHolder))
 }
 
 // subscribe adds a consumer with the channel's prefetch. It gives nil if that would be an error or a fork.
