@@ -80,7 +80,7 @@ FAIL scenario/ttl: never-delivered-late
   tx            1 known
 
   inconclusive  queue/slow, 1 case: the machine stalled
-  known         1 failure that the known-failures file lists
+  known         1 failure, excused as known
   skipped       queue/quorum: the run is without quorum
 
 FAIL 1 failed, 1 inconclusive, 1 known, 1 passed, 1 skipped; 203 cases (1 inconclusive) and 0 frames in 0s; digest 0000000000000000

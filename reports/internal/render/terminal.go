@@ -180,7 +180,7 @@ func asides(results []result.Result, roomy bool) [][]string {
 		}
 	}
 	if excused > 0 {
-		rows = append(rows, []string{"known", Count(excused, "failure") + " that the known-failures file lists"})
+		rows = append(rows, []string{"known", Count(excused, "failure") + ", excused as known"})
 	}
 	reasons := slices.Sorted(maps.Keys(skipped))
 	slices.SortStableFunc(reasons, func(a, b string) int { return len(skipped[b]) - len(skipped[a]) })
