@@ -79,6 +79,9 @@ func Replay(ctx context.Context, content []byte, url string) (*Result, error) {
 		return nil, err
 	}
 	defer runner.Disconnect(env)
+	if err := runner.Configure(&env, s); err != nil {
+		return nil, err
+	}
 	env.KeepHistory = true
 	outcome := runner.RunOne(ctx, env, func(ctx context.Context, env check.Env) check.Outcome { return family.Run(ctx, env, s) })
 	if reason := outcome.Skipped + outcome.Inconclusive; ctx.Err() != nil {

@@ -39,8 +39,10 @@ func (f *testFlags) add(cmd *cobra.Command) {
 }
 
 func (f *testFlags) hasFixedPort() bool {
-	address := strings.TrimSpace(f.listen)
-	return address != "0" && !strings.HasSuffix(address, ":0")
+	return slices.ContainsFunc([]string{f.listen, f.managementAddress()}, func(address string) bool {
+		address = strings.TrimSpace(address)
+		return address != "0" && !strings.HasSuffix(address, ":0")
+	})
 }
 
 // test is a test command that is ready to run.
@@ -57,23 +59,14 @@ func (f *testFlags) prepare(cmd *cobra.Command, chosen profileFlag, words []stri
 	if err := f.validateVariable(); err != nil {
 		return nil, err
 	}
-	defined, err := f.topology(cmd)
+	config, err := f.read(cmd, chosen.or(profile.Default()))
 	if err != nil {
 		return nil, err
 	}
+	config.DiskSync, config.OnError = explore.DiskSync, func(err error) { cmd.PrintErrln("warning:", err) }
 	t := &test{flags: f, started: time.Now(), Command: explore.Command{
-		Args: words, Timeout: cmp.Or(f.timeout, firstTimeout),
-		Broker: server.Config{
-			Profile: chosen.or(profile.Default()), Topology: defined, DiskSync: explore.DiskSync,
-			OnError: func(err error) { cmd.PrintErrln("warning:", err) },
-		},
-		Listen: func() (net.Listener, string, error) {
-			listener, err := listen("--listen", f.listen)
-			if err != nil {
-				return nil, "", err
-			}
-			return listener, f.setting(defined, listener), nil
-		},
+		Args: words, Timeout: cmp.Or(f.timeout, firstTimeout), Broker: config,
+		Listen: func(broker *server.Server) (net.Listener, []string, error) { return f.open(broker, config) },
 	}}
 	_, _ = fmt.Fprintf(cmd.OutOrStdout(), "%s, profile %s\n", text.Line(t.line()), t.Broker.Profile.Name)
 	return t, nil
@@ -136,10 +129,13 @@ func (t *test) results(cmd *cobra.Command, findings []*explore.Finding, listed *
 	for _, found := range findings {
 		plan := scenario.Plan{
 			Version: scenario.Version, About: found.Summary(), Profile: t.Broker.Profile.Name, Env: t.flags.variable,
-			Definitions: t.flags.definitions, Plugins: t.flags.plugins, Timeout: t.Timeout, Faults: found.Run.Plan,
+			Definitions: t.flags.definitions, Config: t.flags.config, Plugins: t.flags.plugins, Timeout: t.Timeout, Faults: found.Run.Plan,
 		}
 		if t.flags.listen != anyPort {
 			plan.Listen = t.flags.listen
+		}
+		if address := t.flags.managementAddress(); address != anyPort {
+			plan.Management = address
 		}
 		content, err := file.MarshalPlan(&plan)
 		if err != nil {

@@ -57,7 +57,7 @@ With a command, conform runs any test suite against a fresh broker, and judges t
 			if cmd.ArgsLenAtDash() >= 0 {
 				return command.gate(cmd, &flags, args)
 			}
-			if name := firstChanged(cmd, "env", "listen", "definitions", "plugins"); name != "" {
+			if name := firstChanged(cmd, "env", "listen", "management", "definitions", "config", "plugins"); name != "" {
 				return fmt.Errorf("--%s goes with a command after --, not with a driver", name)
 			}
 			return gateDriver(cmd, &client, &flags, args)

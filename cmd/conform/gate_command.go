@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -13,11 +14,12 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/profile"
-	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/gate/wirecheck"
+	"github.com/conform/conform/internal/refbroker/management"
 	"github.com/conform/conform/internal/refbroker/server"
 	"github.com/conform/conform/internal/run/catalogue"
 	"github.com/conform/conform/internal/run/check"
@@ -27,28 +29,29 @@ import (
 // interruptGrace is how long a test command gets to end after Ctrl-C.
 const interruptGrace = 5 * time.Second
 
-const anyPort = "127.0.0.1:0"
+const (
+	anyPort            = "127.0.0.1:0"
+	managementVariable = "AMQP_MANAGEMENT_URL"
+)
 
 // commandFlags are those of a gate around a test command.
 type commandFlags struct {
-	variable, listen, definitions string
-	plugins                       []string
+	nodeFlags
+	variable, listen string
+	// management is a flag, not its value, since replay has one of that name already.
+	management *pflag.Flag
 }
 
 func (f *commandFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.variable, "env", "AMQP_URL", "give the command the broker's URL in the variable `NAME`")
 	cmd.Flags().StringVar(&f.listen, "listen", anyPort, "serve the command at `ADDR`, for tests that dial a fixed port")
-	addDefinitionsFlag(cmd, &f.definitions, "start the command's broker with a RabbitMQ definitions export")
-	addPluginsFlag(cmd, &f.plugins)
-}
-
-// topology is what the command's broker starts with.
-func (f *commandFlags) topology(cmd *cobra.Command) (topology.Topology, error) {
-	defined, err := readDefinitions(cmd, f.definitions)
-	if err == nil {
-		err = defined.Enable(f.plugins...)
+	if f.management = cmd.Flags().Lookup("management"); f.management != nil {
+		f.management.Usage += "; with a command after --, the address at which to serve that API"
+	} else {
+		cmd.Flags().String("management", anyPort, "serve RabbitMQ's management API at `ADDR`; the command finds it in $"+managementVariable)
+		f.management = cmd.Flags().Lookup("management")
 	}
-	return defined, err
+	f.nodeFlags.add(cmd)
 }
 
 func (f *commandFlags) validate(cmd *cobra.Command, words []string) error {
@@ -71,9 +74,44 @@ func (f *commandFlags) validateVariable() error {
 	return nil
 }
 
-// setting gives the command's environment the broker's URL.
-func (f *commandFlags) setting(defined topology.Topology, listener net.Listener) string {
-	return fmt.Sprintf("%s=amqp://%s%s", f.variable, guestLogin(defined), dialAddress(listener))
+func (f *commandFlags) managementAddress() string {
+	if f.management.Changed {
+		return f.management.Value.String()
+	}
+	return anyPort
+}
+
+// open opens the command's two ports, and serves the management API until the AMQP listener that it returns is closed.
+// The settings are for the command's environment.
+func (f *commandFlags) open(broker *server.Server, config server.Config) (_ net.Listener, settings []string, err error) {
+	amqp, err := listen("--listen", f.listen)
+	if err != nil {
+		return nil, nil, err
+	}
+	port, err := listen("--management", f.managementAddress())
+	if err != nil {
+		return nil, nil, errors.Join(err, amqp.Close())
+	}
+	api := newHTTPServer(&management.API{Broker: broker, AMQP: amqp.Addr(), Hosts: []string{hostOf(f.managementAddress())}})
+	go func() { _ = api.Serve(port) }() // if it fails, so does a command that needs it
+	login := firstLogin(config)
+	return closingListener{amqp, []io.Closer{api, port}}, []string{
+		f.variable + "=" + brokerURL("amqp", login, amqp, config.Logins.Vhost),
+		managementVariable + "=" + brokerURL("http", login, port, "/"),
+	}, nil
+}
+
+// closingListener closes other things along with itself.
+type closingListener struct {
+	net.Listener
+	others []io.Closer
+}
+
+func (l closingListener) Close() error {
+	for _, other := range l.others {
+		_ = other.Close()
+	}
+	return l.Listener.Close()
 }
 
 func (f *commandFlags) gate(cmd *cobra.Command, flags *runFlags, words []string) error {
@@ -99,24 +137,26 @@ func (f *commandFlags) gate(cmd *cobra.Command, flags *runFlags, words []string)
 
 // run serves the command until it ends, and returns checks that report what happened.
 func (f *commandFlags) run(cmd *cobra.Command, p profile.Profile, words []string) ([]check.Check, error) {
-	defined, err := f.topology(cmd)
+	config, err := f.read(cmd, p)
 	if err != nil {
 		return nil, err
 	}
-	broker, err := server.New(server.Config{Profile: p, Topology: defined, OnError: func(err error) { cmd.PrintErrln("warning:", err) }})
+	config.OnError = func(err error) { cmd.PrintErrln("warning:", err) }
+	broker, err := server.New(config)
 	if err != nil {
 		return nil, err
 	}
 	defer broker.Close()
-	inner, err := listen("--listen", f.listen)
+	inner, settings, err := f.open(broker, config)
 	if err != nil {
 		return nil, err
 	}
+	defer inner.Close()
 	listener := wirecheck.NewListener(inner)
 	go func() { _ = broker.Serve(listener) }() // if it fails, so does the command
 
 	tests := exec.CommandContext(cmd.Context(), words[0], words[1:]...)
-	tests.Env = append(os.Environ(), f.setting(defined, inner))
+	tests.Env = append(os.Environ(), settings...)
 	tests.Stdin, tests.Stdout, tests.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
 	tests.Cancel, tests.WaitDelay = func() error { return tests.Process.Signal(os.Interrupt) }, interruptGrace
 	began := time.Now()
@@ -143,7 +183,7 @@ func commandCheck(ended *os.ProcessState, frames int, took time.Duration) check.
 // rerun names only the program of the test command, since its arguments may hold a password.
 func (f *commandFlags) rerun(cmd *cobra.Command, words []string) string {
 	parts := []string{"conform", "gate"}
-	for _, name := range []string{"env", "listen", "definitions", "profile"} {
+	for _, name := range []string{"env", "listen", "management", "definitions", "config", "profile"} {
 		if flag := cmd.Flags().Lookup(name); flag.Changed {
 			parts = append(parts, "--"+name, flag.Value.String())
 		}

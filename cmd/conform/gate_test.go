@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
@@ -22,9 +23,17 @@ func TestGatedClient(t *testing.T) {
 	}
 	g := NewWithT(t)
 	g.Expect(url).NotTo(HaveSuffix("/"), `to many clients that names the vhost ""`)
+	if behaviour == "manages" {
+		request, _ := http.NewRequest(http.MethodPut, os.Getenv(managementVariable)+"/api/vhosts/made", nil)
+		response, err := http.DefaultClient.Do(request)
+		g.Expect(response, err).To(HaveHTTPStatus(http.StatusCreated))
+		g.Expect(response.Body.Close()).To(Succeed())
+		url += "/made"
+	}
 	conn, err := amqp.Dial(url)
 	g.Expect(err).NotTo(HaveOccurred())
 	defer conn.Close()
+	g.Expect(conn.Config.FrameSize == 8192).To(Equal(behaviour == "manages"))
 	ch, err := conn.Channel()
 	g.Expect(err).NotTo(HaveOccurred())
 	queue, err := ch.QueueDeclare("", false, false, true, false, nil)
@@ -59,6 +68,12 @@ var _ = Describe("conform gate", func() {
 			code, output := suite("well")
 			Expect(code).To(BeZero(), output)
 			Expect(filepath.Join(dir, "results.json")).To(BeARegularFile())
+		})
+
+		It("offers the management API, and a broker with the given settings", func() {
+			code, output := suite("manages", "--config", temporaryFile([]byte("frame_max = 8192\ndefault_user = app\ndefault_pass = s3cret/@")))
+			Expect(code).To(BeZero(), output)
+			Expect(output).NotTo(ContainSubstring("s3cret"))
 		})
 
 		It("fails when the command fails", func() {

@@ -18,6 +18,7 @@ import (
 	"github.com/conform/conform/internal/judge/family"
 	"github.com/conform/conform/internal/refbroker/explain"
 	"github.com/conform/conform/internal/run/check"
+	"github.com/conform/conform/internal/run/runner"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/emit"
 	"github.com/conform/conform/internal/scenario/file"
@@ -98,6 +99,9 @@ func (f *replayFlags) start(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
+	if err := f.test.addToScenario(cmd, s); err != nil {
+		return err
+	}
 	if cmd.Flags().Changed("emit") {
 		return f.print(cmd, content, s)
 	}
@@ -108,12 +112,15 @@ var emitFormats = []string{"go", "yaml"}
 
 func (f *replayFlags) print(cmd *cobra.Command, content []byte, s *scenario.Scenario) (err error) {
 	switch format := strings.ToLower(f.emit); {
-	case cmd.Flags().Changed("url") || f.client.given(cmd) || f.shrink:
-		return errors.New("--emit runs nothing, so it takes no --url, driver or --shrink")
+	case cmd.Flags().Changed("url") || f.client.given(cmd) || f.shrink || f.test.config != "":
+		return errors.New("--emit runs nothing, so it takes no --url, driver, --config or --shrink")
 	case !slices.Contains(emitFormats, format):
 		return fmt.Errorf("--emit: unknown format %q%s", f.emit, text.Suggest(f.emit, emitFormats))
 	case format == "go":
 		s.About = cmp.Or(s.About, leadingComment(content))
+		if len(s.Config) > 0 {
+			s.About += "\nThe broker needs these settings in its rabbitmq.conf: " + s.Config.String()
+		}
 		if content, err = emit.Go(s); err != nil {
 			return err
 		}
@@ -152,7 +159,10 @@ func (f *replayFlags) replay(cmd *cobra.Command, path string, s *scenario.Scenar
 		return errors.New("give --url or a driver, not both")
 	case f.client.given(cmd):
 		return f.client.replay(cmd, s, func(p plan, run func(context.Context, check.Env) check.Outcome) error {
-			p.env.Profile = f.run.profile.or(written)
+			var err error
+			if p.env.Profile, err = s.Configure(f.run.profile.or(written)); err != nil {
+				return err
+			}
 			return execute(p, run)
 		})
 	case s.NeedsDriver():
@@ -165,6 +175,12 @@ func (f *replayFlags) replay(cmd *cobra.Command, path string, s *scenario.Scenar
 	defer disconnect(cmd, p)
 	if len(s.Existing.Policies) > 0 && !s.ChangesPolicies() && !p.env.Target.Info().SetsPolicies {
 		p.notes = append(p.notes, "the policies were passed as arguments; with --management the broker applies them itself")
+	}
+	if err := runner.Configure(&p.env, s); err != nil {
+		return err
+	}
+	if len(s.Config) > 0 && !p.target.Simulated {
+		p.notes = append(p.notes, "conform cannot change a broker's settings, and takes it to have these: "+s.Config.String())
 	}
 	if s.Level != "" {
 		p.env.Level = s.Level

@@ -53,8 +53,8 @@ func (f *replayFlags) replayPlan(cmd *cobra.Command, path string, words []string
 func (f *replayFlags) follow(cmd *cobra.Command, plan *scenario.Plan) error {
 	f.test.timeout = cmp.Or(f.test.timeout, plan.Timeout)
 	for _, setting := range [][2]string{
-		{"profile", plan.Profile}, {"env", plan.Env}, {"listen", plan.Listen}, {"definitions", plan.Definitions},
-		{"plugins", strings.Join(plan.Plugins, ",")},
+		{"profile", plan.Profile}, {"env", plan.Env}, {"listen", plan.Listen}, {"management", plan.Management},
+		{"definitions", plan.Definitions}, {"config", plan.Config}, {"plugins", strings.Join(plan.Plugins, ",")},
 	} {
 		if name, value := setting[0], setting[1]; value != "" && !cmd.Flags().Changed(name) {
 			if err := cmd.Flags().Set(name, value); err != nil {

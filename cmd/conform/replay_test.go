@@ -47,6 +47,34 @@ steps:
 		Expect(os.ReadFile(filepath.Join(dir, "out", "results.json"))).To(ContainSubstring(why))
 	})
 
+	It("takes a broker's settings from the file, or from --config", func(ctx SpecContext) {
+		const heldDelivery = `version: 1
+steps:
+  - declare-queue: {queue: tasks}
+  - consume: {queue: tasks}
+  - publish: {key: tasks}
+  - wait: 70s
+  - expect: {method: {channel.close: {reply-code: 406}}}
+`
+		replay(ctx, 1, write(heldDelivery))
+		replay(ctx, 0, write(heldDelivery+"config: {consumer_timeout: 5000}"))
+		_, stderr := replay(ctx, 0, write(heldDelivery+"config: {consumer_timeout: 500000}"), "--config", temporaryFile([]byte("consumer_timeout = 5000\ndefault_user = app")))
+		Expect(stderr).To(ContainSubstring("default_user has no effect on a scenario"))
+		_, stderr = replay(ctx, 2, write(heldDelivery+"config: {consumer_timout: 5000}"))
+		Expect(stderr).To(ContainSubstring(`did you mean "consumer_timeout"`))
+	})
+
+	DescribeTable("judges by the default queue type of the settings", func(ctx SpecContext, declare string) {
+		// Only a quorum queue has a delivery limit.
+		steps := `, steps: [` + declare + `, {publish: {key: q}}, {get: {queue: q, answer: reject-requeue}}, {get: {queue: q}}]}`
+		replay(ctx, 0, write(`{version: 1, mode: lockstep, config: {default_queue_type: quorum}`+steps))
+		replay(ctx, 0, write(`{version: 1, config: {default_queue_type: quorum}`+steps))
+		replay(ctx, 1, write(`{version: 1`+steps))
+	},
+		Entry(nil, "{declare-queue: {queue: q, args: {x-delivery-limit: 0}}}"),
+		Entry(nil, "{send: {method: {queue.declare: {queue: q, durable: true, arguments: {x-delivery-limit: 0}}}}}"),
+	)
+
 	It("runs one on a broker, and leaves nothing there", func(ctx SpecContext) {
 		broker := brokertest.Start(GinkgoT())
 		stdout, _ := replay(ctx, 0, "experiment/priority-behind-prefetch", "--url", broker.URL)

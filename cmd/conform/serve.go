@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -22,6 +21,7 @@ import (
 	"github.com/conform/conform/internal/judge/defects"
 	"github.com/conform/conform/internal/refbroker/control"
 	"github.com/conform/conform/internal/refbroker/explain"
+	"github.com/conform/conform/internal/refbroker/management"
 	"github.com/conform/conform/internal/refbroker/server"
 	"github.com/conform/conform/internal/text"
 )
@@ -29,13 +29,14 @@ import (
 func init() { subcommands = append(subcommands, newServeCommand) }
 
 type serveFlags struct {
-	listen, control, clock, definitions, memoryLimit string
-	controlHosts, plugins                            []string
-	certificate, key                                 string
-	profile                                          profileFlag
-	latitude, trace                                  bool
-	seed                                             uint64
-	diskSync                                         time.Duration
+	node                                            nodeFlags
+	listen, control, management, clock, memoryLimit string
+	controlHosts                                    []string
+	certificate, key                                string
+	profile                                         profileFlag
+	latitude, trace                                 bool
+	seed                                            uint64
+	diskSync                                        time.Duration
 }
 
 func newServeCommand() *cobra.Command {
@@ -45,10 +46,12 @@ func newServeCommand() *cobra.Command {
 		Short: "Run the reference broker on a TCP port",
 		Long: `Run the reference broker on a TCP port, for tests in any language. It keeps all data in memory.
 
-When ready it prints "listening URL", and with --control "control URL", on standard output. Ctrl-C stops it cleanly.`,
+When ready it prints "listening URL" on standard output, and then "control URL" and "management URL" if those were
+asked for. Ctrl-C stops it cleanly. RABBITMQ_DEFAULT_USER, _PASS and _VHOST replace guest and "/", as on RabbitMQ.`,
 		Example: `  conform serve
   conform serve --trace 2>&1 | grep " why "
   conform serve --listen 127.0.0.1:0 --definitions definitions.json
+  conform serve --management 15672 --config rabbitmq.conf
   conform serve --clock manual --control 127.0.0.1:15673    # then: curl -X POST '127.0.0.1:15673/clock/advance?by=1h'`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.serve(cmd) },
@@ -56,11 +59,11 @@ When ready it prints "listening URL", and with --control "control URL", on stand
 	flags := cmd.Flags()
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:5672", "accept clients at `ADDR`; port 0 picks a free one")
 	addProfileFlag(cmd, &f.profile)
-	addDefinitionsFlag(cmd, &f.definitions, "load the RabbitMQ definitions export in `FILE`")
-	addPluginsFlag(cmd, &f.plugins)
+	f.node.add(cmd)
+	flags.StringVar(&f.management, "management", "", "serve RabbitMQ's management HTTP API at `ADDR`")
 	flags.StringVar(&f.clock, "clock", "real", "run TTLs on a clock of `MODE` real, or manual to move it through --control")
 	flags.StringVar(&f.control, "control", "", "serve the HTTP control API at `ADDR`")
-	flags.StringSliceVar(&f.controlHosts, "control-host", nil, "let the control API be called by each host `NAME,...`, besides localhost and IP addresses")
+	flags.StringSliceVar(&f.controlHosts, "control-host", nil, "let the control and management APIs be called by each host `NAME,...`, besides localhost and IP addresses")
 	flags.BoolVar(&f.trace, "trace", false, "print each command, and why messages are late, lost or delivered again, on standard error")
 	flags.StringVar(&f.certificate, "tls-cert", "", "serve amqps with the certificate in the PEM `FILE`")
 	flags.StringVar(&f.key, "tls-key", "", "read the certificate's key from the PEM `FILE`")
@@ -88,15 +91,12 @@ func (f *serveFlags) config(cmd *cobra.Command) (server.Config, error) {
 	case f.diskSync < 0:
 		return server.Config{}, errors.New("--disk-sync cannot be negative")
 	}
-	defined, err := readDefinitions(cmd, f.definitions)
-	err = cmp.Or(err, defined.Enable(f.plugins...))
-	return server.Config{
-		Profile: f.profile.or(profile.Default()), Topology: defined, Latitude: f.latitude, Seed: f.seed, ManualClock: clock == "manual",
-		MemoryLimit: int64(limit), DiskSync: f.diskSync,
-		Journal: f.journal(cmd),
-		OnError: func(err error) { cmd.PrintErrln("conform:", text.Block(err.Error())) },
-		Warn:    func(warning string) { cmd.PrintErrln("warning:", warning) },
-	}, err
+	config, err := f.node.read(cmd, f.profile.or(profile.Default()))
+	config.Latitude, config.Seed, config.ManualClock = f.latitude, f.seed, clock == "manual"
+	config.MemoryLimit, config.DiskSync, config.Journal = int64(limit), f.diskSync, f.journal(cmd)
+	config.OnError = func(err error) { cmd.PrintErrln("conform:", text.Block(err.Error())) }
+	config.Warn = func(warning string) { cmd.PrintErrln("warning:", warning) }
+	return config, err
 }
 
 // journal is nil if nothing could show it, since it costs time.
@@ -118,7 +118,7 @@ func (f *serveFlags) serve(cmd *cobra.Command) error {
 	}
 	broker, err := server.New(config)
 	if err != nil {
-		return fmt.Errorf("%s: %w", f.definitions, err)
+		return fmt.Errorf("%s: %w", f.node.definitions, err)
 	}
 	defer broker.Close()
 	listener, scheme, err := f.listenForAMQP()
@@ -127,18 +127,35 @@ func (f *serveFlags) serve(cmd *cobra.Command) error {
 	}
 	defer listener.Close()
 
-	ready := fmt.Sprintf("listening %s://%s%s\n", scheme, guestLogin(config.Topology), dialAddress(listener))
-	group, ctx := errgroup.WithContext(cmd.Context())
-	if f.control != "" {
-		controlListener, err := listen("--control", f.control)
+	login := firstLogin(config)
+	if config.Logins.Password != topology.DefaultLogins().Password {
+		// Standard output ends up in logs.
+		login = nil
+	}
+	ready := "listening " + brokerURL(scheme, login, listener, config.Logins.Vhost) + "\n"
+	ctx, stop := context.WithCancel(cmd.Context())
+	defer stop()
+	group, ctx := errgroup.WithContext(ctx)
+	hosts := append(f.controlHosts, hostOf(f.control), hostOf(f.management))
+	for _, api := range []struct {
+		name, address, risk string
+		handler             http.Handler
+	}{
+		{"control", f.control, "has no login", control.Handler(broker, hosts)},
+		{"management", f.management, "has no TLS", &management.API{Broker: broker, AMQP: listener.Addr(), TLS: scheme == "amqps", Hosts: hosts}},
+	} {
+		if api.address == "" {
+			continue
+		}
+		port, err := listen("--"+api.name, api.address)
 		if err != nil {
 			return err
 		}
-		ready += "control http://" + dialAddress(controlListener) + "\n"
-		if !isLoopback(controlListener) {
-			cmd.PrintErrln("warning: the control API has no login, and other machines can reach it")
+		ready += api.name + " http://" + dialAddress(port) + "\n"
+		if !isLoopback(port) {
+			cmd.PrintErrf("warning: the %s API %s, and other machines can reach it\n", api.name, api.risk)
 		}
-		group.Go(func() error { return f.serveControl(ctx, controlListener, broker) })
+		group.Go(func() error { return serveHTTP(ctx, port, api.handler) })
 	}
 	cmd.PrintErrf("The reference broker behaves as %s. It keeps all data in memory, and loses it on exit.\n", config.Profile.Name)
 	_, _ = fmt.Fprint(cmd.OutOrStdout(), ready)
@@ -169,25 +186,4 @@ func (f *serveFlags) listenForAMQP() (listener net.Listener, scheme string, err 
 		return nil, "", err
 	}
 	return tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate}}), "amqps", nil
-}
-
-func (f *serveFlags) serveControl(ctx context.Context, listener net.Listener, broker *server.Server) error {
-	const readTimeout = 30 * time.Second
-	host, _, _ := net.SplitHostPort(f.control)
-	api := &http.Server{Handler: control.Handler(broker, append(f.controlHosts, host)), ReadTimeout: readTimeout, IdleTimeout: time.Hour}
-	context.AfterFunc(ctx, func() { _ = api.Close() })
-	if err := api.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
-}
-
-// guestLogin is the start of a URL's authority. It is empty if the definitions give guest a password of their own.
-func guestLogin(defined topology.Topology) string {
-	for _, user := range defined.Access.Users {
-		if user.Name == "guest" && !user.CheckPassword("guest") {
-			return ""
-		}
-	}
-	return "guest:guest@"
 }

@@ -80,6 +80,31 @@ var _ = Describe("conform serve", func() {
 		Expect(st.Next(clerk.Ended).Code).To(Equal(amqp.ConnectionForced))
 	})
 
+	It("takes settings from a file and from variables, and serves the management API", func() {
+		GinkgoT().Setenv("RABBITMQ_DEFAULT_USER", "app")
+		GinkgoT().Setenv("RABBITMQ_DEFAULT_PASS", "s3cret")
+		GinkgoT().Setenv("RABBITMQ_DEFAULT_VHOST", "a/b")
+		serve := startDaemon("serve", "--listen", "0", "--management", "0", "--control", "0", "--config", temporaryFile([]byte(
+			"default_user = other\nchannel_max = 7\nmax_message_size = 10\ndefault_queue_type = quorum\nlog.console = true\n")))
+		api := serve.announced("management")
+		Expect(serve.stdout.Contents()).To(MatchRegexp(`^listening amqp://127\.0\.0\.1:\d+/a%2Fb\ncontrol .*\nmanagement http://127\.0\.0\.1:\d+\n$`))
+		Expect(string(serve.stderr.Contents())).To(And(ContainSubstring("file:5: log.console has no effect here"), Not(ContainSubstring("s3cret"))))
+
+		address := strings.TrimPrefix(serve.announced("listening"), "amqp://")
+		_, err := amqp.Dial("amqp://guest:guest@" + address)
+		Expect(err).To(HaveField("Code", amqp.AccessRefused))
+		client := st.Dial("app:s3cret@" + address)
+		Expect(client.Conn.Config.ChannelMax).To(BeEquivalentTo(7))
+		client.Declare("q", nil)
+		closed := client.NotifyClose(make(chan *amqp.Error, 1))
+		client.Send("q", "ten bytes.", "eleven more")
+		Expect(st.Next(closed).Reason).To(ContainSubstring("larger than configured max size 10"))
+		//nolint:bodyclose // The matcher closes it.
+		Expect(http.Get(strings.Replace(api, "//", "//app:s3cret@", 1) + "/api/queues?columns=vhost,type,messages")).To(
+			HaveHTTPBody(MatchJSON(`[{"vhost": "a/b", "type": "quorum", "messages": 1}]`)))
+		Expect(serve.stop()).To(Equal(exitHeld))
+	})
+
 	It("traces commands, and says why a message is lost", func() {
 		serve := startDaemon("serve", "--listen", "0", "--trace")
 		client := st.Dial(strings.TrimPrefix(serve.announced("listening"), "amqp://"))
@@ -139,6 +164,9 @@ var _ = Describe("conform serve", func() {
 			taken := st.Listen()
 			DeferCleanup(taken.Close)
 			return []string{"--control", taken.Addr().String()}
+		}),
+		Entry("a setting that is wrong", "file:2: heartbeat must be a whole number", func() []string {
+			return []string{"--config", temporaryFile([]byte("\nheartbeat = 60s"))}
 		}),
 		Entry("a queue that RabbitMQ would refuse", `queue "q": .*x-message-ttl`, func() []string {
 			return []string{"--definitions", temporaryFile([]byte(`{"queues": [{"name": "q", "arguments": {"x-message-ttl": "soon"}}]}`))}

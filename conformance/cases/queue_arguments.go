@@ -119,7 +119,7 @@ var queueArguments = group{Path: "queue/arguments", Source: page("queues#propert
 		Rule: "x-queue-master-locator is accepted before RabbitMQ 4.3, which refuses it with 541.",
 		Run: func(t *story) {
 			request := t.Declaration("q", "x-queue-master-locator", "client-local")
-			t.Channel().Answers(request, acceptedIf(t.Profile.LegacyQueueArguments, wire.InternalError))
+			t.Channel().Answers(request, acceptedIf(t.Profile.MasterLocator, wire.InternalError))
 		},
 	},
 }}

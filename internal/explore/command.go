@@ -29,8 +29,8 @@ type Command struct {
 	Args []string
 	// Broker is what each run starts from.
 	Broker server.Config
-	// Listen opens a run's port, and returns the setting for the command's environment that names it.
-	Listen  func() (listener net.Listener, setting string, err error)
+	// Listen opens a run's port, and returns the settings for the command's environment that name the broker.
+	Listen  func(*server.Server) (listener net.Listener, settings []string, err error)
 	Timeout time.Duration
 }
 
@@ -47,7 +47,7 @@ func (c *Command) Run(ctx context.Context, plan Plan) (*Run, error) {
 	if err := broker.Arm(plan...); err != nil {
 		return nil, err
 	}
-	inner, setting, err := c.Listen()
+	inner, settings, err := c.Listen(broker)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func (c *Command) Run(ctx context.Context, plan Plan) (*Run, error) {
 	go func() { _ = broker.Serve(listener) }() // if it fails, so does the command
 
 	run := &Run{Plan: plan}
-	if err := c.execute(ctx, setting, run); err != nil {
+	if err := c.execute(ctx, settings, run); err != nil {
 		return nil, err
 	}
 	broker.Heal(false)
@@ -72,7 +72,7 @@ func (c *Command) Run(ctx context.Context, plan Plan) (*Run, error) {
 	return run, nil
 }
 
-func (c *Command) execute(ctx context.Context, setting string, run *Run) error {
+func (c *Command) execute(ctx context.Context, settings []string, run *Run) error {
 	// With a pipe of its own, waiting for the command does not also wait for children that it left behind.
 	reader, writer, err := os.Pipe()
 	if err != nil {
@@ -82,7 +82,7 @@ func (c *Command) execute(ctx context.Context, setting string, run *Run) error {
 	limited, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
 	cmd := exec.CommandContext(limited, c.Args[0], c.Args[1:]...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), setting), writer, writer
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), settings...), writer, writer
 	cmd.SysProcAttr = ownGroup()
 	cmd.Cancel, cmd.WaitDelay = func() error { return endGroup(cmd.Process, false) }, endGrace
 

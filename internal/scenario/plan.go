@@ -12,10 +12,12 @@ type Plan struct {
 	Version int    `yaml:"version"`
 	About   string `yaml:"about,omitempty"`
 	Profile string `yaml:"profile,omitempty"`
-	// Env, Listen, Definitions, Plugins and Timeout stand for the flags of those names.
+	// Env, Listen, Management, Definitions, Config, Plugins and Timeout stand for the flags of those names.
 	Env         string        `yaml:"env,omitempty"`
 	Listen      string        `yaml:"listen,omitempty"`
+	Management  string        `yaml:"management,omitempty"`
 	Definitions string        `yaml:"definitions,omitempty"`
+	Config      string        `yaml:"config,omitempty"`
 	Plugins     []string      `yaml:"plugins,omitempty"`
 	Timeout     time.Duration `yaml:"timeout,omitempty"`
 	Faults      []fault.Spec  `yaml:"faults"`

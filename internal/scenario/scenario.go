@@ -15,6 +15,7 @@ import (
 
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/topology"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/target"
 	"github.com/conform/conform/internal/target/fault"
 )
@@ -41,6 +42,8 @@ type Scenario struct {
 	About   string `yaml:"about,omitempty" shrink:"-"`
 	Profile string `yaml:"profile,omitempty" shrink:"-"`
 	Mode    Mode   `yaml:"mode,omitempty" shrink:"-"`
+	// Config holds settings of the broker, under their keys in rabbitmq.conf.
+	Config wire.Table `yaml:"config,omitempty" shrink:"-"`
 	// Level is "spec" or "documented" when only the rules of that level apply.
 	Level feature.Level `yaml:"level,omitempty" shrink:"-"`
 	// Without names features that the broker is not expected to have.

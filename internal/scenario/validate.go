@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/rabbitconf"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/text"
@@ -85,6 +87,9 @@ func (s *Scenario) validateHeader() error {
 	}
 	if err := new(topology.Topology).Enable(s.Existing.Plugins...); err != nil {
 		return fmt.Errorf("existing: %w", err)
+	}
+	if _, err := rabbitconf.ApplyRules(profile.Profile{}, s.Config); err != nil {
+		return err
 	}
 	if s.Mode == Lockstep && len(s.Faults) > 0 {
 		return errors.New("faults need mode storm or script")

@@ -67,7 +67,7 @@ func (c *converter) stepFor(command wire.Command) scenario.Step {
 func (c *converter) withQueueType(m wire.QueueDeclare) wire.Method {
 	const key = "x-queue-type"
 	_, typed := m.Arguments.Get(key)
-	byDefault := slices.Contains(c.access.Vhosts, topology.Vhost{Name: c.vhost, DefaultQueueType: "quorum"})
+	byDefault := slices.ContainsFunc(c.access.Vhosts, func(v topology.Vhost) bool { return v.Name == c.vhost && v.DefaultQueueType == "quorum" })
 	if byDefault && !typed && m.Durable && !m.Exclusive && !m.AutoDelete && !m.Passive {
 		m.Arguments = m.Arguments.With(key, "quorum")
 	}

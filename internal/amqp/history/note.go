@@ -70,6 +70,7 @@ const ReasonBehindKeptLetters = "32 earlier letters of the queue are stuck, and 
 // The reasons for which there is a [QueueDeleted].
 const (
 	ReasonDeletedByClient = "a client deleted it"
+	ReasonVhostDeleted    = "its vhost was deleted"
 	ReasonUnused          = "unused for longer than x-expires"
 	ReasonAutoDelete      = "it is auto-delete, and its last consumer left"
 	ReasonExclusive       = "it is exclusive, and its connection ended"

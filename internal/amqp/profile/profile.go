@@ -1,7 +1,9 @@
 // Package profile holds, as plain data, the behaviours that differ between releases of RabbitMQ.
 package profile
 
-// Profile describes one release of RabbitMQ in its default configuration.
+import "time"
+
+// Profile describes one release of RabbitMQ, in its default configuration unless settings have changed it.
 type Profile struct {
 	Name string
 	// Release is the one that the profile follows.
@@ -15,6 +17,12 @@ type Profile struct {
 	FrameMaxLeast uint32
 	// BodyMax is the size of the largest body accepted.
 	BodyMax int
+	// ConsumerTimeout is how long a delivery may stay unacked, where no argument or policy says.
+	ConsumerTimeout time.Duration
+	// DefaultQueueType applies in a vhost that names none. Empty means classic.
+	DefaultQueueType string
+	// ClusterName is empty unless a setting gives one.
+	ClusterName string
 	// AnonymousLogin offers the SASL mechanism ANONYMOUS, which logs in as guest.
 	AnonymousLogin bool
 	// ForeignHeaderReply answers a protocol header that is not a near miss of 0-9-1.
@@ -50,8 +58,10 @@ type Profile struct {
 	RecordsQueueType bool
 	// UndefinedQueueTypeIsNone and EmptyQueueTypeIsNone give the default type for an x-queue-type of "undefined" and "".
 	UndefinedQueueTypeIsNone, EmptyQueueTypeIsNone bool
-	// LegacyQueueArguments accepts x-queue-version 1 and x-queue-master-locator, and checks x-queue-mode.
+	// LegacyQueueArguments accepts x-queue-version 1, and checks x-queue-mode.
 	LegacyQueueArguments bool
+	// MasterLocator accepts x-queue-master-locator.
+	MasterLocator bool
 	// ClassicLeaderLocator accepts x-queue-leader-locator on classic queues.
 	ClassicLeaderLocator bool
 	// MirroredQueues knows the consumer argument x-cancel-on-ha-failover, and not yet those of stream filters.
@@ -115,8 +125,8 @@ func (p *Profile) NamesNoQueueType(value any) bool {
 func rulesOf(r Release) Profile {
 	p := Profile{
 		ChannelMax: 2047, FrameMax: 131072, Heartbeat: 60, FrameMaxLeast: 4096, BodyMax: 128 << 20,
-		ForeignHeaderReply: "AMQP\x00\x00\x09\x01",
-		TransientQueues:    true, GlobalPrefetch: true, ContinuesClientDeaths: true, LegacyQueueArguments: true,
+		ConsumerTimeout: 30 * time.Minute, ForeignHeaderReply: "AMQP\x00\x00\x09\x01",
+		TransientQueues: true, GlobalPrefetch: true, ContinuesClientDeaths: true, LegacyQueueArguments: true, MasterLocator: true,
 		MirroredQueues: true, Quorum: Quorum{UnlimitedRequeuesToBack: true, OrderedReturnsMax: 32, PolicyOverridesExpiry: true},
 	}
 	if r.From(V(4, 0, 0)) {
@@ -140,7 +150,7 @@ func rulesOf(r Release) Profile {
 	p.UndefinedQueueTypeIsNone = r.From(V(3, 13, 4))
 	p.EmptyQueueTypeIsNone = r.From(V(4, 2, 8), V(4, 3, 2))
 	if r.From(V(4, 3, 0)) {
-		p.TransientQueues, p.GlobalPrefetch, p.LegacyQueueArguments = false, false, false
+		p.TransientQueues, p.GlobalPrefetch, p.LegacyQueueArguments, p.MasterLocator = false, false, false, false
 		p.ClassicCountsFailures, p.ModulusHashExchange = true, true
 		p.Quorum.Priority, p.Quorum.ExpiresEveryLevel, p.Quorum.CountsPropertyBytes = PriorityStrict, true, true
 		p.Quorum.UnlimitedRequeuesToBack, p.Quorum.CountsFailuresOnly = false, true

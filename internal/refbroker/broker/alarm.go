@@ -43,6 +43,11 @@ func (b *Broker) SetAlarm(alarm Alarm, raised bool) {
 	b.Advance(TransportClock, b.transportClock.Now())
 }
 
+// Alarmed reports whether an alarm is in force, whether by hand or by the memory limit.
+func (b *Broker) Alarmed(alarm Alarm) bool {
+	return b.alarms.raised[alarm] || alarm == MemoryAlarm && b.alarms.overLimit
+}
+
 // Memory estimates the bytes that messages take.
 func (b *Broker) Memory() int64 { return b.alarms.memory }
 

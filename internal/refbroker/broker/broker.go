@@ -15,6 +15,7 @@ import (
 
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/argument"
 	"github.com/conform/conform/internal/refbroker/broker/collect"
@@ -24,6 +25,8 @@ import (
 // Config sets up a broker. The zero value follows the default profile.
 type Config struct {
 	Profile profile.Profile
+	// Logins are the default ones if nil.
+	Logins *topology.Logins
 	// Seed decides generated names, and the choices of Latitude.
 	Seed uint64
 	// Latitude varies what RabbitMQ leaves open: how confirms are timed, grouped and ordered, whether one precedes its
@@ -55,7 +58,7 @@ const (
 	MessageClock
 )
 
-// Broker is one node. It starts with the vhost "/" and the user guest.
+// Broker is one node. It starts with the one vhost and the one user of its logins.
 type Broker struct {
 	config                       Config
 	profile                      *profile.Profile
@@ -134,6 +137,9 @@ func New(config Config) *Broker {
 	if config.Profile.Name == "" {
 		config.Profile = profile.Default()
 	}
+	if config.Logins == nil {
+		config.Logins = new(topology.DefaultLogins())
+	}
 	if config.Epoch.IsZero() {
 		config.Epoch = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 	}
@@ -144,7 +150,7 @@ func New(config Config) *Broker {
 	if config.Latitude {
 		b.latitude = rand.New(rand.NewPCG(config.Seed, 2))
 	}
-	b.addVhost(defaultVhost)
+	b.addFirstUser()
 	return b
 }
 

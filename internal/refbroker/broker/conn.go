@@ -25,9 +25,11 @@ type Transport interface {
 
 // Peer is where a connection comes from.
 type Peer struct {
-	Addr string
+	// Addr is the client's address, and LocalAddr the one that it reached.
+	Addr, LocalAddr string
 	// Loopback admits the user guest.
 	Loopback bool
+	TLS      bool
 }
 
 const (
@@ -69,7 +71,10 @@ type Conn struct {
 	// wake resumes input and deliveries in a later call.
 	wake timer
 
-	name, user                string
+	name, user, mechanism string
+	// properties is the client's table of them, encoded.
+	properties                []byte
+	openedAt                  time.Duration
 	vhost                     *vhost
 	grant                     *grant
 	hearsCancel, hearsBlocked bool

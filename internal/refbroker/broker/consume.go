@@ -80,7 +80,7 @@ func (ch *channel) consume(m *wire.BasicConsume) *refusal {
 
 func (ch *channel) newConsumer(q *queue, m *wire.BasicConsume) *consumer {
 	c := &consumer{
-		channel: ch, queue: q, tag: ch.consumerTag(m.ConsumerTag), serial: ch.broker.nextSerial(),
+		channel: ch, queue: q, tag: ch.consumerTag(m.ConsumerTag), serial: ch.broker.nextSerial(), arguments: m.Arguments,
 		noAck: m.NoAck, exclusive: m.Exclusive, prefetch: ch.prefetch, credit: ch.prefetch, timeout: q.settings.ConsumerTimeout,
 	}
 	c.priority, _ = m.Arguments.Int(argument.ConsumerPriority)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/collect"
 )
 
@@ -25,6 +26,7 @@ type consumer struct {
 	queue            *queue
 	tag              string
 	serial           uint64
+	arguments        wire.Table
 	priority         int64
 	timeout          time.Duration
 	noAck, exclusive bool

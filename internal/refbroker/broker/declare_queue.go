@@ -128,17 +128,18 @@ func (v *vhost) declareQueue(c *Conn, name string, m *wire.QueueDeclare) (*queue
 }
 
 func (v *vhost) fillInQueueType(m *wire.QueueDeclare) (queueType string) {
+	byDefault := cmp.Or(v.described.DefaultQueueType, v.broker.profile.DefaultQueueType)
 	if value, given := m.Arguments.Get(argument.QueueType); v.broker.profile.NamesNoQueueType(value) {
-		return cmp.Or(v.defaultQueueType, topology.Classic.Name)
+		return cmp.Or(byDefault, topology.Classic.Name)
 	} else if given {
 		queueType, _ = value.(string)
 		return queueType
 	}
 	queueType = topology.Classic.Name
-	if v.defaultQueueType != "" && m.Durable && !m.Exclusive && !m.AutoDelete {
-		queueType = v.defaultQueueType
+	if byDefault != "" && m.Durable && !m.Exclusive && !m.AutoDelete {
+		queueType = byDefault
 	}
-	if v.defaultQueueType != "" || v.broker.profile.RecordsQueueType {
+	if byDefault != "" || v.broker.profile.RecordsQueueType {
 		m.Arguments = m.Arguments.With(argument.QueueType, queueType)
 	}
 	// Filling in sorts them, which decides the fault that is reported first.
@@ -175,7 +176,7 @@ func (v *vhost) checkNewQueue(c *Conn, what argument.Resource, queueType string,
 	switch alwaysDurable := topology.QueueTypeNamed(queueType).AlwaysDurable; {
 	case !m.Durable && !m.Exclusive && !p.TransientQueues:
 		return deprecated("transient_nonexcl_queues")
-	case hasMasterLocator && !p.LegacyQueueArguments:
+	case hasMasterLocator && !p.MasterLocator:
 		return deprecated("queue_master_locator")
 	case alwaysDurable && m.AutoDelete:
 		return refuse(wire.PreconditionFailed, "invalid property 'auto-delete' for %s", what)

@@ -40,7 +40,7 @@ func (c *Conn) greet(header string) {
 	}
 	c.state = starting
 	c.send(0, &wire.ConnectionStart{VersionMinor: 9, Mechanisms: mechanisms, Locales: "en_US", ServerProperties: wire.Table{
-		{Key: "capabilities", Value: capabilities}, {Key: "cluster_name", Value: "conform"},
+		{Key: "capabilities", Value: capabilities}, {Key: "cluster_name", Value: c.broker.ClusterName()},
 		{Key: "copyright", Value: "The conform authors"},
 		{Key: "information", Value: "The reference broker of conform, not RabbitMQ itself. It keeps its data in memory."},
 		{Key: "platform", Value: "Go"}, {Key: "product", Value: product}, {Key: "profile", Value: p.Name},
@@ -86,10 +86,12 @@ func (c *Conn) logIn(m *wire.ConnectionStartOk) {
 	hearsRefusal, _ := wire.Lookup[bool](announced, "authentication_failure_close")
 
 	user, password, understood := c.credentials(m.Mechanism, m.Response)
+	_, welcome := c.broker.Admits(user, password, c.peer.Loopback)
 	switch p := c.broker.profile; {
-	case understood && c.broker.accounts.admit(user, password, c.peer.Loopback):
-		// Both strings share memory with the password.
-		c.name, c.user, c.state = strings.Clone(c.name), strings.Clone(user), tuning
+	case understood && welcome:
+		// All of these share memory with the password.
+		c.name, c.user, c.mechanism, c.state = strings.Clone(c.name), strings.Clone(user), strings.Clone(m.Mechanism), tuning
+		c.properties, _ = wire.AppendTable(nil, m.ClientProperties)
 		c.send(0, &wire.ConnectionTune{ChannelMax: p.ChannelMax, FrameMax: p.FrameMax, Heartbeat: p.Heartbeat})
 	case understood && hearsRefusal:
 		why := refuse(wire.AccessRefused,
@@ -112,7 +114,8 @@ func (c *Conn) credentials(mechanism, response string) (user, password string, u
 		password, hasPassword := wire.Lookup[string](table, "PASSWORD")
 		return user, password, err == nil && hasUser && hasPassword
 	}
-	return guest, guest, mechanism == "ANONYMOUS" && c.broker.profile.AnonymousLogin
+	logins := c.broker.config.Logins
+	return logins.AnonymousUser, logins.AnonymousPassword, mechanism == "ANONYMOUS" && c.broker.profile.AnonymousLogin
 }
 
 func (c *Conn) tune(m *wire.ConnectionTuneOk) {
@@ -136,16 +139,24 @@ func within[T uint16 | uint32](answer, least, offered T) bool {
 }
 
 func (c *Conn) open(name string) *refusal {
+	why := c.enter(name)
+	if why == nil {
+		c.broker.transportClock.Stop(&c.deadline)
+		c.send(0, &wire.ConnectionOpenOk{})
+	}
+	return why
+}
+
+func (c *Conn) enter(name string) *refusal {
 	v := c.broker.vhosts[name]
 	if v == nil {
 		return refuse(wire.NotAllowed, "vhost %s not found", name)
 	}
-	granted, ok := c.broker.accounts.grantFor(c.user, name)
-	if !ok {
+	granted := c.broker.accounts.grants[grantKey{c.user, name}]
+	if granted == nil {
 		return refuse(wire.NotAllowed, "access to vhost '%s' refused for user '%s'", name, c.user)
 	}
 	c.vhost, c.grant, c.channels, c.state = v, granted, map[uint16]*channel{}, running
-	c.broker.transportClock.Stop(&c.deadline)
-	c.send(0, &wire.ConnectionOpenOk{})
+	c.openedAt = c.broker.transportClock.Now()
 	return nil
 }

@@ -21,10 +21,8 @@ func (b *Broker) Load(t topology.Topology) error {
 		return err
 	}
 	b.plugins = enabled.Plugins
-	for _, v := range t.Access.Vhosts {
-		b.addVhost(vhostName(v.Name)).defaultQueueType = v.DefaultQueueType
-	}
-	if err := b.accounts.load(t.Access); err != nil {
+	defer b.admitFirstUser(len(b.vhosts))
+	if err := b.loadAccess(t.Access); err != nil {
 		return err
 	}
 	if err := b.loadPolicies(t.Policies); err != nil {

@@ -17,9 +17,9 @@ const (
 )
 
 type vhost struct {
-	broker           *Broker
-	name             string
-	defaultQueueType string
+	broker    *Broker
+	name      string
+	described topology.Vhost
 	// exchanges gains a predeclared one when it is first used.
 	exchanges     map[string]*exchange
 	queues        map[string]*queue
@@ -29,7 +29,10 @@ type vhost struct {
 
 func (b *Broker) addVhost(name string) *vhost {
 	if b.vhosts[name] == nil {
-		b.vhosts[name] = &vhost{broker: b, name: name, exchanges: map[string]*exchange{}, queues: map[string]*queue{}}
+		b.vhosts[name] = &vhost{
+			broker: b, name: name, described: topology.Vhost{Name: name},
+			exchanges: map[string]*exchange{}, queues: map[string]*queue{},
+		}
 	}
 	return b.vhosts[name]
 }
@@ -65,7 +68,7 @@ func (v *vhost) exchange(name string) *exchange {
 	switch {
 	case name == "":
 		exchangeType = topology.Direct
-	case name == topology.TraceExchange, name == topology.LogExchange && v.name == defaultVhost && v.broker.profile.LogExchange:
+	case name == topology.TraceExchange, name == topology.LogExchange && v.name == v.broker.config.Logins.Vhost && v.broker.profile.LogExchange:
 		exchangeType, internal = topology.Topic, true
 	case exchangeType == "":
 		return nil

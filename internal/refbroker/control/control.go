@@ -77,7 +77,7 @@ func Handler(broker *server.Server, hosts []string) http.Handler {
 		respond(w, nil, refusal{http.StatusNotFound, "no such route; choose from " + strings.Join(patterns, ", ")})
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := refuseWebPages(r, hosts); err != nil {
+		if err := RefuseWebPages(r, hosts); err != nil {
 			respond(w, nil, err)
 			return
 		}

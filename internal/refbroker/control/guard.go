@@ -9,12 +9,12 @@ import (
 	"strings"
 )
 
-// refuseWebPages keeps pages in the user's browser from driving or reading the broker.
+// RefuseWebPages keeps pages in the user's browser from driving or reading the broker.
 //
 // A browser marks every request of a page that could change something with Origin. It does not mark a plain read of
 // the page's own origin, and a hostile name that has been made to resolve to this machine is such an origin. That
 // read names the hostile host, though, so only hosts that no stranger's DNS can stand behind are served.
-func refuseWebPages(r *http.Request, hosts []string) error {
+func RefuseWebPages(r *http.Request, hosts []string) error {
 	site := r.Header.Get("Sec-Fetch-Site")
 	if len(r.Header.Values("Origin")) > 0 || r.Referer() != "" || site != "" && site != "none" {
 		return refusal{http.StatusForbidden, "requests from web pages are refused"}

@@ -1,7 +1,6 @@
 package definitions
 
 import (
-	"crypto"
 	"encoding/base64"
 	"fmt"
 	"maps"
@@ -12,12 +11,6 @@ import (
 )
 
 const guest = "guest"
-
-var hashAlgorithms = map[string]crypto.Hash{
-	"rabbit_password_hashing_sha256": crypto.SHA256,
-	"rabbit_password_hashing_sha512": crypto.SHA512,
-	"rabbit_password_hashing_md5":    crypto.MD5,
-}
 
 func (l *loader) addVhost(o *object) {
 	name := o.name("name")
@@ -77,7 +70,7 @@ func (l *loader) addUser(o *object) {
 	if !l.isNew(o, id) {
 		return
 	}
-	user.Impersonator = slices.Contains(o.words("tags"), "impersonator")
+	user.Tags = o.words("tags")
 	o.ignore("administrator")
 	for _, limit := range slices.Sorted(maps.Keys(o.mapping("limits"))) {
 		l.warn(o, "the limit %.100q is not enforced", limit)
@@ -98,10 +91,10 @@ func (l *loader) readPassword(o *object, user *topology.User) {
 		user.SetPassword(password)
 	case encoded == "":
 		l.warn(o, "cannot log in: it has no password, and certificates and other backends are not modelled")
-	case hashAlgorithms[algorithm] == 0:
+	case topology.HashAlgorithms[algorithm] == 0:
 		l.warn(o, "cannot log in: the hashing algorithm %.100q is unknown", algorithm)
 	default:
-		user.Algorithm, user.PasswordHash = hashAlgorithms[algorithm], hash
+		user.Algorithm, user.PasswordHash = topology.HashAlgorithms[algorithm], hash
 		if err != nil || !user.HasValidHash() {
 			l.warn(o, "cannot log in: its password_hash is no salted %v hash in base64", user.Algorithm)
 			user.PasswordHash = nil
@@ -147,20 +140,5 @@ func (l *loader) addTopicPermission(o *object) {
 	o.id = resource{"topic permission", l.vhostOf(o), o.name("user")}
 	if o.title = fmt.Sprintf("topic permission of user %q on exchange %q in vhost %q", o.id.name, o.name("exchange"), o.id.vhost); l.hasUser(o) {
 		l.leaveOut(&l.Omitted, o, "routing keys are not checked")
-	}
-}
-
-// admitGuest opens every vhost to the built-in guest, unless the file has its own. RabbitMQ would have no guest then,
-// and tests would need the real passwords.
-func (l *loader) admitGuest() {
-	if l.loaded[resource{kind: "user", name: guest}] {
-		return
-	}
-	access := &l.Topology.Access
-	for _, vhost := range access.Vhosts {
-		if _, defined := l.loaded[resource{"permission", vhost.Name, guest}]; !defined {
-			access.Permissions = append(access.Permissions,
-				topology.Permission{User: guest, Vhost: vhost.Name, Configure: ".*", Write: ".*", Read: ".*"})
-		}
 	}
 }

@@ -97,13 +97,7 @@ var _ = Describe("users", func() {
 	It("may have a plain password and tags in one string", func() {
 		user := parse(`{"users": [{"name": "app", "password": "pw", "tags": "management,impersonator"}]}`).Topology.Access.Users[0]
 		Expect(user.CheckPassword("pw")).To(BeTrue())
-		Expect(user.Impersonator).To(BeTrue())
-	})
-
-	It("include guest in every vhost, unless the file has its own", func() {
-		Expect(parse(`{"queues": [{"name": "q", "vhost": "v"}]}`).Topology.Access.Permissions).To(Equal(
-			[]topology.Permission{{User: "guest", Vhost: "v", Configure: ".*", Write: ".*", Read: ".*"}}))
-		Expect(parse(`{"vhosts": [{"name": "v"}], "users": [{"name": "guest", "password": "x"}]}`).Topology.Access.Permissions).To(BeEmpty())
+		Expect(user.Tags).To(Equal([]string{"management", "impersonator"}))
 	})
 
 	It("are granted nothing by a pattern that cannot be honoured", func() {

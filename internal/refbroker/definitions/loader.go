@@ -73,7 +73,6 @@ func (l *loader) load(d *document) error {
 			l.warnOfRest(o)
 		}
 	}
-	l.admitGuest()
 	if l.unlisted > 0 {
 		l.Warnings = append(l.Warnings, fmt.Sprintf("and %d more warnings", l.unlisted))
 	}

@@ -62,7 +62,9 @@ func (s *Server) admit(socket net.Conn) {
 	c.resumed.L = &s.mu
 	address := socket.RemoteAddr()
 	c.link = s.faults.Accept("", c)
-	session := s.core.Accept(c.link, broker.Peer{Addr: address.String(), Loopback: isLoopback(address)})
+	session := s.core.Accept(c.link, broker.Peer{
+		Addr: address.String(), LocalAddr: socket.LocalAddr().String(), Loopback: isLoopback(address), TLS: beneathTLS(socket) != socket,
+	})
 	c.link.Attach(session, session)
 	c.observeDial(session.ID())
 	s.conns[c] = struct{}{}

@@ -2,6 +2,7 @@ package server
 
 import (
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/refbroker/broker"
 	"github.com/conform/conform/internal/target/fault"
 )
 
@@ -25,6 +26,15 @@ type Consumer struct {
 	Channel  uint16 `json:"channel"`
 	Prefetch int    `json:"prefetch"`
 	Unacked  int    `json:"unacked"`
+}
+
+// Do lets work inspect and change the broker, while every client waits. It reports false if the broker panicked.
+func (s *Server) Do(work func(*broker.Broker)) (ok bool) {
+	s.control(func() {
+		work(s.core)
+		ok = true
+	})
+	return ok
 }
 
 // Queues lists the queues by vhost and name. Like all controls, it first handles the input that has arrived.

@@ -37,6 +37,8 @@ const (
 // Config describes a server.
 type Config struct {
 	Profile profile.Profile
+	// Logins are the default ones if nil.
+	Logins *topology.Logins
 	// Latitude lets the broker draw from Seed each choice that RabbitMQ leaves open.
 	Latitude bool
 	Seed     uint64
@@ -95,7 +97,7 @@ func New(config Config) (*Server, error) {
 func (s *Server) boot() error {
 	s.clock.restart()
 	core := broker.New(broker.Config{
-		Profile: s.config.Profile, Seed: s.config.Seed, Latitude: s.config.Latitude, Epoch: s.clock.epoch,
+		Profile: s.config.Profile, Logins: s.config.Logins, Seed: s.config.Seed, Latitude: s.config.Latitude, Epoch: s.clock.epoch,
 		Observe: s.noteObserver(), Warn: s.config.Warn,
 		MemoryLimit: cmp.Or(s.config.MemoryLimit, DefaultMemoryLimit), DiskSync: s.config.DiskSync,
 	})

@@ -10,6 +10,7 @@ import (
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/run/check"
+	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/target/remote"
 	"github.com/conform/conform/internal/target/simulated"
 	"github.com/conform/conform/internal/target/survey"
@@ -42,6 +43,23 @@ func Connect(ctx context.Context, url string, options remote.Options) (check.Env
 		env.Target = env.Reference
 	}
 	return env, nil
+}
+
+// Configure gives the reference broker and the checks the settings that a scenario carries. A real broker is taken to
+// have them.
+func Configure(env *check.Env, s *scenario.Scenario) (err error) {
+	if len(s.Config) == 0 {
+		return nil
+	}
+	if env.Profile, err = s.Configure(env.Profile); err != nil {
+		return err
+	}
+	configured := simulated.New(simulated.Options{Profile: env.Profile})
+	if env.Target == env.Reference {
+		env.Target = configured
+	}
+	env.Reference = configured
+	return nil
 }
 
 func connectBroker(ctx context.Context, url string, options remote.Options) (*Broker, error) {

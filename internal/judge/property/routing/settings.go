@@ -42,8 +42,6 @@ func (s *Settings) Exceeded(messages, bytes int) bool {
 	return s.MaxLength != None && messages > s.MaxLength || s.MaxBytes != None && bytes > s.MaxBytes
 }
 
-const defaultConsumerTimeout = 30 * time.Minute
-
 // Milliseconds converts a time as arguments give it, and never overflows.
 func Milliseconds(n int64) time.Duration {
 	return time.Duration(min(n, int64(Unbounded/time.Millisecond))) * time.Millisecond
@@ -119,7 +117,7 @@ func (l *Layout) settingsOf(name string, arguments wire.Table) (Settings, bool) 
 	s.Refuses = s.BuriesRefused || from.is("x-overflow", "reject-publish")
 	s.DeadLetter, s.DeadLetterKey = from.text("x-dead-letter-exchange"), from.text("x-dead-letter-routing-key")
 	if s.ConsumerTimeout = from.duration("x-consumer-timeout"); s.ConsumerTimeout == None {
-		s.ConsumerTimeout = defaultConsumerTimeout
+		s.ConsumerTimeout = l.Profile.ConsumerTimeout
 	}
 	if s.Type == topology.Quorum {
 		l.quorumSettings(&s, &from)

@@ -12,10 +12,7 @@ import (
 // NoLimit stands for a limit on a count that is not set.
 const NoLimit = math.MaxInt64
 
-const (
-	atLeastOnce            = "at-least-once"
-	defaultConsumerTimeout = 30 * time.Minute
-)
+const atLeastOnce = "at-least-once"
 
 // Overflow is what a queue does at its length limit.
 type Overflow string
@@ -92,7 +89,7 @@ func Resolve(p *profile.Profile, queueType *topology.QueueType, args wire.Table)
 	s := Settings{
 		MessageTTL: Milliseconds(number(args, "x-message-ttl")), Expires: Milliseconds(number(args, "x-expires")),
 		MaxLength: number(args, "x-max-length"), MaxBytes: number(args, "x-max-length-bytes"),
-		ConsumerTimeout: defaultConsumerTimeout, DeliveryLimit: NoLimit,
+		ConsumerTimeout: p.ConsumerTimeout, DeliveryLimit: NoLimit,
 	}
 	if timeout := number(args, ConsumerTimeout); timeout != NoLimit {
 		s.ConsumerTimeout = Milliseconds(timeout)
