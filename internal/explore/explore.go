@@ -7,6 +7,7 @@
 package explore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -107,6 +108,20 @@ type Outcome struct {
 // A search ends once so many runs have failed, of which one that hangs counts as several, since it takes long.
 const enoughFailures, hangWeight = 10, 4
 
+// Runs go in rounds, and the planner learns from one only when all of it is over. So the plans follow from the seed and
+// from what the test does, and not from the number of jobs or from which run ends first. The first round is short, since
+// it shows which names differ from run to run.
+func endOfRound(started int) int {
+	const first, longest = 2, 200
+	switch {
+	case started == 0:
+		return first
+	case started < singlesFirst:
+		return singlesFirst
+	}
+	return started + min(max(singlesFirst, started/4), longest)
+}
+
 type search struct {
 	*Explorer
 	planner *Planner
@@ -114,7 +129,10 @@ type search struct {
 
 	mu                sync.Mutex
 	started, failures int
-	err               error
+	// round has a place for each of its runs. They are recorded in that order, and recorded counts those that have been.
+	round    []*Run
+	recorded int
+	err      error
 	Outcome
 }
 
@@ -124,42 +142,64 @@ func (e *Explorer) Search(ctx context.Context, planner *Planner, mayRun func(sta
 	for _, failure := range e.Baseline.Failures {
 		s.add(e.Describe(e.Baseline, failure))
 	}
-	var workers sync.WaitGroup
-	for range max(e.Jobs, 1) {
-		workers.Go(func() {
-			for plan := s.take(); plan != nil && ctx.Err() == nil; plan = s.take() {
-				s.record(e.Subject(ctx, plan))
-			}
-		})
+	for s.runRound(ctx) {
 	}
-	workers.Wait()
 	if s.err != nil && !errors.Is(s.err, ctx.Err()) {
 		return s.Outcome, s.err
 	}
 	return s.Outcome, nil
 }
 
-// take returns nil when the search is over.
-func (s *search) take() Plan {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !s.mayRun(s.started) || s.err != nil || s.Unreliable != nil {
-		return nil
+// runRound reports whether the search goes on.
+func (s *search) runRound(ctx context.Context) bool {
+	end := endOfRound(s.started)
+	s.round, s.recorded = nil, 0
+	var workers sync.WaitGroup
+	for range max(s.Jobs, 1) {
+		workers.Go(func() {
+			for plan, place := s.take(end); plan != nil && ctx.Err() == nil; plan, place = s.take(end) {
+				run, err := s.Subject(ctx, plan)
+				s.finish(place, run, err)
+			}
+		})
 	}
-	if s.Sated = s.failures >= enoughFailures; s.Sated {
-		return nil
+	workers.Wait()
+	for i, run := range s.round {
+		if run == nil {
+			continue
+		}
+		// An interruption leaves gaps, behind which nothing has been recorded.
+		if s.planner.Learn(run); i >= s.recorded {
+			s.record(run)
+		}
 	}
-	s.started++
-	return s.planner.Next()
+	return s.started == end && ctx.Err() == nil
 }
 
-func (s *search) record(run *Run, err error) {
+// take returns the next plan and its place in the round, or nil when the round or the search is over.
+func (s *search) take(end int) (Plan, int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err != nil {
-		s.err = err
-		return
+	if s.started == end || !s.mayRun(s.started) || s.err != nil || s.Unreliable != nil {
+		return nil, 0
 	}
+	if s.Sated = s.failures >= enoughFailures; s.Sated {
+		return nil, 0
+	}
+	s.started, s.round = s.started+1, append(s.round, nil)
+	return s.planner.Next(), len(s.round) - 1
+}
+
+func (s *search) finish(place int, run *Run, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.round[place], s.err = run, cmp.Or(s.err, err)
+	for ; s.recorded < len(s.round) && s.round[s.recorded] != nil; s.recorded++ {
+		s.record(s.round[s.recorded])
+	}
+}
+
+func (s *search) record(run *Run) {
 	s.Runs++
 	s.Frames += run.History.Frames
 	fired := run.fired()
@@ -169,7 +209,6 @@ func (s *search) record(run *Run, err error) {
 	if len(fired) == 0 {
 		s.Idle++
 	}
-	s.planner.Learn(run)
 	failed := false
 	for _, failure := range run.Failures {
 		if _, always := s.Baseline.failure(failure); always {

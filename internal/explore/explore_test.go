@@ -3,7 +3,9 @@ package explore_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -44,10 +46,15 @@ func simulated(t *testing.T, newShop func() *shop) explore.Subject {
 }
 
 func search(t *testing.T, runs int, newShop func() *shop) explore.Outcome {
-	g, explorer := NewWithT(t), explore.Explorer{Subject: simulated(t, newShop), Observer: unobserved{}}
+	return searchWith(t, explore.Explorer{Subject: simulated(t, newShop)}, runs, 1)
+}
+
+func searchWith(t *testing.T, explorer explore.Explorer, runs int, seed uint64) explore.Outcome {
+	g := NewWithT(t)
+	explorer.Observer = unobserved{}
 	explorer.Baseline, _ = explorer.Subject(t.Context(), nil)
 	g.Expect(explorer.Baseline.Failures).To(BeEmpty())
-	planner := explore.NewPlanner(explorer.Baseline.History, fault.Survivable(), 200*time.Millisecond, 1)
+	planner := explore.NewPlanner(explorer.Baseline.History, fault.Survivable(), 200*time.Millisecond, seed)
 	outcome, err := explorer.Search(t.Context(), planner, func(started int) bool { return started < runs })
 	g.Expect(err).NotTo(HaveOccurred())
 	explorer.Investigate(t.Context(), &outcome)
@@ -87,11 +94,48 @@ func TestEachUsualMistakeIsFoundShrunkAndNamed(t *testing.T) {
 	}
 }
 
+func TestABindingThatIsMadeOnlyOnceIsNamed(t *testing.T) {
+	g, outcome := NewWithT(t), search(t, 100, func() *shop { return &shop{bug: "topology-not-restored"} })
+	g.Expect(outcome.Findings).To(ConsistOf(HaveField("Mistake()", "topology-not-restored")))
+	g.Expect(outcome.Findings[0].Run.Plan).To(HaveLen(1))
+	g.Expect(outcome.Findings[0].Explanation()).To(MatchRegexp(`price-\d \(prices\) found no queue at`))
+}
+
 func TestACorrectServiceSurvivesEveryKindOfFault(t *testing.T) {
 	g, outcome := NewWithT(t), search(t, 300, func() *shop { return new(shop) })
 	g.Expect(outcome.Findings).To(BeEmpty())
 	g.Expect(outcome.Fired).To(HaveLen(len(fault.Survivable())))
 	g.Expect(outcome.Idle).To(BeZero())
+}
+
+func TestASeedPlansTheSameRunsWhicheverEndsFirst(t *testing.T) {
+	simulate, runs := simulated(t, func() *shop { return new(shop) }), map[string]*explore.Run{}
+	plansOf := func(jobs int, seed uint64) (plans []string) {
+		var oneAtATime sync.Mutex
+		searchWith(t, explore.Explorer{Jobs: jobs, Subject: func(ctx context.Context, plan explore.Plan) (run *explore.Run, err error) {
+			oneAtATime.Lock()
+			name := plan.String()
+			if plans = append(plans, name); runs[name] == nil {
+				runs[name], err = simulate(ctx, plan)
+			}
+			run = runs[name]
+			oneAtATime.Unlock()
+			time.Sleep(time.Duration(len(name)%4) * time.Millisecond)
+			return run, err
+		}}, 50, seed)
+		return slices.Sorted(slices.Values(plans))
+	}
+	g, alone := NewWithT(t), plansOf(1, 1)
+	g.Expect(plansOf(7, 1)).To(Equal(alone))
+	g.Expect(plansOf(7, 2)).NotTo(Equal(alone))
+}
+
+func TestABugInTheSetupOfAReconnectIsFoundWithAnySeed(t *testing.T) {
+	for seed := range uint64(3) {
+		explorer := explore.Explorer{Subject: simulated(t, func() *shop { return &shop{bug: "gives-up-in-a-reconnect"} })}
+		NewWithT(t).Expect(searchWith(t, explorer, 100, seed).Findings).To(ConsistOf(And(
+			HaveField("Mistake()", "consumer-never-came-back"), HaveField("Run.Plan", HaveLen(2)))), "seed %d", seed)
+	}
 }
 
 func TestQueuesWithNewNamesInEachRunAreStruckToo(t *testing.T) {
@@ -101,7 +145,7 @@ func TestQueuesWithNewNamesInEachRunAreStruckToo(t *testing.T) {
 		return &shop{bug: "acked-before-confirm", suffix: fmt.Sprint(".", runs)}
 	})
 	g := NewWithT(t)
-	g.Expect(outcome.Idle).To(Equal(1))
+	g.Expect(outcome.Idle).To(Equal(2))
 	for _, found := range outcome.Findings {
 		g.Expect(found.Mistake()).To(Equal("acked-before-confirm"), "%v\n%s", found.Run.Plan, found.Explanation())
 	}

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/target/fault"
 )
@@ -21,19 +23,21 @@ import (
 type Planner struct {
 	actions  []fault.Action
 	longest  time.Duration
-	random   *rand.Rand
+	seed     uint64
 	baseline *history.History
 	points   []point
 	// fickle holds the routing keys that differ from run to run, and so cannot name an event.
 	fickle     map[string]bool
 	recoveries []recovery
 
-	planned int
-	tried   map[tally]int
+	planned, learned int
+	tried            map[tally]int
 }
 
 // recovery is what the test did after a fault that it survived.
 type recovery struct {
+	// run is the number of the run that showed it.
+	run    int
 	first  fault.Spec
 	points []point
 	// suspect means that it came back with less than it had, such as without confirms.
@@ -56,7 +60,7 @@ type tally struct {
 // NewPlanner returns a planner for the actions, in whose plans nothing lasts longer than longest.
 func NewPlanner(baseline *history.History, actions []fault.Action, longest time.Duration, seed uint64) *Planner {
 	p := &Planner{
-		actions: actions, longest: longest, random: rand.New(rand.NewPCG(seed, 0)), baseline: baseline,
+		actions: actions, longest: longest, seed: seed, baseline: baseline,
 		points: withoutTeardown(pointsOf(baseline, 0)), fickle: map[string]bool{}, tried: map[tally]int{},
 	}
 	// Many keys are one for each message, more than one for each flow of them.
@@ -84,6 +88,7 @@ func (p *Planner) HasPlans() bool {
 
 // Learn takes in what a run has shown.
 func (p *Planner) Learn(run *Run) {
+	p.learned++
 	if _, failed := run.TestFailure(); failed {
 		return
 	}
@@ -97,7 +102,7 @@ func (p *Planner) Learn(run *Run) {
 	if len(run.Plan) != 1 || struck < 0 {
 		return
 	}
-	r := recovery{first: run.Plan[0], points: withoutTeardown(pointsOf(run.History, struck))}
+	r := recovery{run: p.learned, first: run.Plan[0], points: withoutTeardown(pointsOf(run.History, struck))}
 	if r.first.Do.Disconnects() {
 		older := 0
 		for _, event := range run.History.Events[:struck] {
@@ -112,9 +117,18 @@ func (p *Planner) Learn(run *Run) {
 	}
 }
 
+// singlesFirst is how many plans of one fault come before the first pair.
+const singlesFirst = 20
+
+// draw returns a fraction for one choice of the present plan. It does not depend on what else was drawn, so a race that
+// gives the test one more event leaves the other choices as they were.
+func (p *Planner) draw(run int, m move) float64 {
+	name := xxhash.Sum64String(m.event + " " + m.from + " " + string(m.action) + " " + m.key)
+	return rand.New(rand.NewPCG(p.seed, name+uint64(p.planned)<<32+uint64(run)<<8+uint64(m.when))).Float64()
+}
+
 // Next returns the next plan, or nil if the planner has none.
 func (p *Planner) Next() Plan {
-	const singlesFirst = 20
 	type round struct{ paired, messages bool }
 	single, pair, pairInSetup, singleInSetup := round{false, true}, round{true, true}, round{true, false}, round{false, false}
 	turns := []round{pair, pairInSetup, single, pair, pairInSetup, single, singleInSetup, single}
@@ -146,8 +160,9 @@ func (p *Planner) starts(paired bool) []recovery {
 		return []recovery{{first: first[0], points: p.points}}
 	}
 	var starts []recovery
-	for i, at := range p.random.Perm(len(p.recoveries)) {
-		if r := p.recoveries[at]; i < sampled || r.suspect && len(starts) < 2*sampled {
+	shuffled := slices.SortedFunc(slices.Values(p.recoveries), func(a, b recovery) int { return cmp.Compare(p.draw(a.run, move{}), p.draw(b.run, move{})) })
+	for i, r := range shuffled {
+		if i < sampled || r.suspect && len(starts) < 2*sampled {
 			starts = append(starts, r)
 		}
 	}
@@ -162,7 +177,7 @@ func (p *Planner) best(starts []recovery, messages bool) Plan {
 	for i := range starts {
 		r := &starts[i]
 		for _, m := range append(p.moves(r.points, messages), p.movesDuring(r.first, messages)...) {
-			cost := p.wear(r.first.Do, m) / promise(m) * (1 + p.random.Float64()/8)
+			cost := p.wear(r.first.Do, m) / promise(m) * (1 + p.draw(r.run, m)/8)
 			if r.suspect {
 				cost /= 3
 			}
@@ -328,5 +343,5 @@ func (p *Planner) pick(n int, m move, paired bool) int {
 	if tries := p.tried[tally{move{kind: m.kind, when: m.when}, paired, ""}]; tries < len(likely) && m.isAboutMessage() {
 		return min(likely[tries], n-1)
 	}
-	return p.random.IntN(n)
+	return int(p.draw(-1, m) * float64(n))
 }

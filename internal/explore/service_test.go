@@ -37,6 +37,9 @@ func (s *shop) test() {
 	var parts sync.WaitGroup
 	parts.Go(func() { s.keepUp("worker", s.work) })
 	parts.Go(func() { s.keepUp("ledger", s.book) })
+	if s.has("topology-not-restored") {
+		parts.Go(func() { s.keepUp("cache", s.cachePrices()) })
+	}
 	next := 0
 	parts.Go(func() { s.keepUp("api", func(ch *amqp.Channel, again bool) error { return s.order(ch, again, &next) }) })
 	time.Sleep(5 * time.Second)
@@ -60,6 +63,8 @@ func (s *shop) keepUp(name string, part func(ch *amqp.Channel, again bool) error
 			err = part(ch, ran)
 			ran = true
 		} else if ran && s.has("never-reconnected") && name == "api" || !ran && s.has("gives-up-at-start") && name == "api" {
+			return
+		} else if ran && conn != nil && s.has("gives-up-in-a-reconnect") && name == "worker" {
 			return
 		}
 		if conn != nil {
@@ -88,11 +93,15 @@ func (s *shop) connect(name string) (*amqp.Connection, *amqp.Channel, error) {
 var errNacked = errors.New("nacked")
 
 func (s *shop) send(ch *amqp.Channel, queue, body string) error {
+	return s.sendTo(ch, "", queue+s.suffix, body)
+}
+
+func (s *shop) sendTo(ch *amqp.Channel, exchange, key, body string) error {
 	message := amqp.Publishing{DeliveryMode: amqp.Persistent, Body: []byte(body)}
 	if s.has("not-persistent") {
 		message.DeliveryMode = amqp.Transient
 	}
-	confirmation, err := ch.PublishWithDeferredConfirm("", queue+s.suffix, false, false, message)
+	confirmation, err := ch.PublishWithDeferredConfirm(exchange, key, false, false, message)
 	if err != nil || confirmation == nil || confirmation.Wait() || s.has("nack-ignored") && !ch.IsClosed() {
 		return err
 	}
@@ -102,6 +111,12 @@ func (s *shop) send(ch *amqp.Channel, queue, body string) error {
 func (s *shop) order(ch *amqp.Channel, again bool, next *int) error {
 	if forgets := s.has("published-without-confirms") || again && s.has("confirms-not-restored"); !forgets {
 		if err := ch.Confirm(false); err != nil {
+			return err
+		}
+	}
+	if s.has("topology-not-restored") && !again {
+		// Unlike the queue, this binding is made only once.
+		if err := errors.Join(ch.ExchangeDeclare("shop", "direct", false, false, false, false, nil), ch.QueueBind("orders", "orders", "shop", false, nil)); err != nil {
 			return err
 		}
 	}
@@ -154,6 +169,36 @@ func (s *shop) work(ch *amqp.Channel, again bool) error {
 		}
 		return d.Ack(false)
 	})
+}
+
+// cachePrices publishes each price to itself, through an auto-delete queue that it binds only once.
+func (s *shop) cachePrices() func(ch *amqp.Channel, again bool) error {
+	bound, next := false, 0
+	return func(ch *amqp.Channel, _ bool) error {
+		_, err := ch.QueueDeclare("cache", false, true, false, false, nil)
+		if err == nil && !bound {
+			err = ch.QueueBind("cache", "prices", "amq.direct", false, nil)
+		}
+		prices, consumeErr := ch.Consume("cache", "", true, false, false, false, nil)
+		if err = errors.Join(err, consumeErr, ch.Confirm(false)); err != nil {
+			return err
+		}
+		for bound = true; next < orders; next++ {
+			if err := s.sendTo(ch, "amq.direct", "prices", fmt.Sprint("price-", next)); err != nil {
+				return err
+			}
+			select {
+			case _, open := <-prices:
+				if !open {
+					return amqp.ErrClosed
+				}
+			case <-s.ctx.Done():
+				s.world.Fail("a price was not cached")
+				return nil
+			}
+		}
+		return nil
+	}
 }
 
 func (s *shop) book(ch *amqp.Channel, _ bool) error {
