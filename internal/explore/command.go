@@ -18,6 +18,9 @@ import (
 const (
 	// DiskSync is long enough for a crash to fall between a publish and its confirm, and short enough to slow no test.
 	DiskSync = time.Millisecond
+	// resetDelay stands for a network. Over loopback a reset can come back within the very call that wrote a message, and
+	// tell the publisher what no real socket would.
+	resetDelay = 20 * time.Millisecond
 	// endGrace is how long a command gets between the request to end and the kill.
 	endGrace = time.Second
 	// keptOutput is how many of its last bytes of output are kept.
@@ -38,7 +41,7 @@ type Command struct {
 func (c *Command) Run(ctx context.Context, plan Plan) (*Run, error) {
 	var recording Recording
 	config := c.Broker
-	config.Observe = recording.Add
+	config.Observe, config.ResetDelay = recording.Add, resetDelay
 	broker, err := server.New(config)
 	if err != nil {
 		return nil, err

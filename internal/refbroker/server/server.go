@@ -46,7 +46,9 @@ type Config struct {
 	// MemoryLimit is [DefaultMemoryLimit] if zero.
 	MemoryLimit int64
 	// DiskSync is how long the simulated disk takes to make a write safe.
-	DiskSync    time.Duration
+	DiskSync time.Duration
+	// ResetDelay is how long a reset takes to reach the client. What it writes meanwhile is lost.
+	ResetDelay  time.Duration
 	ManualClock bool
 	// OnError is told of trouble that the server outlives: a failed accept, or a panic in the broker.
 	OnError func(error)

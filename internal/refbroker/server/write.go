@@ -67,6 +67,7 @@ func (c *conn) finishBatch(err error) {
 // an orderly end closes the sending half first and waits for the client's.
 func (c *conn) hangUp(abort bool) {
 	if abort {
+		time.Sleep(c.server.config.ResetDelay)
 		reset(c.socket)
 	} else if half, ok := c.socket.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
 		<-c.readerDone
