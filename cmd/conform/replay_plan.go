@@ -84,8 +84,9 @@ func (t *test) judgeReplay(cmd *cobra.Command, replayed *explore.Run) (*result.R
 		return nil, err
 	}
 	if run.Notes = notes; len(findings) == 0 {
-		run.Results = []result.Result{{ID: explore.RunsID, Rule: explore.Rule, Cases: 1, Frames: replayed.History.Frames, Timeline: replayed.Timeline()}}
+		run.Results = []result.Result{{ID: explore.RunsID, Rule: explore.Rule, Cases: 1, Timeline: replayed.Timeline()}}
 	}
+	run.Results[0].Frames = replayed.History.Frames
 	for _, status := range replayed.Statuses {
 		if status.Fired == 0 {
 			run.Stopped = status.String()

@@ -21,8 +21,8 @@ type Account struct {
 	Messages []string
 	// Troubled names the messages that have a line of their own.
 	Troubled []string
-	// harmed means that a message was lost or doubled.
-	harmed bool
+	// lost means that a message was lost.
+	lost bool
 }
 
 // comparison is a run beside its baseline.
@@ -44,8 +44,7 @@ func AccountOf(h, baseline *history.History) Account {
 	c.baseline.adoptKeysOf(c.traffic)
 	c.flows = c.baseline.findFlows()
 	c.orphans = c.findOrphans(c.flows)
-	account := Account{Mistakes: c.mistakes(), harmed: len(c.orphans) > 0 || slices.ContainsFunc(c.messages, c.isLost)}
-	account.harmed = account.harmed || len(account.Mistakes) > 0 && account.Mistakes[0].Name == deliveredTwice.Name
+	account := Account{Mistakes: c.mistakes(), lost: len(c.orphans) > 0 || slices.ContainsFunc(c.messages, c.isLost)}
 	account.Messages, account.Troubled = c.lines()
 	return account
 }
@@ -158,7 +157,7 @@ func (c *comparison) isDoubled(m *message) bool {
 
 func (m *message) wasDisturbed() bool {
 	return slices.ContainsFunc(m.publishes, func(p *publish) bool { return !p.arrived || p.nacked || p.guarded && !p.answer.happened() }) ||
-		slices.ContainsFunc(m.deliveries, func(d *delivery) bool { return d.returned.happened() })
+		slices.ContainsFunc(m.deliveries, func(d *delivery) bool { return d.returned.happened() || d.cut.happened() })
 }
 
 func (c *comparison) lines() (lines, troubled []string) {
@@ -295,6 +294,8 @@ func (d *delivery) story(again bool) string {
 		words = "delivered again at " + ms(d.at)
 	}
 	switch {
+	case d.cut.happened():
+		return words + " with no ack needed, on a connection that ended at " + ms(d.cut.at)
 	case d.noAck:
 		return words + " with no ack needed"
 	case d.answer.happened() && d.returned.happened():

@@ -89,6 +89,9 @@ type Explorer struct {
 	Excused func(*Finding) bool
 	// Observer is needed for a search only.
 	Observer Observer
+
+	// evidence is what its search has shown, once that is over.
+	evidence evidence
 }
 
 // Outcome is the result of a search.
@@ -133,17 +136,19 @@ type search struct {
 	round    []*Run
 	recorded int
 	err      error
+	gathered evidence
 	Outcome
 }
 
 // Search runs the planner's plans for as long as mayRun allows. If ctx ends, it returns what it has.
 func (e *Explorer) Search(ctx context.Context, planner *Planner, mayRun func(started int) bool) (Outcome, error) {
-	s := &search{Explorer: e, planner: planner, mayRun: mayRun, Outcome: Outcome{Fired: map[fault.Action]int{}}}
+	s := &search{Explorer: e, planner: planner, mayRun: mayRun, gathered: evidence{}, Outcome: Outcome{Fired: map[fault.Action]int{}}}
 	for _, failure := range e.Baseline.Failures {
 		s.add(e.Describe(e.Baseline, failure))
 	}
 	for s.runRound(ctx) {
 	}
+	e.evidence = s.gathered
 	if s.err != nil && !errors.Is(s.err, ctx.Err()) {
 		return s.Outcome, s.err
 	}
@@ -209,6 +214,8 @@ func (s *search) record(run *Run) {
 	if len(fired) == 0 {
 		s.Idle++
 	}
+	_, testFailed := run.TestFailure()
+	s.gathered.add(s.accountOf(run).Mistakes, testFailed)
 	failed := false
 	for _, failure := range run.Failures {
 		if _, always := s.Baseline.failure(failure); always {
@@ -236,7 +243,7 @@ func (s *search) record(run *Run) {
 
 // add joins a finding with its like, and reports whether it counts against the test.
 func (s *search) add(f *Finding) bool {
-	f.excused = s.Excused != nil && s.Excused(f)
+	f.excused = s.Excused != nil && (s.Excused(f) || f.takeGuess(s.Excused))
 	if at := slices.IndexFunc(s.Findings, f.isLike); at >= 0 {
 		s.Findings[at].absorb(f)
 		return !f.excused
@@ -250,10 +257,12 @@ func (s *search) add(f *Finding) bool {
 // Investigate shrinks and repeats the findings of a search, and joins those that then turn out to be one.
 func (e *Explorer) Investigate(ctx context.Context, o *Outcome) {
 	// The simplest come first, as the others often shrink to one of them.
-	slices.SortStableFunc(o.Findings, func(a, b *Finding) int { return len(a.Run.fired()) - len(b.Run.fired()) })
+	slices.SortStableFunc(o.Findings, compareClarity)
 	var done []*Finding
 	for _, f := range o.Findings {
-		worthIt := !f.excused && f.Run != e.Baseline && ctx.Err() == nil
+		e.evidence.rank(f)
+		settled := slices.ContainsFunc(done, func(other *Finding) bool { return f.isLike(other) && other.Repeats.isPerfect() })
+		worthIt := !settled && !f.excused && f.Run != e.Baseline && ctx.Err() == nil
 		if worthIt {
 			e.Observer.News(fmt.Sprintf("shrinking and repeating %v; Ctrl-C reports it as it is", f.Run.fired()))
 			e.Shrink(ctx, f)

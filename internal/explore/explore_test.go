@@ -58,7 +58,17 @@ func searchWith(t *testing.T, explorer explore.Explorer, runs int, seed uint64) 
 	outcome, err := explorer.Search(t.Context(), planner, func(started int) bool { return started < runs })
 	g.Expect(err).NotTo(HaveOccurred())
 	explorer.Investigate(t.Context(), &outcome)
+	for _, found := range outcome.Findings {
+		t.Logf("%v\n%s", found.Run.Plan, found.Explanation())
+	}
 	return outcome
+}
+
+func names(outcome explore.Outcome) (names []string) {
+	for _, found := range outcome.Findings {
+		names = append(names, found.Mistake())
+	}
+	return names
 }
 
 func TestEachUsualMistakeIsFoundShrunkAndNamed(t *testing.T) {
@@ -84,7 +94,7 @@ func TestEachUsualMistakeIsFoundShrunkAndNamed(t *testing.T) {
 			g, outcome := NewWithT(t), search(t, 100, func() *shop { return &shop{bug: c.mistake} })
 			g.Expect(outcome.Findings).NotTo(BeEmpty())
 			for _, found := range outcome.Findings {
-				g.Expect(found.Mistake()).To(Equal(c.mistake), "%v\n%s", found.Run.Plan, found.Explanation())
+				g.Expect(found.Mistake()).To(Equal(c.mistake))
 				g.Expect(found.Run.Plan).To(HaveLen(c.faults))
 				g.Expect(found.Repeats).To(Equal(explore.Rate{Failed: 10, Of: 10}))
 				g.Expect(found.Explanation()).To(MatchRegexp(c.says))
@@ -96,9 +106,40 @@ func TestEachUsualMistakeIsFoundShrunkAndNamed(t *testing.T) {
 
 func TestABindingThatIsMadeOnlyOnceIsNamed(t *testing.T) {
 	g, outcome := NewWithT(t), search(t, 100, func() *shop { return &shop{bug: "topology-not-restored"} })
-	g.Expect(outcome.Findings).To(ConsistOf(HaveField("Mistake()", "topology-not-restored")))
+	g.Expect(names(outcome)).To(ConsistOf("topology-not-restored"))
 	g.Expect(outcome.Findings[0].Run.Plan).To(HaveLen(1))
 	g.Expect(outcome.Findings[0].Explanation()).To(MatchRegexp(`price-\d \(prices\) found no queue at`))
+}
+
+func TestOneBugGetsOneNameWhereTheWireAllowsSeveral(t *testing.T) {
+	for bug, name := range map[string]string{
+		"delivered-twice harmless-prefetch-lapse": "delivered-twice",
+		"books-without-acks":                      "consumed-without-acks",
+	} {
+		NewWithT(t).Expect(names(search(t, 40, func() *shop { return &shop{bug: bug} }))).To(ConsistOf(name), bug)
+	}
+}
+
+func TestAGuessIsExcusedByTheNameThatASearchGaveIt(t *testing.T) {
+	outcome := searchWith(t, explore.Explorer{
+		Subject: simulated(t, func() *shop { return &shop{bug: "delivered-twice harmless-prefetch-lapse"} }),
+		Excused: func(f *explore.Finding) bool { return f.Mistake() == "delivered-twice" },
+	}, 20, 1)
+	g := NewWithT(t)
+	g.Expect(outcome.Findings).To(HaveLen(1))
+	g.Expect(outcome.Failed).To(BeZero())
+}
+
+func TestARecoveryWithoutConfirmsIsStruckAtOnce(t *testing.T) {
+	for seed := range uint64(3) {
+		explorer := explore.Explorer{Subject: simulated(t, func() *shop { return &shop{bug: "confirms-not-restored"} })}
+		NewWithT(t).Expect(names(searchWith(t, explorer, 21, seed))).To(ConsistOf("confirms-not-restored"), "seed %d", seed)
+	}
+}
+
+func TestRepeatedOutputTakesOneLine(t *testing.T) {
+	run := explore.Run{Output: "lost\n" + strings.Repeat("refused\r\n", 40) + "done\n"}
+	NewWithT(t).Expect(run.Tail()).To(Equal("  lost\n  refused (40 times)\n  done"))
 }
 
 func TestACorrectServiceSurvivesEveryKindOfFault(t *testing.T) {
@@ -147,7 +188,7 @@ func TestQueuesWithNewNamesInEachRunAreStruckToo(t *testing.T) {
 	g := NewWithT(t)
 	g.Expect(outcome.Idle).To(Equal(2))
 	for _, found := range outcome.Findings {
-		g.Expect(found.Mistake()).To(Equal("acked-before-confirm"), "%v\n%s", found.Run.Plan, found.Explanation())
+		g.Expect(found.Mistake()).To(Equal("acked-before-confirm"))
 	}
 	g.Expect(outcome.Findings[0].Run.Plan).To(ConsistOf(HaveField("Key", "")))
 }

@@ -1,6 +1,7 @@
 package explore
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -39,12 +40,15 @@ func (e *Explorer) Describe(run *Run, failure Failure) *Finding {
 }
 
 func (e *Explorer) show(f *Finding, run *Run, failure Failure) {
-	f.Run, f.Failure = run, failure
+	f.Run, f.Failure, f.Account = run, failure, e.accountOf(run)
+	e.evidence.rank(f)
+}
+
+func (e *Explorer) accountOf(run *Run) Account {
 	if e.Baseline == nil {
-		f.Account = AccountOf(run.History, nil)
-	} else {
-		f.Account = AccountOf(run.History, e.Baseline.History)
+		return AccountOf(run.History, nil)
 	}
+	return AccountOf(run.History, e.Baseline.History)
 }
 
 // The names of findings that no mistake explains.
@@ -65,13 +69,24 @@ func (f *Finding) isLike(other *Finding) bool {
 	return f.Check == other.Check && f.Mistake() == other.Mistake()
 }
 
-// absorb counts another finding of the same kind, and shows whichever repeats better or has fewer faults.
+// absorb counts another finding of the same kind, and shows whichever repeats better, or else is clearer.
 func (f *Finding) absorb(other *Finding) {
 	count, others := f.Count+other.Count, f.others
-	if other.Repeats.Failed > f.Repeats.Failed || other.Repeats == f.Repeats && len(other.Run.fired()) < len(f.Run.fired()) {
+	if cmp.Or(other.Repeats.Failed-f.Repeats.Failed, compareClarity(f, other)) > 0 {
 		*f, *other = *other, *f
 	}
 	f.Count, f.others = count, append(others, other.Run.fired())
+}
+
+// compareClarity puts first the finding that has fewer faults, or else is no guess.
+func compareClarity(a, b *Finding) int {
+	doubt := func(f *Finding) int {
+		if f.isGuess() {
+			return 1
+		}
+		return 0
+	}
+	return cmp.Or(len(a.Run.fired())-len(b.Run.fired()), doubt(a)-doubt(b))
 }
 
 // Shrink leaves the finding with the fewest faults that still make the test fail, each at a named event where it can be.

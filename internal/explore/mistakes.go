@@ -13,30 +13,47 @@ type Mistake struct {
 	// Name is stable, and ends the id of a finding. Title says the same in words, and Advice what to do instead.
 	Name, Title, Advice string
 	Evidence            string
+	// guess means that the wire does not show whether it did harm.
+	guess bool
 }
 
-var givesUpAtStart = Mistake{
-	Name: "gives-up-at-start", Title: "gave up at the start", Advice: "Retry the first connection and its setup too.",
-}
+// The mistakes that are spoken of in more than one place.
+var (
+	givesUpAtStart = Mistake{
+		Name: "gives-up-at-start", Title: "gave up at the start", Advice: "Retry the first connection and its setup too.",
+	}
+	confirmsNotRestored = Mistake{
+		Name: "confirms-not-restored", Title: "confirms not restored after a reconnect",
+		Advice: "Send confirm.select on each new channel, before its first publish.",
+	}
+	consumedWithoutAcks = Mistake{
+		Name: "consumed-without-acks", Title: "consumed without acks", Advice: "Turn automatic acks off, and ack when the work is done.",
+	}
+	deliveredTwice = Mistake{
+		Name: "delivered-twice", Title: "delivered twice",
+		Advice: "That is allowed at any time, even while the first copy is being handled: make the handler idempotent.",
+	}
+)
 
-// detector returns the evidence for its mistake, or "". It asks that the mistake has done harm in this run.
+// detector returns the evidence for its mistake, or "".
 type detector struct {
 	Mistake
 	find func(*comparison) string
 }
 
-// detectors are in order of how well each explains a failure. The later ones are often mere consequences.
-func detectors() []detector {
-	mistake := func(name, title, advice string, find func(*comparison) string) detector {
-		return detector{Mistake{Name: name, Title: title, Advice: advice}, find}
-	}
+func mistake(name, title, advice string, find func(*comparison) string) detector {
+	return detector{Mistake{Name: name, Title: title, Advice: advice}, find}
+}
+
+// harms ask that the mistake has done harm in this run. They are in order of how well each explains a failure: the later
+// ones are often mere consequences.
+func harms() []detector {
 	return []detector{
 		{givesUpAtStart, (*comparison).gaveUpAtStart},
-		mistake("confirms-not-restored", "confirms not restored after a reconnect",
-			"Send confirm.select on each new channel, before its first publish.", (*comparison).lostSinceConfirmsEnded),
+		{confirmsNotRestored, (*comparison).lostSinceConfirmsEnded},
 		mistake("nack-ignored", "a nack was ignored", "Publish a nacked message again.", (*comparison).ignoredNack),
 		mistake("not-persistent", "not persistent", "Publish with delivery mode 2, to a durable queue.", (*comparison).lostInRestart),
-		mistake("consumed-without-acks", "consumed without acks", "Turn automatic acks off, and ack when the work is done.", (*comparison).lostWithoutAck),
+		{consumedWithoutAcks, (*comparison).lostWithoutAck},
 		mistake("acked-before-confirm", "acked before the next publish was confirmed",
 			"Publish the follow-up, wait for its confirm, and ack only then.", (*comparison).ackedEarly),
 		mistake("published-without-confirms", "published without confirms",
@@ -48,25 +65,39 @@ func detectors() []detector {
 		mistake("never-reconnected", "never reconnected", "Dial again until it works, also if a new connection fails during its setup.", (*comparison).stayedAway),
 		mistake("unconfirmed-not-retried", "an unconfirmed publish was not retried",
 			"Keep each message until it is confirmed, and publish it again after a reconnect.", (*comparison).lostUnconfirmed),
+	}
+}
+
+// lapses are worth mending whether or not they made the test fail.
+func lapses() []detector {
+	return []detector{
+		{confirmsNotRestored, (*comparison).confirmsEnded},
 		mistake("prefetch-not-restored", "prefetch not restored after a reconnect",
 			"Send basic.qos on each new channel, before basic.consume.", (*comparison).lostPrefetch),
 	}
 }
 
-// Any fault may cause a second delivery, so that is named only where nothing else is.
-var deliveredTwice = detector{Mistake{
-	Name: "delivered-twice", Title: "delivered twice",
-	Advice: "That is allowed at any time, even while the first copy is being handled: make the handler idempotent.",
-}, (*comparison).doubled}
+// hazards come with many a fault, so they are named only where no harm shows.
+func hazards() []detector {
+	return []detector{{deliveredTwice, (*comparison).doubled}, {consumedWithoutAcks, (*comparison).cutWithoutAck}}
+}
 
 func (c *comparison) mistakes() (found []Mistake) {
-	for _, d := range append(detectors(), deliveredTwice) {
-		if d.Evidence = d.find(c); d.Evidence != "" && (d.Name != deliveredTwice.Name || len(found) == 0) {
-			found = append(found, d.Mistake)
+	look := func(detectors []detector, guess bool) {
+		for _, d := range detectors {
+			d.Evidence, d.guess = d.find(c), guess
+			if d.Evidence != "" && !slices.ContainsFunc(found, func(m Mistake) bool { return m.Name == d.Name }) {
+				found = append(found, d.Mistake)
+			}
 		}
 	}
-	if len(found) > 0 && found[0].Name == givesUpAtStart.Name {
+	look(harms(), false)
+	harmed := len(found) > 0
+	if harmed && found[0].Name == givesUpAtStart.Name {
 		return found[:1]
+	}
+	if look(lapses(), true); !harmed {
+		look(hazards(), true)
 	}
 	return found
 }
@@ -144,6 +175,13 @@ func (c *comparison) gaveUpAtStart() string {
 }
 
 func (c *comparison) lostSinceConfirmsEnded() string {
+	if !c.fellShort() {
+		return ""
+	}
+	return c.confirmsEnded()
+}
+
+func (c *comparison) confirmsEnded() string {
 	for _, m := range c.messages {
 		for _, p := range m.publishes {
 			if !p.guarded && c.usuallyGuarded(m.key) {
@@ -188,8 +226,19 @@ func (c *comparison) lostWithoutAck() string {
 	}
 	for _, m := range c.messages {
 		for _, con := range c.consumers {
-			if con.noAck && c.left[con.queue] == 0 && c.isUndelivered(m) && m.entered(con.queue) {
+			if con.noAck && m.wasPublished() && c.left[con.queue] == 0 && c.isUndelivered(m) && slices.Contains(m.publishes[len(m.publishes)-1].queues, con.queue) {
 				return fmt.Sprintf("%v left %s for a consumer that needs no ack, and never arrived", m, con.queue)
+			}
+		}
+	}
+	return ""
+}
+
+func (c *comparison) cutWithoutAck() string {
+	for _, m := range slices.Backward(c.messages) {
+		for _, d := range m.deliveries {
+			if d.cut.happened() {
+				return fmt.Sprintf("%v was %s; what had not been handled by then does not come again", m, d.story(false))
 			}
 		}
 	}
@@ -238,9 +287,15 @@ func (c *comparison) lostWithoutConfirms() string {
 }
 
 func (c *comparison) lostUnrouted() string {
+	// A copy from before may be safe, but then the key must find a queue again.
+	routedAfter := func(key string, at time.Duration) bool {
+		return slices.ContainsFunc(recent(c.byKey[key]), func(m *message) bool {
+			return slices.ContainsFunc(m.publishes, func(p *publish) bool { return p.at >= at && len(p.queues) > 0 })
+		})
+	}
 	for _, m := range c.messages {
 		for _, note := range m.notes {
-			if c.isLost(m) && c.firstFault.happened() && note.Reason == history.ReasonUnroutable {
+			if c.firstFault.happened() && note.Reason == history.ReasonUnroutable && (c.isLost(m) || m.wasStored() && !routedAfter(m.key, note.At)) {
 				return fmt.Sprintf("%v found no queue at %s", m, ms(note.At))
 			}
 		}

@@ -29,6 +29,9 @@ type Planner struct {
 	// fickle holds the routing keys that differ from run to run, and so cannot name an event.
 	fickle     map[string]bool
 	recoveries []recovery
+	// leads are pairs that aim at a weakness which a recovery has shown, and followed counts those that were planned.
+	leads    []Plan
+	followed int
 
 	planned, learned int
 	tried            map[tally]int
@@ -109,11 +112,39 @@ func (p *Planner) Learn(run *Run) {
 			older = max(older, event.Conn)
 		}
 		r.points = slices.DeleteFunc(r.points, func(at point) bool { return at.conn <= older })
-		r.suspect = len(read(run.History).notRestored()) > 0
+		seen := read(run.History)
+		r.suspect = len(seen.notRestored()) > 0
+		p.addLead(r, seen)
 	}
 	const mostPoints, mostRecoveries = 200, 200
 	if r.points = slices.Clone(r.points[:min(len(r.points), mostPoints)]); len(r.points) > 0 {
 		p.recoveries = append(p.recoveries[max(len(p.recoveries)-mostRecoveries, 0):], r)
+	}
+}
+
+// addLead aims at the first new message that a recovery published without the confirms which its key has at other times.
+// One that is published again is no use, since its first copy may be safe.
+func (p *Planner) addLead(r recovery, seen *traffic) {
+	const mostLeads = 4
+	cut := slices.IndexFunc(p.actions, fault.Action.Disconnects)
+	if cut < 0 || len(p.leads) == mostLeads {
+		return
+	}
+	for _, m := range seen.messages {
+		if !m.wasPublished() || m.publishes[0].guarded {
+			continue
+		}
+		at := slices.IndexFunc(r.points, func(at point) bool { return at.index+1 == m.publishes[0].index })
+		if guarded, _ := seen.guards(m.key); guarded > 0 && at >= 0 {
+			second := p.usable(r.points[at]).strike(p.actions[cut], before)
+			if second.Then = true; second.Do.Lasts() {
+				second.For = p.longest / 4
+			}
+			p.leads = append(p.leads, Plan{r.first, second})
+		}
+		if at >= 0 {
+			return
+		}
 	}
 }
 
@@ -136,7 +167,10 @@ func (p *Planner) Next() Plan {
 	if p.planned >= singlesFirst {
 		turn = turns[(p.planned-singlesFirst)%len(turns)]
 	}
-	p.planned++
+	if p.planned++; turn == pair && p.followed < len(p.leads) {
+		p.followed++
+		return p.leads[p.followed-1]
+	}
 	for _, r := range []round{turn, single, singleInSetup} {
 		if plan := p.best(p.starts(r.paired), r.messages); plan != nil {
 			return plan
@@ -180,6 +214,10 @@ func (p *Planner) best(starts []recovery, messages bool) Plan {
 			cost := p.wear(r.first.Do, m) / promise(m) * (1 + p.draw(r.run, m)/8)
 			if r.suspect {
 				cost /= 3
+			}
+			// A lone message after a fault is most often the one that was cut off, and now comes again.
+			if r.first.Do != "" && m.isAboutMessage() && len(pointsFor(r.points, m)) == 1 {
+				cost *= 2
 			}
 			if start == nil || cost < least {
 				chosen, start, least = m, r, cost
@@ -310,12 +348,7 @@ func (p *Planner) place(start recovery, m move) fault.Spec {
 	paired := start.first.Do != ""
 	spec := fault.Spec{Do: m.action, At: start.first.For * 3 / 4}
 	if m.event != "" {
-		var points []point
-		for _, at := range start.points {
-			if at.event == m.event && at.from == m.from && (m.key == "" || at.key == m.key) {
-				points = append(points, at)
-			}
-		}
+		points := pointsFor(start.points, m)
 		at := points[p.pick(len(points), m, paired)]
 		if m.key == "" {
 			at = at.withoutKey()
@@ -331,6 +364,15 @@ func (p *Planner) place(start recovery, m move) fault.Spec {
 		}
 	}
 	return spec
+}
+
+func pointsFor(all []point, m move) (points []point) {
+	for _, at := range all {
+		if at.event == m.event && at.from == m.from && (m.key == "" || at.key == m.key) {
+			points = append(points, at)
+		}
+	}
+	return points
 }
 
 // pick chooses among n events of one kind: first those at which bugs like to hide, and later any.

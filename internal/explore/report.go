@@ -23,8 +23,10 @@ const (
 // IDs lists every id that a search can report.
 func IDs() []string {
 	ids := []string{RunsID, idPrefix + onTheWire, idPrefix + unexplained}
-	for _, d := range append(detectors(), deliveredTwice) {
-		ids = append(ids, idPrefix+d.Name)
+	for _, d := range slices.Concat(harms(), lapses(), hazards()) {
+		if !slices.Contains(ids, idPrefix+d.Name) {
+			ids = append(ids, idPrefix+d.Name)
+		}
 	}
 	return ids
 }
@@ -61,6 +63,7 @@ func (r Rate) String() string { return fmt.Sprintf("%d of %d reruns", r.Failed, 
 func (r *Run) Tail() string {
 	const mostLines, longestLine = 25, 400
 	lines := strings.Split(strings.TrimSpace(text.Block(strings.ReplaceAll(r.Output, "\r\n", "\n"))), "\n")
+	lines = withoutRepeats(lines)
 	if hidden := len(lines) - mostLines; hidden > 0 {
 		lines = append([]string{"..."}, lines[hidden:]...)
 	}
@@ -68,6 +71,21 @@ func (r *Run) Tail() string {
 		lines[i] = fmt.Sprintf("  %.*s", longestLine, line)
 	}
 	return strings.Join(lines, "\n")
+}
+
+// withoutRepeats keeps a loop that reconnects from pushing all else out of view.
+func withoutRepeats(lines []string) (kept []string) {
+	for len(lines) > 0 {
+		times := 1
+		for times < len(lines) && lines[times] == lines[0] {
+			times++
+		}
+		if kept = append(kept, lines[0]); times > 1 && lines[0] != "" {
+			kept[len(kept)-1] += fmt.Sprintf(" (%d times)", times)
+		}
+		lines = lines[times:]
+	}
+	return kept
 }
 
 // Timeline draws the run, with its last fault marked.
@@ -107,7 +125,7 @@ func (f *Finding) severity() result.Severity {
 	switch {
 	case f.onTheWire():
 		return result.Behaviour
-	case f.Account.harmed:
+	case f.Account.lost || f.Mistake() == deliveredTwice.Name || f.Mistake() == consumedWithoutAcks.Name:
 		return result.Loss
 	case f.Check == Ends || f.Mistake() == givesUpAtStart.Name:
 		return result.Crash

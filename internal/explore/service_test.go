@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -17,7 +18,7 @@ import (
 const orders, prefetch = 6, 2
 
 // shop is a service and its test, on the virtual clock. An API publishes orders, a worker turns each into an invoice, and a
-// ledger books the invoices. Its bug is the name of a mistake, or empty.
+// ledger books the invoices. Its bug is the names of its mistakes.
 type shop struct {
 	bug   string
 	world *bubble.World
@@ -29,7 +30,7 @@ type shop struct {
 	booked map[string]int
 }
 
-func (s *shop) has(bug string) bool { return s.bug == bug }
+func (s *shop) has(bug string) bool { return slices.Contains(strings.Fields(s.bug), bug) }
 
 func (s *shop) test() {
 	ctx, stop := context.WithCancel(context.Background())
@@ -114,12 +115,6 @@ func (s *shop) order(ch *amqp.Channel, again bool, next *int) error {
 			return err
 		}
 	}
-	if s.has("topology-not-restored") && !again {
-		// Unlike the queue, this binding is made only once.
-		if err := errors.Join(ch.ExchangeDeclare("shop", "direct", false, false, false, false, nil), ch.QueueBind("orders", "orders", "shop", false, nil)); err != nil {
-			return err
-		}
-	}
 	for ; *next < orders; *next++ {
 		err := s.send(ch, "orders", fmt.Sprint("order-", *next))
 		if errors.Is(err, errNacked) && ch.IsClosed() && s.has("unconfirmed-not-retried") {
@@ -201,13 +196,28 @@ func (s *shop) cachePrices() func(ch *amqp.Channel, again bool) error {
 	}
 }
 
-func (s *shop) book(ch *amqp.Channel, _ bool) error {
-	return s.consume(ch, "invoices", false, func(d amqp.Delivery) error {
+func (s *shop) book(ch *amqp.Channel, again bool) error {
+	if !again && s.has("harmless-prefetch-lapse") {
+		if err := ch.Qos(prefetch, 0, false); err != nil {
+			return err
+		}
+	}
+	autoAck := s.has("books-without-acks")
+	return s.consume(ch, "invoices", autoAck, func(d amqp.Delivery) error {
+		if autoAck {
+			// Like many libraries, it drops what it has read once the connection is gone.
+			if time.Sleep(10 * time.Millisecond); ch.IsClosed() {
+				return amqp.ErrClosed
+			}
+		}
 		s.mu.Lock()
 		if s.booked[string(d.Body)] == 0 || s.has("delivered-twice") {
 			s.booked[string(d.Body)]++
 		}
 		s.mu.Unlock()
+		if autoAck {
+			return nil
+		}
 		return d.Ack(false)
 	})
 }

@@ -61,6 +61,8 @@ type delivery struct {
 	how    string
 	// returned is when the broker took it back unsettled.
 	returned instant
+	// cut is when the broker or a fault ended its connection, if it needed no ack.
+	cut instant
 }
 
 type consumer struct {
@@ -114,13 +116,15 @@ type traffic struct {
 	// entering is the publish that the broker is routing.
 	entering      *publish
 	opened, ended map[int]bool
+	// cuts says when each connection ended that its client did not close.
+	cuts map[int]instant
 }
 
 func read(h *history.History) *traffic {
 	t := &traffic{
 		byIdentity: map[identity]*message{}, byName: map[string][]*message{}, left: map[string]int{}, vanished: map[string]string{},
 		byKey: map[string][]*message{}, byBody: map[identity][]*message{}, onTheWay: map[string][]*publish{},
-		channels: map[channelID]*channel{}, opened: map[int]bool{}, ended: map[int]bool{},
+		channels: map[channelID]*channel{}, opened: map[int]bool{}, ended: map[int]bool{}, cuts: map[int]instant{},
 	}
 	for i, event := range h.Events {
 		now := instant{i + 1, event.At}
@@ -140,7 +144,21 @@ func read(h *history.History) *traffic {
 			t.firstFault, t.publishCut = cmp.Or(t.firstFault, now), t.publishCut || strings.Contains(event.Text, publishEvent)
 		}
 	}
+	t.markCutDeliveries()
 	return t
+}
+
+// markCutDeliveries goes by the ends of connections, since the broker may take a message back before the socket shows it.
+func (t *traffic) markCutDeliveries() {
+	for _, m := range t.messages {
+		for _, d := range m.deliveries {
+			if cut := t.cuts[d.conn]; d.noAck {
+				d.cut = cut
+			} else if !d.answer.happened() || d.answer.index > cut.index {
+				d.returned = cmp.Or(d.returned, cut)
+			}
+		}
+	}
 }
 
 func (t *traffic) disconnect(now instant, conn int, byBroker bool) {
@@ -148,7 +166,7 @@ func (t *traffic) disconnect(now instant, conn int, byBroker bool) {
 		return
 	}
 	if t.ended[conn] = true; byBroker {
-		if t.lastCut = now; t.opened[conn] {
+		if t.lastCut, t.cuts[conn] = now, now; t.opened[conn] {
 			t.unreplaced++
 		}
 	}
