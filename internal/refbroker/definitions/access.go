@@ -55,7 +55,7 @@ func (l *loader) vhostOf(o *object) string {
 		o.fail(`"vhost" is empty`)
 	} else if _, exists := l.queueTypes[name]; !exists {
 		if l.defineVhost(&object{}, name); l.listsVhosts && name != "/" {
-			l.refused = append(l.refused, Remark{"vhost", name, name, "the file uses it, and does not list it"})
+			l.refused = append(l.refused, resource{"vhost", name, name}.remark("the file uses it, and does not list it"))
 		}
 	}
 	return name

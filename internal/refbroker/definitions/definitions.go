@@ -27,6 +27,8 @@ const (
 // Definitions is what a file holds.
 type Definitions struct {
 	Topology topology.Topology
+	// Version is that of the RabbitMQ that made the export, or "".
+	Version string
 	// Warnings name what is not honoured, each in one line that is safe in a terminal.
 	Warnings []string
 	// Omitted is what RabbitMQ would load and the topology lacks, and Ignored what RabbitMQ too passes over.
@@ -42,6 +44,8 @@ type Remark struct {
 	// of its user.
 	Kind, Vhost, Name string
 	Why               string
+	// Entry is the topology's Queue, Exchange, Binding or Policy that the entry asks for, or nil.
+	Entry any
 }
 
 func (r Remark) String() string {
@@ -53,7 +57,7 @@ func (d Definitions) Refusals(p profile.Profile) []Remark {
 	refusals := slices.Clone(d.refused)
 	for _, written := range d.written {
 		if err := policy.Check(&p, written); err != nil {
-			refusals = append(refusals, Remark{policyKind(written.Operator), written.Vhost, written.Name, err.Error()})
+			refusals = append(refusals, Remark{policyKind(written.Operator), written.Vhost, written.Name, err.Error(), written})
 		}
 	}
 	return refusals

@@ -80,7 +80,8 @@ func (l *loader) load(d *document) error {
 }
 
 func (l *loader) readHeader(o *object) {
-	o.ignore("rabbit_version", "rabbitmq_version", "product_name", "product_version", "explanation", "original_cluster_name")
+	l.Version, _ = o.take("rabbit_version").(string)
+	o.ignore("rabbitmq_version", "product_name", "product_version", "explanation", "original_cluster_name")
 	l.homeVhost = o.short("original_vhost_name", o.text("original_vhost_name", "/"))
 	if o.text("rabbitmq_definition_format", "") == "single_virtual_host" {
 		l.defineVhost(o, l.homeVhost)
@@ -98,12 +99,17 @@ func (l *loader) warn(o *object, format string, args ...any) {
 // leaveOut warns that the whole object is not loaded, and adds it to a list that says what RabbitMQ does with it.
 func (l *loader) leaveOut(list *[]Remark, o *object, format string, args ...any) {
 	l.warn(o, "left out: "+format, args...)
-	*list = append(*list, o.id.remark(format, args...))
+	*list = append(*list, o.id.remark(format, args...).about(o.entry))
 	clear(o.fields)
 }
 
 func (r resource) remark(format string, args ...any) Remark {
-	return Remark{r.kind, r.vhost, r.name, fmt.Sprintf(format, args...)}
+	return Remark{Kind: r.kind, Vhost: r.vhost, Name: r.name, Why: fmt.Sprintf(format, args...)}
+}
+
+func (r Remark) about(entry any) Remark {
+	r.Entry = entry
+	return r
 }
 
 func (l *loader) warnOfRest(o *object) {

@@ -19,6 +19,8 @@ type object struct {
 	// title names the object in messages, as in `queue "q" in vhost "/"`.
 	title string
 	id    resource
+	// entry is what it asks for, once that is read.
+	entry any
 	err   error
 }
 

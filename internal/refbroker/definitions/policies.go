@@ -52,7 +52,8 @@ func (l *loader) definePolicy(o *object, id resource, operator bool) {
 	if at, defined := l.policyAt[id]; defined {
 		const twice = "it is defined twice, and the last counts"
 		l.warn(o, twice)
-		l.Topology.Policies[at], l.Ignored = p, append(l.Ignored, id.remark(twice))
+		l.Ignored = append(l.Ignored, id.remark(twice).about(l.Topology.Policies[at]))
+		l.Topology.Policies[at] = p
 		return
 	}
 	l.policyAt[id], l.Topology.Policies = len(l.Topology.Policies), append(l.Topology.Policies, p)

@@ -24,7 +24,7 @@ func (l *loader) addExchange(o *object) {
 		Vhost: id.vhost, Name: id.name, Type: strings.ToLower(o.name("type")), Durable: o.flag("durable", true),
 		AutoDelete: o.flag("auto_delete", false), Internal: o.flag("internal", false), Arguments: o.table("arguments"),
 	}
-	switch {
+	switch o.entry = exchange; {
 	case topology.Predeclared(id.name):
 	case !l.isNew(o, id):
 	case strings.HasPrefix(id.name, reservedPrefix):
@@ -51,7 +51,7 @@ func (l *loader) addQueue(o *object) {
 	}
 	queueType := l.settleQueueType(o, &queue)
 	exclusive := o.flag("exclusive", false)
-	switch {
+	switch o.entry = queue; {
 	case id.name == "":
 		o.fail("the name is empty")
 	case !l.isNew(o, id):
@@ -85,13 +85,15 @@ func (l *loader) settleQueueType(o *object, queue *topology.Queue) string {
 	}
 	p := profile.Default()
 	if err := argument.CheckQueue(&p, argument.Resource{Kind: "queue", Name: queue.Name, Vhost: queue.Vhost}, topology.QueueTypeNamed(byDefault), queue.Arguments); err != nil {
-		l.refused = append(l.refused, o.id.remark(`its "type" field is ignored: %v`, err))
+		l.refused = append(l.refused, o.id.remark(`its "type" field is ignored: %v`, err).about(*queue))
 		queue.Arguments = queue.Arguments.With(argument.QueueType, listed)
 		return listed
 	}
 	ignored := o.id.remark(`it is %s, since RabbitMQ ignores the "type" field; give the argument %s`, byDefault, argument.QueueType)
 	l.warn(o, "%s", ignored.Why)
-	l.Ignored = append(l.Ignored, ignored)
+	meant := *queue
+	meant.Arguments = queue.Arguments.With(argument.QueueType, listed)
+	l.Ignored = append(l.Ignored, ignored.about(meant))
 	return byDefault
 }
 
@@ -119,7 +121,7 @@ func (l *loader) addBinding(o *object) {
 	if o.err != nil {
 		return
 	}
-	o.id = resource{"binding", binding.Vhost, binding.Source}
+	o.id, o.entry = resource{"binding", binding.Vhost, binding.Source}, binding
 	o.title = fmt.Sprintf("binding of %s %q to exchange %q in vhost %q", kind, binding.Destination, binding.Source, binding.Vhost)
 	if binding.Source == "" && !binding.ToExchange && binding.Key == binding.Destination {
 		return // Every queue has this binding.
