@@ -112,6 +112,25 @@ var _ = Describe("the report in a browser", Ordered, ContinueOnFailure, func() {
 		page.shown(".result .rule").Should(HaveExactElements("A purge counts ready messages."))
 	})
 
+	It("draws a topology with its findings, and keeps its names as text", func() {
+		const name = `<img src=x>`
+		page.open(1280, "", &reports.Run{Command: "check", Results: []result.Result{
+			{ID: "check/loop", Cases: 1, Failures: []result.Failure{{Check: "q", Message: "it loops\nfor long"}}},
+			{ID: "check/other", Cases: 1, Warnings: []result.Failure{{Check: "x", Message: "it is odd"}}},
+		}, Topology: &result.Topology{
+			Nodes: []result.Node{{Name: name}, {Name: "x", Exchange: true}, {Name: "alone"}},
+			Edges: []result.Edge{{From: 0, To: 1, Kind: result.DeadLetterEdge}, {From: 1, To: 0, Label: name}, {From: 0, To: 0}, {From: 0, To: 9}},
+			Marks: []result.Mark{{ID: "check/other", Check: "x", Warning: true, Nodes: []int{1}}, {ID: "check/loop", Check: "q", Nodes: []int{0, 1}}},
+		}})
+		page.shown(".topology .node.failed .name").Should(ConsistOf(name, "x"))
+		page.shown(".topology .edge text").Should(ConsistOf("", name, ""))
+		page.shown(".topology .pins a").Should(HaveExactElements("1it loops", "!it is odd"))
+		page.run(`document.querySelector(".pins a").dispatchEvent(new Event("pointerenter"))`)
+		page.shown(".topology .faded .name").Should(ConsistOf("alone"))
+		page.click(".pins a:last-child")
+		page.shown(".failure.warning .message").Should(ConsistOf("it is odd"))
+	})
+
 	It("leads with the causes, each with its smallest reproducer and links to the rest", func() {
 		page.open(1280, "", crowded())
 		written, err := reports.Read(filepath.Join(write(crowded()), "results.json"))

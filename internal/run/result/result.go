@@ -41,6 +41,8 @@ type Run struct {
 	// Causes group the failures, worst first. Each failure is in exactly one.
 	Causes  []Cause  `json:"causes"`
 	Results []Result `json:"results"`
+	// Topology is set by conform check.
+	Topology *Topology `json:"topology,omitempty"`
 }
 
 // Target is what was judged.

@@ -1,5 +1,5 @@
 /* global el, count, disclosure, failureBody, failurePlace, labels, linkTo, openNow, ruleView */
-/* exported causesView, mentionsView */
+/* exported causesView, failureOf, mentionsView */
 
 /** Further causes are folded away, so that the first screen has the worst. */
 const LEADING_CAUSES = 10;

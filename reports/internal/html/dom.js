@@ -23,7 +23,7 @@
  *   conform?: string, command?: string, seed: string, digest: string, started?: string,
  *   shard?: {index: number, count: number}, options?: {level?: string, without?: string[]},
  *   target: {profile: string, address?: string, client?: boolean}, areas: Area[], results: Result[], causes: Cause[],
- *   warnings?: Mention[], fixed?: Mention[], features?: Feature[]}} EmbeddedRun
+ *   warnings?: Mention[], fixed?: Mention[], features?: Feature[], topology?: Topology}} EmbeddedRun
  * @typedef {{name: string, support: string, passed: number, failed: number, skipped: number, evidence?: string}} Feature
  * @typedef {EmbeddedRun & {byID: Map<string, Result>, number?: string}} Run it has a number only in a comparison
  * @typedef {{verdict?: string, summary: string, remarks?: string[], areas: Area[], newly_failing?: Cause[],

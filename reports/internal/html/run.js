@@ -1,4 +1,4 @@
-/* global STATUSES, el, badge, causesView, count, disclosure, labels, mentionsView, openNow, resultBody, scorecardView, searchText, filterBar */
+/* global STATUSES, el, badge, causesView, count, disclosure, labels, mentionsView, openNow, resultBody, scorecardView, searchText, filterBar, topologyView */
 /* exported runPage, hero, remarksView, statusBar */
 
 /** Beyond this many results, a failing run shows only its failures at first. */
@@ -25,6 +25,7 @@ function runPage(run) {
   const tools = filterBar(areas, filters, { atFirst: run.results.length > SHORT_LIST && areas.some(isFailing) ? "failed" : "" });
   const children = [
     head,
+    topologyView(run),
     causesView("Causes", "failed", run, run.causes, "cause"),
     scorecardView(run),
     mentionsView("Warnings", "warning", run, run.warnings),
@@ -52,7 +53,7 @@ function runFacts(run) {
     ["Profile", run.target.profile],
     ["Level", run.target.client ? "" : run.options?.level],
     ["Without", run.options?.without?.join(", ")],
-    ["Seed", run.command === "replay" || run.command === "tap" ? "" : run.seed],
+    ["Seed", ["replay", "tap", "check"].includes(run.command ?? "") ? "" : run.seed],
     ["Shard", run.shard && `${run.shard.index}/${run.shard.count}`],
     ["Digest", run.digest],
     ["Started", run.started?.replace("T", " ").replace("Z", " UTC")],
