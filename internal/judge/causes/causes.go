@@ -85,6 +85,8 @@ func declaredCause(m result.Member) string {
 		return result.ListedButPassed
 	case strings.HasPrefix(m.Result.ID, "explore/"):
 		return m.Result.ID
+	case strings.HasPrefix(m.Result.ID, "check/"):
+		return m.Result.ID + "/" + m.Failure.Check
 	case m.Failure.Defect.ID != "":
 		return "defect/" + m.Failure.Defect.ID
 	case m.Failure.Check == result.MissingFeature && m.Result.FoundLack():
@@ -99,7 +101,7 @@ func describeDeclared(g *group, run *result.Run) found {
 	switch lead := g.members[0]; {
 	case g.subject == result.ListedButPassed:
 		c.Severity, c.Summary = result.Stale, "cases pass that the known-failures file lists"
-	case strings.HasPrefix(g.subject, "explore/"):
+	case strings.HasPrefix(g.subject, "explore/"), strings.HasPrefix(g.subject, "check/"):
 		c.Summary = headline(lead)
 	case lead.Failure.Defect.ID != "":
 		c.Summary = lead.Failure.Defect.Summary
