@@ -55,16 +55,23 @@ func Apply(p profile.Profile, settings []Setting) (Node, error) {
 	n := Node{Profile: p, Logins: topology.DefaultLogins()}
 	// Any setting in one of these two lists replaces the whole of its default.
 	lists := map[string]*[]string{"default_user_tags": &n.Logins.Tags, "loopback_users": &n.Logins.LoopbackUsers}
-	for _, s := range settings {
+	last := map[string]int{}
+	for i, s := range settings {
+		last[s.Key] = i
 		if name, _, _ := strings.Cut(s.Key, "."); lists[name] != nil {
 			*lists[name] = nil
 		}
 	}
-	for _, s := range settings {
+	for i, s := range settings {
+		if last[s.Key] != i {
+			continue
+		}
 		value, unset := s.expanded()
 		switch err := n.set(s.Key, value, lists); {
 		case errors.Is(err, errNoEffect):
 			n.Warnings = append(n.Warnings, text.Line(fmt.Sprintf("%s: %.100s %v", s.Source, s.Key, err)))
+		case err != nil && strings.HasPrefix(value, `"`):
+			return Node{}, errors.New(text.Line(fmt.Sprintf("%s: %.100s %v; to RabbitMQ, double quotes are part of a value", s.Source, s.Key, err)))
 		case err != nil || unset != nil:
 			return Node{}, errors.New(text.Line(fmt.Sprintf("%s: %.100s %v", s.Source, s.Key, cmp.Or(unset, err))))
 		}

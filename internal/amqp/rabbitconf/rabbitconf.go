@@ -22,7 +22,8 @@ type Setting struct {
 
 var (
 	// A value ends at a comment, unless it is in single quotes.
-	assignment = regexp.MustCompile(`^([^\s=#]+)\s*=\s*(?:'(.*?)'|([^#]*?))\s*(?:#.*)?$`)
+	assignment = regexp.MustCompile(`^([^\s\pZ=#]+)[\s\pZ]*=[\s\pZ]*(?:'(.*?)'|([^#]*?))[\s\pZ]*(?:#.*)?$`)
+	lineEnd    = regexp.MustCompile(`\r\n?|\n`)
 	variable   = regexp.MustCompile(`\$\((\w+)\)`)
 )
 
@@ -36,7 +37,7 @@ func Read(path string) ([]Setting, error) {
 		return nil, err
 	}
 	var settings []Setting
-	for i, line := range strings.Split(string(content), "\n") {
+	for i, line := range lineEnd.Split(string(content), -1) {
 		source := fmt.Sprintf("%s:%d", path, i+1)
 		line = strings.TrimSpace(line)
 		switch parts := assignment.FindStringSubmatch(line); {

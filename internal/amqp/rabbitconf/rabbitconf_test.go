@@ -37,6 +37,8 @@ var _ = Describe("a rabbitmq.conf", func() {
 		Entry(nil, "heartbeat = 0", "Profile.Heartbeat", 0),
 		Entry(nil, "\uFEFF# tuned\r\n\r\n  Heartbeat=10 # seconds\r\n", "Profile.Heartbeat", 10),
 		Entry(nil, "heartbeat = 10\nheartbeat = 20", "Profile.Heartbeat", 20),
+		Entry(nil, "# tuned\rheartbeat\u00a0=\u00a010\r", "Profile.Heartbeat", 10),
+		Entry(nil, "default_pass = encrypted:x\ndefault_pass = plain", "Logins.Password", "plain"),
 		Entry(nil, "channel_max\t=\t128", "Profile.ChannelMax", 128),
 		Entry(nil, "frame_max = 16KB", "Profile.FrameMax", 16384),
 		Entry(nil, "max_message_size = 1024", "Profile.BodyMax", 1024),
@@ -68,6 +70,7 @@ var _ = Describe("a rabbitmq.conf", func() {
 		Expect(apply(content)).Error().To(MatchError(And(ContainSubstring(reason), Not(ContainSubstring("s3cret")))))
 	},
 		Entry(nil, "\nheartbeat = 65536", ":2: heartbeat must be a whole number from 0 to 65535"),
+		Entry(nil, `heartbeat = "30"`, "double quotes"),
 		Entry(nil, "frame_max = 100", "at least 8192"),
 		Entry(nil, "consumer_timeout = 30m", "milliseconds"),
 		Entry(nil, "default_queue_type = lazy", "classic or quorum"),

@@ -24,6 +24,9 @@ func exportAll(r *request) (any, error) {
 			return pick(r.describeVhost(v), "name", "description", "tags", "metadata")
 		}),
 	})
+	if name := r.broker.Profile().ClusterName; name != "" {
+		export["global_parameters"] = []object{{"name": "cluster_name", "value": name}}
+	}
 	return export, nil
 }
 

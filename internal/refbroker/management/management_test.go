@@ -74,6 +74,12 @@ var _ = Describe("the management API", func() {
 		Expect(st.Next(client.Ended).Reason).To(Equal("CONNECTION_FORCED - a drill"))
 	})
 
+	It("gives clients and exports the cluster's new name", func() {
+		call("PUT cluster-name", `{"name": "east"}`)
+		Expect(st.Dial(n.amqp).Conn.Properties).To(HaveKeyWithValue("cluster_name", "east"))
+		Expect(call("GET definitions?columns=global_parameters")).To(MatchJSON(`{"global_parameters": [{"name": "cluster_name", "value": "east"}]}`))
+	})
+
 	It("keeps what it made through a restart, and loses it in a reset", func() {
 		call("PUT vhosts/v")
 		call("PUT queues/v/q", `{"durable": true}`)
