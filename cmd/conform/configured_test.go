@@ -47,6 +47,13 @@ var _ = Describe("a configured broker", func() {
 		Expect(run.Results).To(HaveEach(HaveField("Status", result.Passed)))
 	})
 
+	It("is judged by the settings that a scenario carries, which are then no obstacle", func(ctx context.Context) {
+		const tooLarge = "{version: 1, steps: [{publish: {key: q, size: 2000}}, {expect: {method: {channel.close: {reply-code: 406}}}}]"
+		url := startDaemon("serve", "--listen", "0", "--config", temporaryFile([]byte("max_message_size = 1000"))).announced("listening")
+		invokeLine(ctx, "replay %s --url %s", temporaryFile([]byte(tooLarge+"}")), url).expectExit(exitNoVerdict)
+		invokeLine(ctx, "replay %s --url %s", temporaryFile([]byte(tooLarge+", config: {max_message_size: 1000}}")), url).expectExit(exitHeld)
+	})
+
 	DescribeTable("gets no verdict on what a policy touches, and one on the rest", func(ctx context.Context, definition, touched, key string) {
 		broker := withPolicy(definition)
 		done := invokeLine(ctx, "run %s channel/open --url %s", touched, broker.URL).expectExit(exitNoVerdict)

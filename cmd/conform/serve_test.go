@@ -85,7 +85,8 @@ var _ = Describe("conform serve", func() {
 		GinkgoT().Setenv("RABBITMQ_DEFAULT_PASS", "s3cret")
 		GinkgoT().Setenv("RABBITMQ_DEFAULT_VHOST", "a/b")
 		serve := startDaemon("serve", "--listen", "0", "--management", "0", "--control", "0", "--config", temporaryFile([]byte(
-			"default_user = other\nchannel_max = 7\nmax_message_size = 10\ndefault_queue_type = quorum\nlog.console = true\n")))
+			"default_user = other\nchannel_max = 7\nmax_message_size = 10\ndefault_queue_type = quorum\nlog.console = true\n"+
+				"deprecated_features.permit.transient_nonexcl_queues = false\n")))
 		api := serve.announced("management")
 		Expect(serve.stdout.Contents()).To(MatchRegexp(`^listening amqp://127\.0\.0\.1:\d+/a%2Fb\ncontrol .*\nmanagement http://127\.0\.0\.1:\d+\n$`))
 		Expect(string(serve.stderr.Contents())).To(And(ContainSubstring("file:5: log.console has no effect here"), Not(ContainSubstring("s3cret"))))
@@ -102,6 +103,8 @@ var _ = Describe("conform serve", func() {
 		//nolint:bodyclose // The matcher closes it.
 		Expect(http.Get(strings.Replace(api, "//", "//app:s3cret@", 1) + "/api/queues?columns=vhost,type,messages")).To(
 			HaveHTTPBody(MatchJSON(`[{"vhost": "a/b", "type": "quorum", "messages": 1}]`)))
+		_, err = st.Open(client.Conn).QueueDeclare("transient", false, false, false, false, nil)
+		Expect(err).To(MatchError(ContainSubstring("not permitted per the configuration")))
 		Expect(serve.stop()).To(Equal(exitHeld))
 	})
 

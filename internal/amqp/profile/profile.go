@@ -62,6 +62,8 @@ type Profile struct {
 	LegacyQueueArguments bool
 	// MasterLocator accepts x-queue-master-locator.
 	MasterLocator bool
+	// DeniesDeprecated refuses deprecated features unless a setting permits them, and not the other way round.
+	DeniesDeprecated bool
 	// ClassicLeaderLocator accepts x-queue-leader-locator on classic queues.
 	ClassicLeaderLocator bool
 	// MirroredQueues knows the consumer argument x-cancel-on-ha-failover, and not yet those of stream filters.
@@ -151,7 +153,7 @@ func rulesOf(r Release) Profile {
 	p.EmptyQueueTypeIsNone = r.From(V(4, 2, 8), V(4, 3, 2))
 	if r.From(V(4, 3, 0)) {
 		p.TransientQueues, p.GlobalPrefetch, p.LegacyQueueArguments, p.MasterLocator = false, false, false, false
-		p.ClassicCountsFailures, p.ModulusHashExchange = true, true
+		p.DeniesDeprecated, p.ClassicCountsFailures, p.ModulusHashExchange = true, true, true
 		p.Quorum.Priority, p.Quorum.ExpiresEveryLevel, p.Quorum.CountsPropertyBytes = PriorityStrict, true, true
 		p.Quorum.UnlimitedRequeuesToBack, p.Quorum.CountsFailuresOnly = false, true
 		p.Quorum.DelayedRetry, p.Quorum.TimesOutConsumers = true, true

@@ -146,10 +146,13 @@ func misspelling(key string, known []string) string {
 	return ""
 }
 
-// typed gives a number as one, so that a scenario file shows it without quotes.
+// typed gives a number or a flag as one, so that a scenario file shows it without quotes.
 func typed(value string) any {
 	if n, err := strconv.ParseInt(value, 10, 64); err == nil {
 		return n
+	}
+	if value == "true" || value == "false" {
+		return value == "true"
 	}
 	return value
 }

@@ -175,9 +175,9 @@ func (v *vhost) checkNewQueue(c *Conn, what argument.Resource, queueType string,
 	_, hasMasterLocator := m.Arguments.Get(argument.MasterLocator)
 	switch alwaysDurable := topology.QueueTypeNamed(queueType).AlwaysDurable; {
 	case !m.Durable && !m.Exclusive && !p.TransientQueues:
-		return deprecated("transient_nonexcl_queues")
+		return v.broker.deprecated("transient_nonexcl_queues")
 	case hasMasterLocator && !p.MasterLocator:
-		return deprecated("queue_master_locator")
+		return v.broker.deprecated("queue_master_locator")
 	case alwaysDurable && m.AutoDelete:
 		return refuse(wire.PreconditionFailed, "invalid property 'auto-delete' for %s", what)
 	case alwaysDurable && m.Exclusive:

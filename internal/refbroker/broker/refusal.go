@@ -29,7 +29,11 @@ func failedPrecondition(err error) *refusal {
 func notFound(what argument.Resource) *refusal { return refuse(wire.NotFound, "no %s", what) }
 
 // deprecated refuses a feature that the profile no longer permits.
-func deprecated(feature string) *refusal {
+func (b *Broker) deprecated(feature string) *refusal {
+	if !b.profile.DeniesDeprecated {
+		return refuse(wire.InternalError, "Feature `%[1]s` is deprecated.\nIts use is not permitted per the configuration (overriding the default, "+
+			"which is permitted):\n    \"deprecated_features.permit.%[1]s = false\"\nIts use will not be permitted by default in a future minor RabbitMQ version", feature)
+	}
 	return refuse(wire.InternalError, "Feature `%s` is deprecated.\nBy default, this feature is not permitted anymore.", feature)
 }
 

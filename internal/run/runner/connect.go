@@ -55,7 +55,9 @@ func Configure(env *check.Env, s *scenario.Scenario) (err error) {
 		return err
 	}
 	configured := simulated.New(simulated.Options{Profile: env.Profile})
-	if env.Target == env.Reference {
+	if broker, isReal := env.Target.(*Broker); isReal {
+		broker.Expect(env.Profile)
+	} else {
 		env.Target = configured
 	}
 	env.Reference = configured

@@ -115,7 +115,7 @@ func limitIn(r refusal) *Obstacle {
 // AtLimit reports whether a client's error is a refusal for lack of room, which shows that the broker is alive.
 func AtLimit(err error) bool { return limitIn(refusalOf(err)) != nil }
 
-// obstacleIn returns nil unless the refusal names a setting that differs from the release's own. A case that has set
+// obstacleIn returns nil unless the refusal names a setting that differs from the profile's. A case that has set
 // consumer timeouts may expect their closes.
 func (s *Survey) obstacleIn(r refusal, prefix string, u *usage, ownTimeouts bool) *Obstacle {
 	stated := func(advice, format string, args ...any) *Obstacle {
@@ -141,7 +141,8 @@ func (s *Survey) obstacleIn(r refusal, prefix string, u *usage, ownTimeouts bool
 	if n, ok := number(consumerMax); ok {
 		return stated("raise it", "the broker has a limit of %d consumers on a channel", n)
 	}
-	if n, ok := number(consumerTimeout); ok && !ownTimeouts && u.now >= time.Duration(n)*time.Millisecond {
+	if n, ok := number(consumerTimeout); ok && !ownTimeouts && int64(n) != s.info.Profile.ConsumerTimeout.Milliseconds() &&
+		u.now >= time.Duration(n)*time.Millisecond {
 		return stated("raise it", "the broker has a consumer timeout of %d ms", n)
 	}
 	return limitIn(r)

@@ -16,6 +16,7 @@ import (
 	"sync"
 
 	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/profile"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/judge/attempts"
@@ -115,6 +116,9 @@ func isRabbitMQ(properties wire.Table) bool {
 
 // Info implements [target.Target]. Its profile follows the broker's settings.
 func (s *Survey) Info() target.Info { return s.info }
+
+// Expect takes the profile's limits to be the broker's, so that they are no obstacles. It must precede every case.
+func (s *Survey) Expect(p profile.Profile) { s.info.Profile = p }
 
 // Notes say how the run was fitted to the broker, and what else the survey saw.
 func (s *Survey) Notes() []string {
