@@ -18,6 +18,7 @@ func newReportCommand() *cobra.Command {
 		out    string
 		causes []string
 		all    bool
+		strict bool
 	)
 	cmd := &cobra.Command{
 		Use:   "report RESULTS.json...",
@@ -48,6 +49,11 @@ runs there then are:
 			if err != nil {
 				return err
 			}
+			if strict && len(runs) != 2 {
+				return errors.New("--fail-unjudged takes two runs")
+			} else if strict {
+				result.FailUnjudged(runs[0], runs[1])
+			}
 			if all || len(causes) > 0 {
 				return printFailures(cmd, runs, causes)
 			}
@@ -64,6 +70,7 @@ runs there then are:
 	addOutFlag(cmd, &out)
 	cmd.Flags().StringArrayVar(&causes, "cause", nil, "only print the failures of the cause of number or id `N`")
 	cmd.Flags().BoolVar(&all, "all", false, "only print every failure and warning")
+	cmd.Flags().BoolVar(&strict, "fail-unjudged", false, "of two runs, also fail each id that the first judged and the second did not")
 	cmd.MarkFlagsMutuallyExclusive("cause", "all", "out")
 	return cmd
 }
