@@ -54,6 +54,14 @@ func failing(id, check string) result.Result {
 	return r
 }
 
+var _ = It("keeps a line whose failure has become a warning", func() {
+	warned := passing("queue/purge/ok")
+	warned.Warnings = []result.Failure{{Check: "wrong-count"}}
+	run := settled(warned)
+	parse(sample).Apply(run, catalogue)
+	Expect(run.Results[0].Status).To(Equal(result.Passed))
+})
+
 var _ = Describe("reading", func() {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(sample)
 

@@ -42,9 +42,10 @@ func AllowFixed(run *result.Run) {
 }
 
 // refutedBy reports whether the entry lists this fixed case, and it passed. An entry such as queue/*:some-check
-// lists a kind of failure wherever it shows, not each case that the glob covers.
+// lists a kind of failure wherever it shows, not each case that the glob covers. One that still silences a warning stands.
 func (e entry) refutedBy(r *result.Result) bool {
-	return r.Status == result.Passed && !r.Family && !e.flaky && (e.check == nil || e.id.Literal()) && e.id.Match(r.ID)
+	return r.Status == result.Passed && !r.Family && !e.flaky && (e.check == nil || e.id.Literal()) && e.id.Match(r.ID) &&
+		(e.check == nil || !slices.ContainsFunc(r.Warnings, e.covers))
 }
 
 // flaky reports whether some entry lets the case pass, though a wider one may list it too.
