@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/kballard/go-shellquote"
@@ -35,6 +36,7 @@ func newGateCommand() *cobra.Command {
 		client  driverFlags
 		command commandFlags
 		flags   runFlags
+		self    bool
 	)
 	cmd := &cobra.Command{
 		Use:   "gate [PATTERN...] (--driver NAME | --driver-cmd CMD)\n  conform gate [--env NAME] -- COMMAND...",
@@ -50,20 +52,30 @@ With a command, conform runs any test suite against a fresh broker, and judges t
   conform gate gate/confirm --driver amqp091-go
   conform gate --driver pika --write-known known.txt
   conform gate --driver-cmd 'ruby driver.rb' --known known.txt
+  conform gate --driver-cmd 'ruby driver.rb' --self-check
   conform gate -- go test -tags integration ./...
   conform gate --env URL -- npm test`,
 		ValidArgsFunction: completeIDs(gateChecks),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.ArgsLenAtDash() >= 0 {
+				if name := firstChanged(cmd, "self-check", "trace"); name != "" {
+					return fmt.Errorf("--%s goes with a driver, not with a command after --", name)
+				}
 				return command.gate(cmd, &flags, args)
 			}
 			if name := firstChanged(cmd, "env", "listen", "management", "definitions", "config", "plugins"); name != "" {
 				return fmt.Errorf("--%s goes with a command after --, not with a driver", name)
 			}
+			if self && len(args) > 0 {
+				return errors.New("give --self-check or patterns, not both; its cases are " + cases.SelfCheck)
+			} else if self {
+				args = []string{cases.SelfCheck}
+			}
 			return gateDriver(cmd, &client, &flags, args)
 		},
 	}
 	client.add(cmd)
+	cmd.Flags().BoolVar(&self, "self-check", false, "look for mistakes in the driver, with cases that every working library passes")
 	command.add(cmd)
 	flags.add(cmd)
 	return cmd
@@ -88,6 +100,9 @@ func gateDriver(cmd *cobra.Command, client *driverFlags, flags *runFlags, patter
 	if err != nil {
 		return err
 	}
+	if !slices.ContainsFunc(patterns, func(pattern string) bool { return strings.Contains(strings.ToLower(pattern), "driver") }) {
+		checks = slices.DeleteFunc(slices.Clone(checks), func(c check.Check) bool { return strings.HasPrefix(c.ID, cases.SelfCheck) })
+	}
 	return client.with(cmd, examiner, max(flags.jobs, gateJobs), func(p plan) error {
 		p.checks, p.patterns, p.catalogue = checks, patterns, catalogue.IDs(all)
 		p.env.Profile, p.jobs, p.cases = flags.profile.or(profile.Default()), gateJobs, gateCases
@@ -96,11 +111,15 @@ func gateDriver(cmd *cobra.Command, client *driverFlags, flags *runFlags, patter
 }
 
 // driverFlags choose the client library under test.
-type driverFlags struct{ name, command string }
+type driverFlags struct {
+	name, command string
+	trace         bool
+}
 
 func (f *driverFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.name, "driver", "", "test the library `NAME`: "+strings.Join(drivers.Names(), ", "))
 	cmd.Flags().StringVar(&f.command, "driver-cmd", "", "test the library behind the driver that `CMD` starts")
+	cmd.Flags().BoolVar(&f.trace, "trace", false, "print the lines to and from the driver, one scenario at a time")
 	_ = cmd.RegisterFlagCompletionFunc("driver", cobra.FixedCompletions(drivers.Names(), cobra.ShellCompDirectiveNoFileComp))
 }
 
@@ -118,6 +137,9 @@ func (f *driverFlags) with(cmd *cobra.Command, examiner *harness.Examiner, proce
 	command, named, err := f.resolve(cmd, scratch)
 	if err != nil {
 		return err
+	}
+	if f.trace {
+		command.Trace, processes = &drivers.Trace{To: cmd.ErrOrStderr()}, 1
 	}
 	if examiner.Drivers, err = drivers.NewPool(cmd.Context(), command, processes); err != nil {
 		return err

@@ -110,6 +110,21 @@ var _ = Describe("conform gate", func() {
 		Expect(replayed.String()).To(ContainSubstring("event-as-sent/confirm/NotifyPublish/acked"))
 	})
 
+	It("traces the lines to and from a driver", func() {
+		code, output := gate("gate/driver/transactions", "--driver", "amqp091-go", "--trace")
+		Expect(code).To(BeZero(), output)
+		Expect(output).To(And(MatchRegexp(`(?m)^< \{.*"protocol":1`), MatchRegexp(`(?m)^> \{.*"call":"tx.commit"`)))
+	})
+
+	It("fails a candidate on a case that only the last release was judged by", func(ctx context.Context) {
+		last, candidate := filepath.Join(dir, "last"), filepath.Join(dir, "candidate")
+		invokeLine(ctx, "gate gate/send/bool gate/send/void --driver amqp091-go --out %s", last).expectExit(exitHeld)
+		invokeLine(ctx, "gate gate/send/bool gate/send/void --skip gate/send/void --driver amqp091-go --out %s", candidate).expectExit(exitHeld)
+		invokeLine(ctx, "report %s %s", last, candidate).expectExit(exitHeld)
+		invokeLine(ctx, "report %s %s --fail-unjudged", candidate, last).expectExit(exitHeld)
+		Expect(invokeLine(ctx, "report %s %s --fail-unjudged", last, candidate).expectExit(exitFailed).stdout).To(ContainSubstring("gate/send/void: still-judged"))
+	})
+
 	DescribeTable("answers a mistake with one line and exit 2",
 		func(complaint string, args ...string) {
 			code, output := gate(args...)
@@ -124,6 +139,8 @@ var _ = Describe("conform gate", func() {
 		Entry(nil, "gate/nothing", "gate/nothing", "--driver", "pika"),
 		Entry(nil, "--env goes with a command", "--driver", "pika", "--env", "URL"),
 		Entry(nil, "--driver does not go with a command", "--driver", "pika", "--", "true"),
+		Entry(nil, "--trace goes with a driver", "--trace", "--", "true"),
+		Entry(nil, "not both", "gate/send", "--self-check", "--driver", "pika"),
 		Entry(nil, "give the test command", "--"),
 		Entry(nil, "cannot run the test command", "--", "no-such-program-anywhere"),
 	)

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -148,6 +149,13 @@ var _ = Describe("a release", func() {
 				Expect(excused).To(BeTrue(), "%s:%s", r.ID, failure.Check)
 			}
 		}
+	})
+
+	eachReleased("driver", "still serves as a driver", func(ctx context.Context, path string) {
+		program := filepath.Join(GinkgoT().TempDir(), "driver.exe")
+		output, err := exec.CommandContext(ctx, "go", "build", "-o", program, "./"+path).CombinedOutput()
+		Expect(err).NotTo(HaveOccurred(), string(output))
+		invokeLine(ctx, "gate gate/driver/ gate/recovery/socket-lost --driver-cmd %q --out %s", program, GinkgoT().TempDir()).expectExit(exitHeld)
 	})
 
 	eachReleased("shards", "merge into the whole run", func(ctx context.Context, path string) {

@@ -39,6 +39,19 @@ type Finding struct {
 	Check, Message  string
 	Sent, Want, Got string
 	Warning         bool
+	// Limit marks a value at which many languages end, which ranks below all other failures.
+	Limit bool
+}
+
+// differs is the finding that a value did not survive its way through the library.
+func differs(check, message, sent string, d *protocol.Difference) Finding {
+	f := Finding{Check: checkName(check, d.Field), Message: message, Sent: sent, Want: d.Want, Got: d.Got, Warning: !d.Matters(), Limit: d.Grade == protocol.Limit}
+	if f.Warning {
+		f.Message = "the library gives the value in another type or unit"
+	} else if f.Limit {
+		f.Message += ", for a value beyond what many languages hold"
+	}
+	return f
 }
 
 // Harmless reports whether the library's state can still be trusted after the finding.
@@ -98,6 +111,8 @@ type Handle struct {
 	provoked bool
 	// errors are those that the application was given about the handle.
 	errors []wire.Table
+	// strays holds, for each event, the last listener that reported it and that the hello does not name.
+	strays map[string]string
 	// closeReports names the listeners that have reported its end.
 	closeReports []string
 	unsettled    []Delivery

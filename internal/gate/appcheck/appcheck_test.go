@@ -281,6 +281,11 @@ var _ = Describe("the judge", func() {
 			Expect(s.verdict()).To(ConsistOf("event-once/basic.deliver/cb", "event-as-sent/basic.deliver/cb/redelivered"))
 		})
 
+		It("says so if a missing event came under another name", func() {
+			s.event(protocol.Deliver, "callback", fmt.Sprintf(`"call":%d,"consumer-tag":"c","delivery-tag":1,"redelivered":true`, consume))
+			Expect(s.Due()).To(ConsistOf(HaveField("Message", ContainSubstring(`did come via "callback", but the hello promises each via "cb"`))))
+		})
+
 		It("lets a delivery lapse with its channel, and then owes the channel's end with its reason", func() {
 			s.server(&wire.ChannelClose{ReplyCode: 406, ReplyText: "why"})
 			Expect(s.due()).To(ConsistOf("event-arrives/channel.closed/cb"))
@@ -307,6 +312,61 @@ var _ = Describe("the judge", func() {
 			Expect(s.found).To(ConsistOf("request-asked-for/basic.publish", "connection-survives"))
 		})
 	})
+
+	Describe("on what a maintainer could defend", func() {
+		It("only warns of a publish that is refused while the connection is blocked", func() {
+			s.fail(s.call("basic.publish"), `"text":"no"`)
+			s.socket.ServerSent(command(0, &wire.ConnectionBlocked{}))
+			s.fail(s.call("basic.publish"), `"text":"no"`)
+			Expect(s.found).To(Equal([]string{"call-succeeds/basic.publish", "warning call-succeeds/basic.publish"}))
+		})
+
+		It("only warns of a refused name that the specification does not allow", func() {
+			s.fail(s.call("queue.purge", "queue", "a.b-c_d:1"), `"text":"no"`)
+			s.fail(s.call("queue.purge", "queue", "a b"), `"text":"no"`)
+			Expect(s.found).To(Equal([]string{"call-succeeds/queue.purge", "warning call-succeeds/queue.purge"}))
+		})
+
+		DescribeTable("tells a number that is clamped from one that wraps",
+			func(asked, sent int, check string) {
+				s.call("basic.qos", "prefetch-count", asked)
+				s.client(&wire.BasicQos{PrefetchCount: uint16(sent)})
+				Expect(s.found).To(ConsistOf(check + "/basic.qos/prefetch-count"))
+			},
+			Entry(nil, 65536, 65535, "warning request-as-asked"),
+			Entry(nil, -1, 0, "warning request-as-asked"),
+			Entry(nil, 65536, 0, "request-as-asked"),
+			Entry(nil, -1, 65535, "request-as-asked"),
+		)
+
+		It("lets a library refuse to ack a delivery from before an outage", func() {
+			s = newStory("recovery", "on")
+			get := s.call("basic.get")
+			s.exchange(1, &wire.BasicGet{}, &wire.BasicGetOk{DeliveryTag: 1})
+			s.succeed(get, `"delivery-tag":1`)
+			s.socket.Cut()
+			s.dial()
+			s.exchange(1, &wire.ChannelOpen{}, &wire.ChannelOpenOk{})
+			s.Event(s.Handle("conn"), protocol.Message{Event: protocol.Recovered})
+			s.Called(protocol.Request{ID: 99, Call: "basic.ack", On: "a"}, s.Handle("a").Unsettled()[0])
+			s.fail(99, `"text":"stale"`)
+			Expect(s.verdict()).To(BeEmpty())
+		})
+	})
+
+	DescribeTable("finds a close that does not wait, in whichever order that shows",
+		func(socketFirst bool) {
+			s.DemandCloseOk = true
+			id := s.open("connection.close", "conn", "")
+			s.socket.ClientSent(command(0, &wire.ConnectionClose{}))
+			if socketFirst {
+				s.socket.HungUp()
+			}
+			s.succeed(id, "")
+			Expect(s.found).To(ConsistOf("call-fails/connection.close"))
+		},
+		Entry(nil, true), Entry(nil, false),
+	)
 
 	It("owes the state from before an outage", func() {
 		s = newStory("recovery", "on")

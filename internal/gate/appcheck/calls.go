@@ -17,12 +17,16 @@ type call struct {
 	// These describe on when the call began.
 	wasDead, wasTold bool
 	socketAtStart    *Socket
+	channelAtStart   *channel
+	wasBlocked       bool
 	demand           demand
 
 	// sent means that its request was seen, and reply is the command that completes it.
 	sent         bool
 	reply        *wire.Command
 	replyChannel *channel
+	// notices counts the connection.blocked and connection.unblocked that were sent ahead of the reply.
+	notices int
 	// refusal is the close with which the server answered its request.
 	refusal *wire.ConnectionClose
 	settled bool
@@ -57,6 +61,7 @@ func (l *Judge) Called(request protocol.Request, settles Delivery) string {
 	}
 	if c.on != nil {
 		c.wasDead, c.wasTold, c.socketAtStart = !c.on.Alive(), c.on.told, c.on.Connection.socket
+		c.channelAtStart, c.wasBlocked = c.on.channel, c.socketAtStart.mayBeBlocked()
 		c.demand = demandOf(request, c.on.Connection.socket)
 		c.on.Connection.provoked = c.on.Connection.provoked || c.demand == impossible
 	}
@@ -67,7 +72,7 @@ func (l *Judge) Called(request protocol.Request, settles Delivery) string {
 }
 
 func (l *Judge) newHandle(c *call) *Handle {
-	h := &Handle{Name: c.As, confirms: c.flag("confirm")}
+	h := &Handle{Name: c.As, confirms: c.flag("confirm"), strays: map[string]string{}}
 	if h.Connection = h; c.on != nil {
 		h.Connection = c.on.Connection
 	} else if option, _ := wire.Lookup[string](c.Args, "recovery"); option != "" {
@@ -142,8 +147,10 @@ func (l *Judge) judgeError(c *call, message protocol.Message, outcome string) {
 	case c.refusal != nil && !c.wasCutOff() && !carries(message.Data, c.refusal):
 		finding.Check, finding.Message = checkName(ErrorAsSent, c.Call), "the call's error is not the one that the server gave"
 		finding.Want = describeClose(c.refusal)
-	case c.refusal != nil || message.Unsupported() || c.demand == impossible || l.excused(c):
+	case c.refusal != nil || message.Unsupported() || c.demand == impossible || l.excused(c) || l.passesOnAClose(c, message.Data):
 		return
+	case c.refusedWhileBlocked():
+		finding.Message, finding.Warning = "the library refuses to publish while the connection is blocked", true
 	case c.demand == unusual:
 		finding.Message, finding.Warning = "the library refuses a value that the protocol allows", true
 	default:
@@ -156,6 +163,10 @@ func (l *Judge) judgeError(c *call, message protocol.Message, outcome string) {
 	l.report(finding)
 }
 
+func (c *call) refusedWhileBlocked() bool {
+	return c.Call == "basic.publish" && !c.sent && (c.wasBlocked || c.socketAtStart.mayBeBlocked())
+}
+
 // wasCutOff reports whether something else may have reached the application before the server's refusal did.
 func (c *call) wasCutOff() bool {
 	connection := c.subject.Connection
@@ -166,7 +177,11 @@ func (c *call) wasCutOff() bool {
 func (l *Judge) excused(c *call) bool {
 	h := c.subject
 	switch {
-	case c.wasDead || c.on != nil && h.Connection.socket != c.socketAtStart:
+	case c.wasDead || c.on != nil && (h.Connection.socket != c.socketAtStart || c.on.channel != c.channelAtStart):
+		return true
+	case Settles(c.Call) && c.delivery.channel != h.channel:
+		return true // the delivery went with an earlier life of the channel
+	case c.publish != nil && l.style.Has(protocol.PublishWaits) && (c.publish.outcome == nacked || c.publish.returned):
 		return true
 	case c.closes():
 		// A close that the server confirmed has nothing to complain of.
@@ -179,6 +194,14 @@ func (l *Judge) excused(c *call) bool {
 		return slices.ContainsFunc(h.channel.publishes, func(p *publish) bool { return p.outcome == nacked })
 	}
 	return false
+}
+
+// passesOnAClose reports whether a library that does one thing at a time has thrown the end of some channel at the call
+// that happened to be reading.
+func (l *Judge) passesOnAClose(c *call, err wire.Table) bool {
+	socket := c.subject.Connection.socket
+	return !l.style.Has(protocol.OverlapChannels) && l.style.Has(protocol.ReopensChannels) && socket != nil &&
+		slices.ContainsFunc(socket.channelCloses, func(closed *wire.ConnectionClose) bool { return carries(err, closed) })
 }
 
 // disturbed reports whether anything but the application's own close is ending the handle.
@@ -200,16 +223,17 @@ func (l *Judge) outOfChannels(c *call) bool {
 func (l *Judge) judgeResult(c *call, data wire.Table, outcome string) {
 	finding := Finding{Check: checkName(CallFails, c.Call), Sent: c.description, Want: "an error", Got: outcome}
 	switch {
-	case c.Call == "basic.publish" && c.wasTold && c.on.Connection.recovery == nil:
+	case c.Call == "basic.publish" && c.wasTold && c.on.Connection.recovery == nil && len(c.endReports) == 0 && !l.style.Has(protocol.ReopensChannels):
 		finding.Message = "a publish succeeded on a channel whose end the library had reported"
 	case c.Call == "confirm.wait" && slices.ContainsFunc(c.awaited, func(p *call) bool { return !p.failed && p.publish.verdict() != acked }):
 		finding.Message = "the wait succeeded, and the server has not acked every publish before it"
 	case c.Call == "confirm.wait" || isMessage(c.Call):
 		return
 	case c.reply != nil:
+		c.replyChannel.socket.noticesRead = max(c.replyChannel.socket.noticesRead, c.notices)
 		l.compareResult(c, data)
 		return
-	case c.closes() && (c.wasDead || c.subject.dead() || c.subject.disturbed()), c.Call == "basic.cancel" && !c.on.Alive():
+	case c.closes() && (c.wasDead || c.subject.dead() && !c.hungUpEarly() || c.subject.disturbed()), c.Call == "basic.cancel" && !c.on.Alive():
 		return
 	case c.closes():
 		finding.Message, finding.Warning = "the close succeeded without waiting for close-ok", !l.DemandCloseOk
@@ -218,6 +242,9 @@ func (l *Judge) judgeResult(c *call, data wire.Table, outcome string) {
 	}
 	l.report(finding)
 }
+
+// hungUpEarly makes a close that does not wait the same finding, whether its answer or the end of its socket is seen first.
+func (c *call) hungUpEarly() bool { return c.subject.IsConnection() && c.subject.socket.impatient }
 
 func (l *Judge) compareResult(c *call, data wire.Table) {
 	want := protocol.Fields(*c.reply).Without("consumer-tag")
@@ -231,10 +258,7 @@ func (l *Judge) compareResult(c *call, data wire.Table) {
 		}
 	}
 	if difference := protocol.CompareFields(want, data); difference != nil {
-		l.report(Finding{
-			Check: checkName(ResultAsSent, c.Call, difference.Field), Message: "the call's result is not what the server replied",
-			Sent: c.reply.String(), Want: difference.Want, Got: difference.Got,
-		})
+		l.report(differs(checkName(ResultAsSent, c.Call), "the call's result is not what the server replied", c.reply.String(), difference))
 	}
 }
 
@@ -275,7 +299,7 @@ func (l *Judge) freeToSend(c *call) bool {
 		return socket == nil
 	}
 	for _, ch := range socket.channels {
-		if (ch == c.subject.channel || c.subject.IsConnection()) && !ch.closed && len(ch.requests) > 0 {
+		if (ch == c.subject.channel || c.subject.IsConnection() || !l.style.Has(protocol.OverlapChannels)) && !ch.closed && len(ch.requests) > 0 {
 			return false
 		}
 	}

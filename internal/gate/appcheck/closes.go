@@ -34,10 +34,9 @@ func (l *Judge) closeDebts(h *Handle) (debts []Finding) {
 	listeners := l.style.Listeners[event]
 	for _, via := range listeners {
 		if !slices.Contains(h.closeReports, via) {
-			debts = append(debts, Finding{
-				Check: checkName(EventArrives, event, via), Message: "the application never heard that the handle had ended",
-				Want: describeEvent(event, h, via, nil), Got: "nothing",
-			})
+			debts = append(debts, h.missed(event, via, Finding{
+				Message: "the application never heard that the handle had ended", Want: describeEvent(event, h, via, nil), Got: "nothing",
+			}))
 		}
 	}
 	overtaken := h.Connection.socket.cut || h.channel != nil && h.Connection.dead()

@@ -1,6 +1,7 @@
 package appcheck
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/conform/conform/internal/amqp/wire"
@@ -22,6 +23,9 @@ type publish struct {
 	outcome verdict
 	// by is the command that confirmed it.
 	by wire.Command
+	// request is the publish itself, and returned means that the server has sent it back.
+	request  wire.Command
+	returned bool
 }
 
 // verdict is also for a publish that never reached the wire.
@@ -37,10 +41,21 @@ func (p *publish) inTurn() bool {
 	return p != nil && !slices.ContainsFunc(p.channel.publishes[:p.tag], func(q *publish) bool { return q.outcome == unconfirmed })
 }
 
-func (ch *channel) published(c *call) {
-	p := &publish{channel: ch, tag: uint64(len(ch.publishes) + 1)}
+func (ch *channel) published(c *call, request wire.Command) {
+	p := &publish{channel: ch, tag: uint64(len(ch.publishes) + 1), request: request}
 	if ch.publishes = append(ch.publishes, p); c != nil {
 		c.publish = p
+	}
+}
+
+// returned marks the publish that a basic.return carries.
+func (ch *channel) returned(back *wire.BasicReturn, content *wire.Content) {
+	for _, p := range ch.publishes {
+		sent := p.request.Method.(*wire.BasicPublish)
+		if !p.returned && p.outcome == unconfirmed && sent.Mandatory && sent.Exchange == back.Exchange && sent.RoutingKey == back.RoutingKey && bytes.Equal(p.request.Content.Body, content.Body) {
+			p.returned = true
+			return
+		}
 	}
 }
 
@@ -98,6 +113,11 @@ func (l *Judge) judgeOutcome(message protocol.Message, got string) {
 	switch verdict := c.publish.verdict(); {
 	case isAck && verdict == nacked:
 		finding.Message, finding.Want = "a publish that the server nacked was reported as acked", c.publish.by.String()
+	case c.publish != nil && c.publish.returned:
+		return // a library may take the return for the outcome, as a success or as a failure
+	case !isAck && c.refusedWhileBlocked():
+		c.failed = true
+		finding.Message, finding.Warning = "the library refuses to publish while the connection is blocked", true
 	case isAck && verdict == unconfirmed:
 		finding.Message, finding.Want = "a publish was reported as acked before the server confirmed it", "no outcome yet"
 	case isAck || verdict == nacked || c.lostItsChannel() || !c.on.Alive() || c.demand == impossible:
@@ -121,10 +141,9 @@ func (l *Judge) outcomeDebts(c *call) (debts []Finding) {
 	}
 	for _, via := range l.style.Listeners[protocol.Outcome] {
 		if !slices.Contains(c.endReports, via) {
-			debts = append(debts, Finding{
-				Check: checkName(EventArrives, protocol.Outcome, via), Message: "the application never learnt what became of a publish",
-				Sent: c.description, Want: "an ack, a nack or an error, via " + via, Got: "nothing",
-			})
+			debts = append(debts, c.on.missed(protocol.Outcome, via, Finding{
+				Message: "the application never learnt what became of a publish", Sent: c.description, Want: "an ack, a nack or an error, via " + via, Got: "nothing",
+			}))
 		}
 	}
 	return debts

@@ -2,6 +2,7 @@ package appcheck
 
 import (
 	"reflect"
+	"regexp"
 	"slices"
 
 	"github.com/conform/conform/internal/amqp/wire"
@@ -40,10 +41,39 @@ func demandOf(request protocol.Request, socket *Socket) demand {
 	switch {
 	case methodErr != nil || propertiesErr != nil || socket != nil && socket.agreed.FrameMax != 0 && size > int(socket.agreed.FrameMax):
 		return impossible
-	case size > roomyHeader || isUnusual(properties.Headers) || isUnusual(arguments):
+	case size > roomyHeader || isUnusual(properties.Headers) || isUnusual(arguments) || hasOddName(request.Args):
 		return unusual
 	}
 	return ordinary
+}
+
+// plainName is what the specification allows a queue or exchange to be called. RabbitMQ takes any text.
+var plainName = regexp.MustCompile(`^[\w.:-]{0,127}$`)
+
+func hasOddName(args wire.Table) bool {
+	return slices.ContainsFunc([]string{"queue", "exchange", "source", "destination"}, func(argument string) bool {
+		name, _ := wire.Lookup[string](args, argument)
+		return !plainName.MatchString(name)
+	})
+}
+
+// clamps reports whether the command differs from the arguments only in numbers that were taken to the nearer end of their range.
+func clamps(args wire.Table, command wire.Command) bool {
+	asked := clamped(args.Without("outcome", "message"), wire.Arguments(command.Method))
+	if properties, ok := wire.Lookup[wire.Table](args, "properties"); ok {
+		asked = asked.With("properties", clamped(properties, new(wire.Properties).Arguments()))
+	}
+	return !protocol.CompareFields(asked, protocol.Fields(command)).Matters()
+}
+
+func clamped(given wire.Table, arguments []wire.Argument) wire.Table {
+	for _, argument := range arguments {
+		value, _ := given.Get(argument.Name)
+		if n, isInt := wire.AsInt(value); isInt && argument.Value.CanUint() {
+			given = given.With(argument.Name, min(max(n, 0), int64(1)<<min(argument.Value.Type().Bits(), 62)-1))
+		}
+	}
+	return given
 }
 
 // assign reports whether each given value fits the argument of its name.

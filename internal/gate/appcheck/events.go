@@ -26,10 +26,20 @@ type owedEvent struct {
 func (e *owedEvent) due() bool { return !e.lapsed() && (e.ready == nil || e.ready()) }
 
 func (e *owedEvent) debt() Finding {
-	return Finding{
-		Check: checkName(EventArrives, e.event, e.via), Message: "the application never heard of what the server sent",
-		Sent: e.cause.String(), Want: describeEvent(e.event, e.on, e.via, e.want), Got: "nothing",
+	return e.on.missed(e.event, e.via, Finding{
+		Message: "the application never heard of what the server sent", Sent: e.cause.String(), Want: describeEvent(e.event, e.on, e.via, e.want), Got: "nothing",
+	})
+}
+
+// missed completes the finding that a listener did not report an event, with what may have come in its place.
+func (h *Handle) missed(event, via string, f Finding) Finding {
+	f.Check = checkName(EventArrives, event, via)
+	if other, came := h.strays[event]; came {
+		f.Message += fmt.Sprintf("\nA %s did come via %q, but the hello promises each via %q. If the two are one listener, the driver has named it in two ways.", event, other, via)
+	} else if errors := h.Connection.errors; len(errors) > 0 && h.Alive() {
+		f.Message += "\nThe connection reported this error: " + protocol.Summary(errors[len(errors)-1])
 	}
+	return f
 }
 
 func describeEvent(event string, on *Handle, via string, data wire.Table) string {
@@ -43,7 +53,7 @@ func describeEvent(event string, on *Handle, via string, data wire.Table) string
 func (l *Judge) expect(ch *channel, event string, key int64, cause wire.Command, lapsed func() bool) []*owedEvent {
 	first := len(l.owed)
 	for _, via := range l.style.Listeners[event] {
-		want := protocol.Fields(cause).Without("no-wait")
+		want := protocol.Fields(cause).Without("no-wait").Without(l.style.Omits[event]...)
 		l.owed = append(l.owed, &owedEvent{on: ch.handle, event: event, via: via, key: key, cause: cause, want: want, lapsed: lapsed, channel: ch})
 	}
 	return l.owed[first:]
@@ -82,6 +92,7 @@ func (ch *channel) notified(command wire.Command) {
 			l.expect(ch, protocol.Cancel, 0, command, func() bool { return ch.ending() || consumer.cancelling })
 		}
 	case *wire.BasicReturn:
+		ch.returned(m, command.Content)
 		l.expect(ch, protocol.Return, 0, command, ch.ending)
 	case *wire.BasicAck:
 		ch.confirm(m.DeliveryTag, m.Multiple, acked, command)
@@ -93,7 +104,15 @@ func (ch *channel) notified(command wire.Command) {
 // Event records an event on a handle, and returns a description of it.
 func (l *Judge) Event(on *Handle, message protocol.Message) string {
 	got := describeEvent(message.Event, on, message.Via, message.Data)
+	if !slices.Contains(l.style.Listeners[message.Event], message.Via) {
+		on.strays[message.Event] = message.Via
+	}
 	switch message.Event {
+	case protocol.Unblocked:
+		if socket := on.Connection.socket; socket != nil {
+			socket.noticesRead = socket.notices
+		}
+		l.pay(on, message, 0, got)
 	case protocol.ChannelClosed, protocol.ConnectionClosed:
 		on.told, on.errors = true, append(on.errors, message.Data)
 		on.closeReports = append(on.closeReports, message.Via)
@@ -137,17 +156,14 @@ func (l *Judge) pay(on *Handle, message protocol.Message, key int64, got string)
 		return
 	}
 	owed := candidates[max(0, slices.IndexFunc(candidates, func(e *owedEvent) bool {
-		return !e.lapsed() || protocol.CompareFields(e.want, message.Data) == nil
+		return !e.lapsed() || !protocol.CompareFields(e.want, message.Data).Matters()
 	}))]
 	owed.paid = true
 	if message.Event == protocol.Deliver && !l.call(int(key)).flag("no-ack") {
 		on.hold(message.Data, owed.channel)
 	}
 	if difference := protocol.CompareFields(owed.want, message.Data); difference != nil {
-		finding := Finding{
-			Check: checkName(EventAsSent, message.Event, message.Via, difference.Field), Message: "the application did not see what the server sent",
-			Sent: owed.cause.String(), Want: difference.Want, Got: difference.Got,
-		}
+		finding := differs(checkName(EventAsSent, message.Event, message.Via), "the application did not see what the server sent", owed.cause.String(), difference)
 		if message.Event == protocol.Confirm {
 			finding.Want, finding.Got = describeEvent(owed.event, on, owed.via, owed.want), got
 		}
@@ -159,7 +175,7 @@ func (l *Judge) pay(on *Handle, message protocol.Message, key int64, got string)
 // It need not come, and must be true.
 func (l *Judge) judgeExtra(on *Handle, message protocol.Message, key int64, got string) {
 	if len(l.style.Listeners[message.Event]) > 0 && !slices.ContainsFunc(l.owed, func(e *owedEvent) bool {
-		return e.on == on && e.event == message.Event && e.key == key && protocol.CompareFields(e.want, message.Data) == nil
+		return e.on == on && e.event == message.Event && e.key == key && !protocol.CompareFields(e.want, message.Data).Matters()
 	}) {
 		l.report(Finding{Check: checkName(EventAsSent, message.Event, message.Via), Message: "the application was told of something that the server never sent it", Got: got})
 	}
@@ -204,9 +220,9 @@ func (l *Judge) consumerDebts(c *call) (debts []Finding) {
 	}
 	for _, via := range l.style.Listeners[protocol.ConsumerEnded] {
 		if !slices.Contains(c.endReports, via) {
-			debts = append(debts, Finding{
-				Check: checkName(EventArrives, protocol.ConsumerEnded, via), Message: "the application still waits for deliveries from a consumer that has ended", Sent: c.description,
-			})
+			debts = append(debts, c.on.missed(protocol.ConsumerEnded, via, Finding{
+				Message: "the application still waits for deliveries from a consumer that has ended", Sent: c.description,
+			}))
 		}
 	}
 	return debts

@@ -28,7 +28,7 @@ var serverNamed = regexp.MustCompile(`amq\.gen-[\w-]+`)
 
 // MayRedial reports whether the library recovers the connection, and has not given that up for good.
 func (h *Handle) MayRedial() bool {
-	return h.recovery != nil && (!h.recovery.stopped || h.recovery.lost || !h.socket.closed)
+	return h.recovery != nil && (!h.recovery.stopped || h.recovery.lost && !h.recovery.announced || !h.socket.closed)
 }
 
 // Restores reports whether the connection's recovery option promises that.
@@ -135,7 +135,7 @@ func (l *Judge) recoveryDebts(h *Handle) []Finding {
 	}
 	r := h.recovery
 	if !r.announced {
-		return []Finding{{Check: checkName(RecoveryRestores, "connection"), Message: "the library never reported the connection as recovered"}}
+		return []Finding{NeverRecovered("")}
 	}
 	if r.before != nil {
 		after := l.state(h)
@@ -148,6 +148,11 @@ func (l *Judge) recoveryDebts(h *Handle) []Finding {
 	}
 	r.lost = false
 	return nil
+}
+
+// NeverRecovered is the finding that an outage did not end.
+func NeverRecovered(got string) Finding {
+	return Finding{Check: checkName(RecoveryRestores, "connection"), Message: "the library never reported the connection as recovered", Got: got}
 }
 
 // firstMissing counts repeats, since the names of server-named queues are all alike.

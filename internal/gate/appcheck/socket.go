@@ -22,11 +22,17 @@ type Socket struct {
 	capabilities wire.Table
 
 	open, blocked bool
+	// notices counts each connection.blocked and connection.unblocked, and noticesRead those that the library has shown it knows.
+	notices, noticesRead int
+	// channelCloses are those that the server has sent.
+	channelCloses []*wire.ConnectionClose
 	// closedWith is the server's connection.close, and closed means that it has answered the client's.
 	closedWith *wire.ConnectionClose
 	closed     bool
 	// ended means that no more bytes will reach the client, and cut that the server did this without warning.
 	ended, cut bool
+	// impatient means that the client ended it during its own close, ahead of the reply.
+	impatient bool
 	// silent means that the server sends nothing more that makes sense.
 	silent bool
 }
@@ -68,6 +74,9 @@ func (l *Judge) Accepted(connection *Handle) *Socket {
 
 func (s *Socket) dead() bool { return s.ended || s.closed || s.silent || s.closedWith != nil }
 
+// mayBeBlocked reports whether the connection is blocked, for all that the library has shown it knows.
+func (s *Socket) mayBeBlocked() bool { return s.blocked || s.noticesRead < s.notices }
+
 // Silence records that the server will send nothing more, so that the client may give up.
 func (s *Socket) Silence() {
 	s.dying()
@@ -90,13 +99,16 @@ func (s *Socket) Ended() {
 
 // HungUp records that the client ended the socket first.
 func (s *Socket) HungUp() {
-	if !s.dead() && !s.handle.closing {
+	if s.impatient = !s.dead() && s.handle.closing; !s.dead() && !s.handle.closing {
 		s.gaveUp("it closed the socket")
 	}
 	s.Ended()
 }
 
 func (s *Socket) gaveUp(how string) {
+	if s.handle.recovering() && !s.handle.recovery.announced {
+		return // the library may try again
+	}
 	finding := Finding{Check: ConnectionSurvives, Message: "the library gave up a sound connection", Got: how}
 	if s.handle.provoked {
 		finding.Message, finding.Warning = "the library gave up the whole connection over a value that it had to refuse", true
@@ -112,7 +124,7 @@ func (s *Socket) ClientSent(command wire.Command) {
 	case command.Channel == 0:
 		ch = &s.control
 	case id == wire.IDChannelOpen:
-		ch = &channel{socket: s, number: command.Channel}
+		ch = &channel{socket: s, number: command.Channel, handle: ch.reopened()}
 		s.channels[ch.number] = ch
 	case ch == nil:
 		return // for the wire judge
@@ -126,7 +138,7 @@ func (s *Socket) ClientSent(command wire.Command) {
 	if wirecheck.AwaitsReply(command.Method) || id == wire.IDConnectionStartOk {
 		ch.requests = append(ch.requests, request{command.Method, c, ch.prefetch[0]})
 	}
-	ch.clientSent(command.Method, c)
+	ch.clientSent(command, c)
 }
 
 // match finds the call that a command belongs to.
@@ -141,7 +153,7 @@ func (s *Socket) match(ch *channel, command wire.Command) *call {
 	candidates := s.judge.unsent(func(c *call) bool { return c.on == ch.handle && c.Call == name })
 	// Overlapping calls may reach the wire in any order.
 	for _, c := range candidates {
-		if requestDifference(c, command) == nil {
+		if !requestDifference(c, command).Matters() {
 			return c
 		}
 	}
@@ -164,9 +176,20 @@ func (l *Judge) unsent(match func(*call) bool) []*call {
 	return slices.DeleteFunc(slices.Clone(l.calls), func(c *call) bool { return c.sent || !match(c) })
 }
 
+// reopened returns the handle that lives on when the channel's number is opened again, if there is one.
+func (ch *channel) reopened() *Handle {
+	if ch == nil || ch.closedWith == nil || ch.handle == nil || ch.handle.closing || !ch.socket.judge.style.Has(protocol.ReopensChannels) {
+		return nil
+	}
+	return ch.handle
+}
+
 // bind gives a channel that has just been opened its handle.
 func (s *Socket) bind(ch *channel) (opener *call) {
-	if ch.handle = s.orphan(ch.number); ch.handle != nil {
+	if ch.handle != nil {
+		// The application was told of the close, and knows that its deliveries went with it.
+		ch.handle.unsettled = nil
+	} else if ch.handle = s.orphan(ch.number); ch.handle != nil {
 		ch.inherit(ch.handle.channel)
 	} else if opening := s.judge.unsent(func(c *call) bool { return c.on == s.handle && c.Call == "channel.open" && !c.settled }); len(opening) > 0 {
 		opener, ch.handle = opening[0], opening[0].subject
@@ -179,11 +202,15 @@ func (s *Socket) bind(ch *channel) (opener *call) {
 
 func requestDifference(c *call, command wire.Command) *protocol.Difference {
 	asked := c.Args.Without("outcome", "message")
+	queue, _ := asked.Get("queue")
 	switch {
 	case command.Method.ID() == wire.IDConnectionOpen:
 		asked = wire.NewTable("virtual-host", vhostOf(c.Args))
 	case c.As != "" || c.closes():
 		return nil
+	case c.Call == "queue.declare" && c.on.Connection.recovery != nil && queue == "":
+		// A library may make up the name itself, so that a recovery can keep it.
+		asked = asked.Without("queue")
 	case c.flag("passive"):
 		asked = asked.Without("type", "durable", "exclusive", "auto-delete", "internal", "arguments")
 	}
@@ -204,12 +231,13 @@ func (l *Judge) compareRequest(c *call, ch *channel, command wire.Command) {
 			Sent: c.description, Want: "nothing on the wire", Got: command.String(),
 		})
 	} else if difference := requestDifference(c, command); difference != nil {
-		finding := Finding{
-			Check: checkName(RequestAsAsked, c.Call, difference.Field), Message: "the wire does not say what the application asked",
-			Sent: c.description, Want: difference.Want, Got: difference.Got,
-		}
+		finding := differs(checkName(RequestAsAsked, c.Call), "the wire does not say what the application asked", c.description, difference)
 		if c.demand == impossible {
 			finding.Message, finding.Want = "a value out of range was altered instead of refused", "an error"
+			finding.Limit = !slices.Contains([]string{"queue", "exchange", "routing-key"}, difference.Field) // another name sends a message astray
+			if finding.Warning = clamps(c.Args, command); finding.Warning {
+				finding.Message = "the library replaces a number out of range with the nearest that fits"
+			}
 		}
 		l.report(finding)
 	}
@@ -241,8 +269,8 @@ func (s *Socket) judgeUnasked(ch *channel, command wire.Command) {
 	s.judge.report(finding)
 }
 
-func (ch *channel) clientSent(method wire.Method, c *call) {
-	switch m := method.(type) {
+func (ch *channel) clientSent(command wire.Command, c *call) {
+	switch m := command.Method.(type) {
 	case *wire.ConnectionStartOk:
 		ch.socket.capabilities, _ = wire.Lookup[wire.Table](m.ClientProperties, "capabilities")
 	case *wire.ConnectionTuneOk:
@@ -259,7 +287,7 @@ func (ch *channel) clientSent(method wire.Method, c *call) {
 		}
 	case *wire.BasicPublish:
 		if ch.confirming {
-			ch.published(c)
+			ch.published(c, command)
 		}
 	case *wire.BasicCancel:
 		if consumer := ch.consumer(m.ConsumerTag); consumer != nil {
@@ -286,9 +314,10 @@ func (s *Socket) ServerSent(command wire.Command) {
 		ch.refuse(m)
 	case *wire.ChannelClose:
 		ch.closed, ch.closedWith = true, (*wire.ConnectionClose)(m)
+		s.channelCloses = append(s.channelCloses, ch.closedWith)
 		ch.refuse(ch.closedWith)
 	case *wire.ConnectionBlocked, *wire.ConnectionUnblocked:
-		s.blocked = m.ID() == wire.IDConnectionBlocked
+		s.blocked, s.notices = m.ID() == wire.IDConnectionBlocked, s.notices+1
 		s.judge.expect(ch, m.ID().String(), 0, command, func() bool { return s.dead() || s.handle.closing })
 	default:
 		if wirecheck.IsReply(m.ID()) {
@@ -339,6 +368,6 @@ func (ch *channel) replied(reply wire.Command) {
 		}
 	}
 	if c := answered.call; c != nil {
-		c.reply, c.replyChannel = &reply, ch
+		c.reply, c.replyChannel, c.notices = &reply, ch, ch.socket.notices
 	}
 }

@@ -36,6 +36,7 @@ type fixed struct {
 	id, rule, source string
 	waits            time.Duration
 	scenarios        []*scenario.Scenario
+	scrutiny         harness.Scrutiny
 	forRecovery      func(option recoveryOption) []*scenario.Scenario
 }
 
@@ -50,7 +51,7 @@ func (f fixed) taking(waits time.Duration) fixed {
 
 func allFixed() []fixed {
 	return slices.Concat(settleCases(), confirmCases(), errorCases(), receiveCases(), sendCases(), rangeCases(),
-		framingCases(), overlapCases(), handleCases(), noticeCases(), garbageCases(), heartbeatCases(), recoveryCases())
+		framingCases(), overlapCases(), handleCases(), noticeCases(), garbageCases(), heartbeatCases(), recoveryCases(), selfCheckCases())
 }
 
 // Checks returns the catalogue. The examiner may be nil if no check is to be run.
@@ -59,6 +60,9 @@ func Checks(examiner *harness.Examiner) (checks []check.Check) {
 		checks = append(checks, check.Check{
 			ID: "gate/" + f.id, Rule: f.rule, Source: f.source, Level: feature.LevelSpec, Waits: f.waits,
 			Run: func(ctx context.Context, env check.Env) check.Outcome {
+				if f.scrutiny > 0 {
+					return examiner.SelfCheck(ctx, env, f.scrutiny, f.scenariosFor(examiner.Drivers.Hello)...)
+				}
 				return examiner.Run(ctx, env, f.scenariosFor(examiner.Drivers.Hello)...)
 			},
 		})

@@ -1,6 +1,7 @@
 package cases
 
 import (
+	"slices"
 	"time"
 
 	"github.com/conform/conform/internal/amqp/wire"
@@ -97,7 +98,7 @@ func noticeCases() []fixed {
 		newCase("notice/crossed-cancels", cancelSource, "Cancels from both sides may cross.",
 			script(consuming, hold(), do(scenario.ServerCancel, ch), call("basic.cancel", ch, "consumer-tag", "c"), release(), probe(ch))),
 		newCase("notice/blocked", blockedSource, "Each connection.blocked, with its reason, and each connection.unblocked reach the application.",
-			script(consuming, block(), publish(ch, queue, 1), unblock(), block(), enqueue(queue, 1), unblock(), probe(ch))),
+			script(consuming, block(), publish(ch, queue, 1), unblock(), block(), enqueue(queue, 1), unblock(), probe(ch), publish(ch, queue, 1))),
 	}
 }
 
@@ -109,7 +110,10 @@ func heartbeatCases() []fixed {
 	}
 	beating := func(parts ...steps) *scenario.Scenario { return negotiated(1, 1, parts...) }
 	idle := join(wait(silence+time.Second), probe(ch))
-	trickle := join(enqueue(queue, 1), wait(silence/8))
+	// No step waits for the library, and the gaps are far below half an interval: on a busy machine too, the server
+	// never has cause for a heartbeat that the client could echo.
+	const gap = 80 * time.Millisecond
+	trickle := slices.Repeat(join(enqueue(queue, 1).overlapping(), wait(gap).overlapping()), int((silence+time.Second)/gap))
 	mute := do(scenario.ServerMute, conn)
 	return []fixed{
 		newCase("heartbeat/idle", heartbeatSource, "An idle connection sends heartbeats, and stays open while the server does.",
@@ -117,7 +121,7 @@ func heartbeatCases() []fixed {
 		newCase("heartbeat/negotiated", heartbeatSource, "Heartbeats keep to the interval in tune-ok, whichever side wanted a longer one.",
 			negotiated(1, 30, idle), negotiated(30, 1, idle)).taking(silence + time.Second),
 		newCase("heartbeat/receiving", heartbeatSource, "A connection that only receives still sends heartbeats.",
-			beating(consume(ch, queue, "c", "no-ack", true), trickle, trickle, trickle, trickle, trickle, trickle, trickle, trickle, probe(ch))).taking(silence),
+			beating(consume(ch, queue, "c", "no-ack", true), trickle, probe(ch))).taking(silence + time.Second),
 		newCase("heartbeat/silent-server", heartbeatSource, "A server that has gone silent is noticed, also during a call.",
 			beating(mute), beating(hold(), probe(ch), mute)).taking(12 * time.Second),
 	}

@@ -26,7 +26,7 @@ func sendCases() (all []fixed) {
 		if !kind.receiveOnly {
 			all = append(all, newCase("send/"+kind.name, fieldSource, kind.what+" in a header or an argument goes on the wire with its value, or is refused.",
 				each(kind.values, func(value any) *scenario.Scenario {
-					return script(ready(), withHeaders(around(value)), declare(ch, "with arguments", "arguments", around(value)))
+					return script(ready(), withHeaders(around(value)), declare(ch, "with-arguments", "arguments", around(value)))
 				})...))
 		}
 	}

@@ -60,6 +60,7 @@ func (p *Pool) Return(process *Process, clean bool) {
 		p.stopped.Go(process.Stop)
 		return
 	}
+	process.complaints.forget()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.idle = append(p.idle, process)

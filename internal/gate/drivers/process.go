@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"sync/atomic"
 	"time"
 
 	"github.com/conform/conform/internal/gate/protocol"
@@ -27,6 +28,8 @@ type Command struct {
 	Args []string
 	// Dir is the working directory, or empty for the current one.
 	Dir string
+	// Trace may be nil.
+	Trace *Trace
 }
 
 // Process is one running driver. It is for one goroutine at a time.
@@ -42,6 +45,15 @@ type Process struct {
 	stop     context.CancelFunc
 	done     chan struct{}
 	err      error
+
+	complaints complaints
+	trace      *Trace
+	// hiddenPing is the id of the latest ping but the first. There are too many to trace.
+	hiddenPing atomic.Int64
+	pinged     bool
+	// family holds pid and its descendants, once they have been looked up.
+	pid    int
+	family []string
 }
 
 // ProtocolError is a line that the driver protocol does not allow.
@@ -51,7 +63,7 @@ type ProtocolError struct{ error }
 func Start(ctx context.Context, command Command) (*Process, error) {
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	messages, hello := make(chan protocol.Message, backlog), make(chan protocol.Hello, 1)
-	p := &Process{Messages: messages, requests: make(chan []byte, backlog), stop: stop, done: make(chan struct{})}
+	p := &Process{Messages: messages, requests: make(chan []byte, backlog), stop: stop, done: make(chan struct{}), trace: command.Trace}
 	go func() {
 		p.err = p.run(life, command, hello, messages)
 		close(messages)
@@ -79,13 +91,14 @@ func (p *Process) run(life context.Context, command Command, hello chan<- protoc
 		return err
 	}
 	output, outputEnd := io.Pipe()
-	var complaints complaints
-	cmd.Dir, cmd.Stdout, cmd.Stderr = command.Dir, outputEnd, &complaints
+	cmd.Dir, cmd.Stdout, cmd.Stderr = command.Dir, outputEnd, io.MultiWriter(&p.complaints, p.trace)
 	// Ending the input also reaches a driver that runs behind a wrapper, which a signal would not.
 	cmd.Cancel, cmd.WaitDelay = input.Close, exitTimeout
 	if err := cmd.Start(); err != nil {
 		return err
 	}
+	p.pid = cmd.Process.Pid
+	p.Remark("a new process")
 	go p.write(life, input)
 	exited := make(chan struct{})
 	go func() {
@@ -93,20 +106,23 @@ func (p *Process) run(life context.Context, command Command, hello chan<- protoc
 		outputEnd.Close()
 		close(exited)
 	}()
-	err = read(life, output, hello, messages)
+	err = p.read(life, output, hello, messages)
 	p.stop()
 	output.Close()
 	<-exited
 	if err != nil {
 		return ProtocolError{err}
 	}
-	return errors.New(cmd.ProcessState.String() + complaints.cause())
+	return errors.New(cmd.ProcessState.String() + p.complaints.cause())
 }
 
-func (p *Process) write(life context.Context, input io.Writer) {
+func (p *Process) write(life context.Context, input io.WriteCloser) {
 	for {
 		select {
 		case line := <-p.requests:
+			if line == nil {
+				input.Close()
+			}
 			_, _ = input.Write(line) // a driver that has gone is noticed by its output ending
 		case <-life.Done():
 			return
@@ -114,7 +130,7 @@ func (p *Process) write(life context.Context, input io.Writer) {
 	}
 }
 
-func read(life context.Context, output io.Reader, hello chan<- protocol.Hello, messages chan<- protocol.Message) error {
+func (p *Process) read(life context.Context, output io.Reader, hello chan<- protocol.Hello, messages chan<- protocol.Message) error {
 	lines := bufio.NewScanner(output)
 	lines.Buffer(nil, protocol.MaxLine)
 	for lines.Scan() {
@@ -123,6 +139,7 @@ func read(life context.Context, output io.Reader, hello chan<- protocol.Hello, m
 			continue
 		}
 		if hello != nil {
+			p.trace.show(fromDriver, line)
 			first, err := protocol.ParseHello(line)
 			if err != nil {
 				return err
@@ -132,6 +149,9 @@ func read(life context.Context, output io.Reader, hello chan<- protocol.Hello, m
 			continue
 		}
 		message, err := protocol.ParseMessage(line)
+		if message.ID == 0 || int64(message.ID) != p.hiddenPing.Load() {
+			p.trace.show(fromDriver, line)
+		}
 		if err != nil {
 			return err
 		}
@@ -155,6 +175,12 @@ func (p *Process) Send(request protocol.Request) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	if request.Call == protocol.Ping && p.pinged {
+		p.hiddenPing.Store(int64(request.ID))
+	} else {
+		p.pinged = p.pinged || request.Call == protocol.Ping
+		p.trace.show(toDriver, line)
+	}
 	select {
 	case p.requests <- line:
 		return request.ID, nil
@@ -162,6 +188,23 @@ func (p *Process) Send(request protocol.Request) (int, error) {
 		return 0, fmt.Errorf("the driver has left %d calls unread", backlog)
 	}
 }
+
+// Asked reports whether a request has had the id.
+func (p *Process) Asked(id int) bool { return id <= p.lastID }
+
+// EndInput ends the driver's input, after the requests that it has yet to read.
+func (p *Process) EndInput() {
+	select {
+	case p.requests <- nil:
+	default:
+	}
+}
+
+// Remark adds a line to the trace.
+func (p *Process) Remark(line string) { p.trace.show(remark, []byte(line)) }
+
+// Complaints gives the part of the driver's standard error that is most likely to explain a crash, from the present case.
+func (p *Process) Complaints() string { return p.complaints.excerpt() }
 
 // Err says why Messages was closed.
 func (p *Process) Err() error { return p.err }

@@ -2,14 +2,16 @@ package harness
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/conform/conform/internal/judge/attempts"
 	"github.com/conform/conform/internal/run/check"
+	"github.com/conform/conform/internal/scenario"
 )
 
 // attempt is what the run has shown.
-func (st *stage) attempt(try attempts.Try) (a attempts.Attempt) {
+func (st *stage) attempt() (a attempts.Attempt) {
 	for _, s := range st.sockets {
 		st.history.Frames += s.judge.Frames()
 	}
@@ -18,12 +20,17 @@ func (st *stage) attempt(try attempts.Try) (a attempts.Attempt) {
 		a.Inconclusive, a.Last = err.Error(), true
 		return a
 	}
-	stalled := st.stalled(1)
+	stalled := st.stalled()
 	for _, f := range st.findings {
-		failure := check.Failure{Check: f.Check, Message: f.Message, Sent: f.Sent, Want: f.Want, Got: f.Got, History: &st.history, Event: f.event}
+		failure := check.Failure{Check: f.Check, Message: f.Message, Sent: f.Sent, Want: f.Want, Got: f.Got, History: &st.history, Aside: f.Limit, Event: f.event}
 		if f.rank == crashed && st.process.Cases > 1 {
 			failure.Message += "\nThe process had run other cases before, which may be behind this."
 		}
+		if f.rank == crashed && st.process.Complaints() != "" {
+			failure.Message += "\nIts standard error:\n" + st.process.Complaints()
+		}
+		// It takes long, and no other attempt could take it back.
+		a.Last = a.Last || !f.Warning && strings.HasPrefix(f.Check, SilenceNoticed)
 		if f.Warning {
 			a.Warnings = append(a.Warnings, failure)
 		} else if f.rank == harmless || f.rank == st.worst {
@@ -31,13 +38,17 @@ func (st *stage) attempt(try attempts.Try) (a attempts.Attempt) {
 		}
 	}
 	if len(a.Findings) == 0 {
-		// Heartbeats cannot be stretched, so on a machine that always stalls a later pass has to do.
-		a.Skipped, stalled = st.unsupported, st.stalled(try.Patience)
+		a.Skipped, stalled = st.unsupported, stalled && slices.ContainsFunc(st.scenario.ClientSteps, letsTimePass)
 	}
-	if a.Patient = true; stalled {
-		a.TooSlow = "the machine stalled for longer than heartbeats allow"
+	if a.Patient = true; stalled && !slices.ContainsFunc(a.Findings, func(f attempts.Finding) bool { return f.Certain }) {
+		a.TooSlow = "the machine stalled for longer than heartbeats or timeouts allow"
 	}
 	return a
+}
+
+// letsTimePass marks a scenario in which a stall could hide a failure, and not only cause one.
+func letsTimePass(step scenario.ClientStep) bool {
+	return step.Wait != nil || step.Server != nil && step.Server.Do == scenario.ServerMute
 }
 
 // isCertain reports whether neither the machine nor an earlier case in the same process can be behind a finding. What a
@@ -46,7 +57,7 @@ func (st *stage) isCertain(f finding, stalled bool) bool {
 	switch {
 	case f.rank == crashed:
 		return st.process.Cases == 1 && !strings.HasPrefix(f.Check, DriverAnswers)
-	case stalled:
+	case stalled && !strings.HasPrefix(f.Check, SilenceNoticed):
 		// A library that misses heartbeats rightly gives up its connection, and all else follows from that.
 		return f.rank == violated && !f.OnTheWire() && !strings.Contains(f.Check, "heartbeat")
 	}

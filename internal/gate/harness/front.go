@@ -13,6 +13,8 @@ type front struct {
 	listener *net.TCPListener
 	// socket is the latest one accepted.
 	socket *socket
+	// dials counts the sockets since a step or a refusal last gave the library cause for one.
+	dials int
 
 	holding, blocked bool
 	// cut counts down to the end of the socket.

@@ -41,6 +41,7 @@ type Examiner struct {
 	// Patience, if not zero, replaces the driver's: how long a responsive library may sit on a debt.
 	Patience time.Duration
 
+	scrutiny    Scrutiny
 	shrinking   sync.Once
 	shrinkUntil time.Time
 }
@@ -102,7 +103,7 @@ func (e *Examiner) Run(ctx context.Context, env check.Env, scenarios ...*scenari
 	group.SetLimit(runsAtOnce)
 	for i, run := range runs {
 		group.Go(func() error {
-			outcomes[i] = e.runStyle(ctx, env.Profile, run, attempts.Case{Kind: "gate"})
+			outcomes[i] = e.runStyle(ctx, env.Profile, run, attempts.Case{Kind: "gate", Index: env.Index})
 			return nil
 		})
 	}
@@ -156,27 +157,51 @@ func (e *Examiner) runStyle(ctx context.Context, p profile.Profile, s *scenario.
 	if lacking := lacks(style, s); lacking != "" {
 		return check.Outcome{Skipped: "the driver does not declare " + lacking}
 	}
-	patience, again := e.patience(), false
+	patience, stretch, fresh := e.patience(), 1, false
+	blame := e.splitBlame(ctx, p, s)
 	if policy.Single {
 		patience /= hurry
 	}
 	outcome := policy.Judge(ctx, func(try attempts.Try) attempts.Attempt {
-		// An earlier case in the same process may be behind a crash, so a further attempt gets a new one.
-		process, err := e.Drivers.Lend(ctx, again)
-		if again = true; err != nil {
+		process, err := e.Drivers.Lend(ctx, fresh)
+		if err != nil {
 			return attempts.Attempt{Outcome: check.Outcome{Inconclusive: err.Error()}, Last: true}
 		}
-		st := newStage(ctx, process, style, p, s, patience*time.Duration(min(try.Patience, mostPatience)))
-		attempt := st.perform(try)
+		st := newStage(ctx, process, style, p, s, terms{patience * time.Duration(min(try.Patience, mostPatience)), stretch, e.scrutiny})
+		attempt := st.perform()
 		e.Drivers.Return(process, st.reusable)
+		// An earlier case in the same process may be behind a crash, so a further attempt gets a new one.
+		if fresh = fresh || st.worst == crashed; attempt.TooSlow != "" {
+			stretch *= 2
+		}
+		if s.Gate.Split > 0 {
+			attempt.Findings = blame.rename(attempt.Findings)
+		}
 		return attempt
 	})
+	blame.label(outcome.Failures)
 	for _, findings := range [...][]check.Failure{outcome.Failures, outcome.Warnings} {
 		for i, finding := range findings {
 			findings[i].Reproducer = e.reproducer(finding, p, s)
 		}
 	}
 	return outcome
+}
+
+func (e *Examiner) splitBlame(ctx context.Context, p profile.Profile, s *scenario.Scenario) *splitBlame {
+	return &splitBlame{name: styled(SameWhenSplit, e.Drivers.Hello, s.Gate.Style), whole: sync.OnceValue(func() []check.Failure {
+		whole, settings := *s, *s.Gate
+		whole.Gate, settings.Split = &settings, 0
+		return e.runStyle(ctx, p, &whole, attempts.Case{}).Failures
+	})}
+}
+
+// styled ends a check's name with the style, if the driver has several.
+func styled(name string, hello protocol.Hello, style string) string {
+	if len(hello.Styles) > 1 {
+		return name + "/" + style
+	}
+	return name
 }
 
 // lacks names something that the scenario needs and the style does not declare, or nothing.

@@ -41,6 +41,9 @@ func TestMain(m *testing.M) {
 	if len(os.Args) == 5 && os.Args[1] == plantArgument {
 		os.Exit(plant(os.Args[2], regexp.MustCompile(os.Args[3]), os.Args[4]))
 	}
+	if len(os.Args) == 4 && os.Args[1] == faultArgument {
+		os.Exit(withFault(os.Args[2], os.Args[3]))
+	}
 	os.Exit(m.Run())
 }
 
@@ -183,9 +186,27 @@ var _ = Describe("the examiner, with amqp091-go", func() {
 	It("fails the case that crashes a driver, and no other", func() {
 		examiner := planted(`"event":"connection.blocked"`, "crash")
 		Expect(run(examiner, "notice/blocked", 0).Failures).To(ConsistOf(And(
-			HaveField("Check", "driver-survives"), HaveField("Got", "exit status 3: panic: planted"))))
+			HaveField("Check", "driver-survives"), HaveField("Got", "exit status 3: panic: planted"),
+			HaveField("Message", HaveSuffix("Its standard error:\nnoise\npanic: planted\n    at some frame")))))
 		Expect(checksOf(run(examiner, "notice/cancel", 0))).To(BeEmpty())
 	})
+
+	It("passes a sound driver in the self-check", func() {
+		examiner := examinerOf(goDriver)
+		for _, id := range []string{"handles", "ping", "topology", "publish", "receive", "settle", "confirms", "events", "errors", "transactions", "exit"} {
+			Expect(run(examiner, "driver/"+id, 0)).To(And(HaveField("Failures", BeEmpty()), HaveField("Skipped", ""), HaveField("Inconclusive", "")), id)
+		}
+	})
+
+	DescribeTable("names a driver's mistake in the self-check",
+		func(id, pattern, replacement, name, advice string) {
+			Expect(run(planted(pattern, replacement), "driver/"+id, 0).Failures).To(ContainElement(And(
+				HaveField("Check", name), HaveField("Message", And(ContainSubstring("suspect the driver"), ContainSubstring(advice))))))
+		},
+		Entry("a misnamed member", "topology", `message-count`, "messageCount", "result-as-sent/queue.declare/message-count", "with dashes"),
+		Entry("a misnamed listener", "receive", `"via":"Consume"`, `"via":"consume"`, "event-arrives/basic.deliver/Consume", `did come via "consume"`),
+		Entry("an unknown handle", "receive", `"on":"\d+\.a"`, `"on":"a"`, "driver-protocol", "no open call"),
+	)
 
 	It("shrinks a failure to a file that replays", func(ctx context.Context) {
 		examiner := planted(`("acked":)false(.*NotifyPublish)`, "${1}true$2")
@@ -264,6 +285,26 @@ steps:
 		Entry(nil, "gate: {}\nsteps: [{wait: 1ms, repeat: 5001}]", "at most 5000 steps"),
 		Entry(nil, "gate: {style: promise}\nsteps: [{wait: 1ms}]", `no style "promise"`),
 	)
+})
+
+var _ = Describe("the examiner, with a faulty library", func() {
+	behind := func(fault string) *harness.Examiner {
+		return examinerOf(drivers.Command{Args: []string{os.Args[0], faultArgument, goDriver.Args[0], fault}})
+	}
+
+	It("gives one name to all that goes wrong only with split bytes", func() {
+		examiner := behind("short-reads")
+		Expect(checksOf(run(examiner, "framing/single-bytes", 0))).To(ConsistOf(harness.SameWhenSplit))
+	})
+
+	It("fails a library that sends heartbeats only in answer to the server's", func() {
+		Expect(checksOf(run(behind("echoes-heartbeats"), "heartbeat/receiving", 0))).To(ConsistOf("heartbeats-in-time"))
+	})
+
+	It("ends a recovery that dials for ever", func() {
+		Expect(run(behind("redials"), "recovery/transactions", 0).Failures).To(ConsistOf(And(
+			HaveField("Check", "recovery-restores/connection"), HaveField("Got", ContainSubstring("attempts in a row")))))
+	})
 })
 
 var _ = Describe("a driver that cannot start", func() {

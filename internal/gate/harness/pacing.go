@@ -3,6 +3,7 @@ package harness
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/conform/conform/internal/gate/appcheck"
@@ -10,7 +11,8 @@ import (
 )
 
 // Waiting is counted in ticks, and each tick in which nothing happened ends with a ping that the driver answers.
-// A slow machine therefore stretches every wait, and cannot make one run out.
+// A slow machine therefore stretches every wait, and cannot make one run out. Nor does one run out while the driver
+// has a thread at work.
 const (
 	tick = 20 * time.Millisecond
 	// aftermath is how long the consequences of a failure are watched, in case one of them is its real cause.
@@ -20,41 +22,70 @@ const (
 	recoveryPatience = 8 * time.Second
 	// pingPatience is how long a driver may leave a ping unanswered.
 	pingPatience = 5 * time.Second
+	// workPatience is added while the driver has a thread at work, and calmTicks is how long it must have had none.
+	workPatience = 10 * time.Second
+	calmTicks    = 2
+	// chatterPatience is added for a library that is never quiet for long, and yet gets nowhere.
+	chatterPatience = 30 * time.Second
 	// tolerableStall is the longest delay under which a heartbeat of one second can be judged.
-	tolerableStall = 400 * time.Millisecond
-	// maxEvents ends a run whose library never stops talking.
-	maxEvents = 100_000
+	tolerableStall = 300 * time.Millisecond
+	// shortestTimeout is below the timeouts that libraries have for a handshake or a call.
+	shortestTimeout = 3 * time.Second
+	// So many events, and so many more for each step, end a run whose library never stops talking.
+	maxEvents, maxEventsOfStep = 1500, 50
 )
 
 type pacing struct {
 	// pinging is the id of the ping in flight, or 0.
-	pinging int
+	pinging  int
+	pingedAt time.Time
 	// quiet is the time counted since anything but a ping or a heartbeat happened.
 	quiet time.Duration
 	// writing counts the writes that sockets have yet to finish.
 	writing int
 	// stall is the longest that a ping took or a tick overran.
 	stall time.Duration
+	// awakeAt is when the stage last had an input or a tick.
+	awakeAt time.Time
+	// steps counts those begun. dueAt is when the present one began, plus the time that it has spent waiting on purpose.
+	steps int
+	dueAt time.Time
+	// timedOut means that some finding may come from a timeout.
+	timedOut bool
+}
+
+// mayHaveTimedOut reports whether the finding is what a library's own timeout looks like, in a step slow enough for one.
+// Split bytes are slow on any machine.
+func (st *stage) mayHaveTimedOut(check string) bool {
+	return (strings.HasPrefix(check, appcheck.ConnectionSurvives) || strings.HasPrefix(check, appcheck.CallSucceeds)) &&
+		st.scenario.Gate.Split == 0 && time.Since(st.dueAt) > shortestTimeout
 }
 
 // stir notes that something happened.
 func (st *stage) stir() {
-	if st.quiet = 0; len(st.history.Events) > maxEvents {
-		st.find(crashed, appcheck.Finding{Check: DriverAnswers, Message: fmt.Sprintf("the library was still sending after %d commands and events", maxEvents)})
+	most := maxEvents + maxEventsOfStep*st.steps
+	if st.quiet = 0; len(st.history.Events) > most {
+		st.find(crashed, appcheck.Finding{Check: DriverAnswers, Message: fmt.Sprintf("the library was still sending after %d commands and events", most)})
 	}
 }
 
-// stalled reports whether the machine was too slow for the heartbeats that some socket agreed on, so many times over.
-func (st *stage) stalled(times int) bool {
-	return slices.ContainsFunc(st.sockets, func(s *socket) bool {
+// stalled reports whether the machine was too slow for the library's timeouts, or for the heartbeats that some socket agreed on.
+func (st *stage) stalled() bool {
+	return st.worst != crashed && (st.timedOut || slices.ContainsFunc(st.sockets, func(s *socket) bool {
 		seconds := time.Duration(s.judge.Agreed().Heartbeat)
-		return seconds > 0 && st.stall > seconds*time.Duration(times)*tolerableStall
-	}) && st.worst != crashed
+		return seconds > 0 && st.stall > seconds*tolerableStall
+	}))
 }
 
 // next handles one input. It returns false if the timer came first.
 func (st *stage) next(timer <-chan time.Time) (handled bool) {
 	defer st.pump()
+	defer func() {
+		if !st.awakeAt.IsZero() {
+			st.stall = max(st.stall, time.Since(st.awakeAt)-tick)
+		}
+		st.awakeAt = time.Now()
+	}()
 	select {
 	case message, open := <-st.process.Messages:
 		st.heard(message, open)
@@ -69,10 +100,10 @@ func (st *stage) next(timer <-chan time.Time) (handled bool) {
 
 // handleUntil handles inputs until done holds, for one tick at most.
 func (st *stage) handleUntil(done func() bool) bool {
-	timer, began := time.After(tick), time.Now()
+	timer := time.After(tick)
 	for !st.dead() && !done() {
 		if !st.next(timer) {
-			st.stall = max(st.stall, time.Since(began)-tick)
+			st.dueAt = st.dueAt.Add(tick)
 			return false
 		}
 	}
@@ -81,17 +112,23 @@ func (st *stage) handleUntil(done func() bool) bool {
 
 // ping makes a round trip through the driver.
 func (st *stage) ping() {
-	if st.dead() {
-		return
+	st.awaitPing()
+	st.startPing()
+	st.awaitPing()
+}
+
+func (st *stage) startPing() {
+	if !st.dead() && st.pinging == 0 {
+		st.pinging, st.pingedAt = st.send(protocol.Request{Call: protocol.Ping}), time.Now()
 	}
-	began := time.Now()
-	st.pinging = st.send(protocol.Request{Call: protocol.Ping})
+}
+
+func (st *stage) awaitPing() {
 	for waited := time.Duration(0); !st.handleUntil(func() bool { return st.pinging == 0 }); waited += tick {
 		if waited > pingPatience+st.patience {
 			st.find(crashed, appcheck.Finding{Check: DriverAnswers, Message: "the application hangs: its driver no longer answers a ping"})
 		}
 	}
-	st.stall = max(st.stall, time.Since(began))
 }
 
 func (st *stage) send(request protocol.Request) int {
@@ -104,18 +141,30 @@ func (st *stage) send(request protocol.Request) int {
 
 // await reports whether done came to hold before the library had been quiet for as long as patience allows.
 func (st *stage) await(done func() bool, patience func() time.Duration) bool {
+	calm, waited := 0, time.Duration(0)
 	for st.quiet = 0; !st.handleUntil(done); {
-		st.quiet += tick
-		if st.ping(); st.quiet > patience() {
+		st.quiet, waited = st.quiet+tick, waited+tick
+		if calm++; st.quiet <= patience()-calmTicks*tick || st.process.Working() {
+			calm = 0
+		}
+		if st.ping(); st.quiet > patience() && calm >= calmTicks || st.quiet > patience()+workPatience || waited > patience()+chatterPatience {
 			return st.dead() || done()
 		}
 	}
 	return true
 }
 
-// idle lets time pass on the wall clock.
+// watch waits until the library has been quiet for so long and is at rest, or has shown that it will not be.
+func (st *stage) watch(quiet time.Duration) {
+	const mostEvents = 30
+	enough := len(st.history.Events) + mostEvents
+	st.await(func() bool { return len(st.history.Events) > enough }, func() time.Duration { return quiet })
+}
+
+// idle lets time pass on the wall clock. Its pings only measure stalls, so a slow driver does not make it longer.
 func (st *stage) idle(duration time.Duration) {
-	for end := time.Now().Add(duration); !st.dead() && time.Now().Before(end); st.ping() {
+	for end := time.Now().Add(duration); !st.dead() && time.Now().Before(end); {
+		st.startPing()
 		st.handleUntil(func() bool { return false })
 	}
 }

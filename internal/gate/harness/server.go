@@ -2,6 +2,7 @@ package harness
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/conform/conform/internal/amqp/profile"
@@ -20,14 +21,19 @@ type server struct {
 	faults fault.Injector
 }
 
-func (s *server) boot(p profile.Profile, run *scenario.Scenario) {
+func (s *server) boot(p profile.Profile, run *scenario.Scenario, stretch int) {
 	// Old releases ask for the protocol's least frame_max. That newer brokers refuse it is no fault of theirs.
 	p.FrameMaxLeast = leastFrameMax
 	if tune := run.Gate.Tune; tune != nil {
 		p.ChannelMax, p.FrameMax, p.Heartbeat = tune.ChannelMax, tune.FrameMax, tune.Heartbeat
 	}
+	p.Heartbeat = stretched(int64(p.Heartbeat), stretch)
 	s.config = broker.Config{Profile: p, Seed: run.Seed, Latitude: run.Latitude, Epoch: time.Now()}
 	s.forget()
+}
+
+func stretched(heartbeat int64, stretch int) uint16 {
+	return uint16(min(heartbeat*int64(stretch), math.MaxUint16))
 }
 
 // forget replaces the broker with an empty one.

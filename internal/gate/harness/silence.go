@@ -18,9 +18,13 @@ func (s *socket) silence(description string) {
 	s.stage.pump()
 }
 
-// noticed reports whether the library gives the connection up in time.
-func (s *socket) noticed(connection *appcheck.Handle, patience time.Duration) bool {
-	return s.stage.await(func() bool { return s.ended || s.gaveUp || connection.Told() }, func() time.Duration { return patience })
+// noticed reports whether the library gives the connection up in time. Its timers run on the wall clock, so a busy
+// machine must not make the time longer.
+func (s *socket) noticed(connection *appcheck.Handle, within time.Duration) bool {
+	end := time.Now().Add(within)
+	return s.stage.await(func() bool { return s.ended || s.gaveUp || connection.Told() }, func() time.Duration {
+		return s.stage.quiet + time.Until(end)
+	})
 }
 
 // mute gives the client three heartbeat intervals to notice, and after a warning a good while more:
@@ -50,7 +54,7 @@ func (s *socket) mute(connection *appcheck.Handle) {
 // corrupt demands only that the application survives and its calls settle. No sound broker sends such bytes.
 func (s *socket) corrupt(connection *appcheck.Handle, raw []byte) {
 	s.silence("the server sends " + wire.FormatBody(raw))
-	s.later(true, func() { writePieces(s.conn, [][]byte{raw}) })
+	s.later(true, func() { s.writePieces([][]byte{raw}) })
 	if !s.noticed(connection, s.stage.patience) {
 		s.stage.judged(appcheck.Finding{Check: GarbageNoticed, Message: "the library kept a connection on which the server had broken the protocol", Warning: true})
 	}

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"fmt"
 	"net"
 	"slices"
 	"time"
@@ -48,10 +49,20 @@ type socket struct {
 	gaveUp bool
 }
 
+// maxDials ends a step in which the library connects again and again.
+const maxDials = 6
+
 func (st *stage) accept(f *front, conn *net.TCPConn) {
 	h := st.app.Handle(f.name)
 	if h == nil {
 		conn.Close()
+		return
+	}
+	if f.dials++; st.server.faults.InForce() || f.holding {
+		f.dials = 0
+	} else if f.dials > maxDials {
+		conn.Close()
+		st.judged(appcheck.NeverRecovered(fmt.Sprintf("%d attempts in a row, none of which it completed", maxDials)))
 		return
 	}
 	s := &socket{stage: st, front: f, conn: conn, number: st.history.AddConn(st.now(), f.name), closing: map[uint16]bool{}, confirmed: map[confirmKey]bool{}}
@@ -167,6 +178,7 @@ func (s *socket) refuse(command wire.Command) {
 		return
 	}
 	refusal := s.front.refusals[at]
+	s.front.dials = 0
 	s.front.refusals = slices.Delete(s.front.refusals, at, at+1)
 	if refusal.Code == 0 {
 		s.sever(false)
@@ -271,7 +283,7 @@ func (s *socket) heartbeat() {
 	data := wire.AppendFrame(nil, wire.FrameHeartbeat, 0, nil)
 	s.wroteAt = s.stage.now()
 	s.judge.FromServer(s.wroteAt, data)
-	s.later(false, func() { writePieces(s.conn, [][]byte{data}) })
+	s.later(false, func() { s.writePieces([][]byte{data}) })
 }
 
 // transmit writes frames in one go, as far as a cut allows.
@@ -291,7 +303,7 @@ func (s *socket) transmit(frames []wire.Frame) {
 		s.judge.FromServer(s.stage.now(), data)
 		s.wroteAt = s.stage.now()
 		pieces := split(data, parts, s.stage.scenario.Gate.Split)
-		s.later(true, func() { writePieces(s.conn, pieces) })
+		s.later(true, func() { s.writePieces(pieces) })
 	}
 	if cut != nil && cut.Frames == 0 && cut.Bytes == 0 {
 		s.front.cut = nil

@@ -48,6 +48,14 @@ type finding struct {
 	event int
 }
 
+// terms are what may differ between the attempts at one scenario.
+type terms struct {
+	patience time.Duration
+	// stretch multiplies heartbeat intervals and waits, for a machine that stalls too long for the scenario's own.
+	stretch  int
+	scrutiny Scrutiny
+}
+
 // stage is one run. All of it but the sockets' readers and writers is on one goroutine.
 type stage struct {
 	ctx      context.Context
@@ -55,7 +63,7 @@ type stage struct {
 	process  *drivers.Process
 	style    protocol.Style
 	scenario *scenario.Scenario
-	patience time.Duration
+	terms
 	// prefix keeps handles apart from those of the process's earlier cases.
 	prefix string
 
@@ -78,14 +86,13 @@ type stage struct {
 	pacing
 }
 
-func newStage(ctx context.Context, process *drivers.Process, style protocol.Style, p profile.Profile, s *scenario.Scenario, patience time.Duration) *stage {
+func newStage(ctx context.Context, process *drivers.Process, style protocol.Style, p profile.Profile, s *scenario.Scenario, t terms) *stage {
 	st := &stage{
 		process: process, style: style, scenario: s, prefix: fmt.Sprint(process.Cases, "."),
-		patience: patience,
-		start:    time.Now(), inputs: make(chan func()),
+		terms: t, start: time.Now(), inputs: make(chan func()),
 	}
 	st.ctx, st.cancel = context.WithCancel(ctx)
-	st.server.boot(p, s)
+	st.server.boot(p, s, t.stretch)
 	st.server.faults.Observe = func(e fault.Event) { st.history.Add(e.History()) }
 	st.app = appcheck.New(style, st.judged)
 	st.app.Topology, st.app.DemandCloseOk = st.server.topology, s.Gate.DemandCloseOk
@@ -115,10 +122,8 @@ func (st *stage) find(r rank, found appcheck.Finding) {
 	if st.gone = st.gone || r == crashed; r == violated && st.worst >= disconnected {
 		return
 	}
-	if len(st.process.Hello.Styles) > 1 {
-		found.Check += "/" + st.style.Name
-	}
-	st.worst = max(st.worst, r)
+	found.Check = styled(found.Check, st.process.Hello, st.style.Name)
+	st.worst, st.timedOut = max(st.worst, r), st.timedOut || r > harmless && st.mayHaveTimedOut(found.Check)
 	if !slices.ContainsFunc(st.findings, func(f finding) bool { return f.Check == found.Check && f.Warning == found.Warning }) {
 		st.findings = append(st.findings, finding{found, r, len(st.history.Events) - 1})
 	}
@@ -130,22 +135,47 @@ func (st *stage) halted() bool { return st.worst > harmless || st.dead() }
 // dead reports whether the driver can no longer be waited for.
 func (st *stage) dead() bool { return st.gone || st.unable != nil || st.ctx.Err() != nil }
 
-func (st *stage) perform(try attempts.Try) attempts.Attempt {
+func (st *stage) perform() attempts.Attempt {
 	defer st.tearDown()
+	st.process.Remark(st.scenario.About)
 	for i, step := range st.scenario.ClientSteps {
 		for repeat := 0; repeat < step.Times() && !st.halted(); repeat++ {
-			st.history.BeginStep(st.now(), i+1, file.StepLine(step))
+			st.begin(i+1, file.StepLine(step))
 			st.step(step)
 		}
 	}
+	if !st.halted() && st.scrutiny == EndsInput {
+		st.endInput()
+	}
 	if !st.halted() {
-		st.history.BeginStep(st.now(), 0, "the server relents, and the application closes")
+		st.begin(0, "the server relents, and the application closes")
 		st.windDown()
 	}
 	if st.worst > harmless {
-		st.idle(aftermath)
+		st.watch(aftermath)
 	}
-	return st.attempt(try)
+	// What follows only saves the process, so it must leave the attempt's history alone.
+	attempt, history := st.attempt(), st.history
+	st.dismiss()
+	st.history = history
+	return attempt
+}
+
+// dismiss closes the connections that a failure has left ready to recover. A new process would cost far more.
+func (st *stage) dismiss() {
+	for _, f := range st.fronts {
+		if h := st.app.Handle(f.name); h != nil && h.MayRedial() && h.Alive() && !st.dead() && !st.app.Recovering() && st.app.AllSettled() {
+			f.relent()
+			st.call(&scenario.Call{Name: "connection.close", On: f.name})
+			st.await(func() bool { return !h.MayRedial() }, func() time.Duration { return aftermath })
+		}
+	}
+	st.awaitPing()
+}
+
+func (st *stage) begin(number int, description string) {
+	st.steps, st.dueAt = st.steps+1, time.Now()
+	st.history.BeginStep(st.now(), number, description)
 }
 
 func (st *stage) step(step scenario.ClientStep) {
@@ -156,7 +186,10 @@ func (st *stage) step(step scenario.ClientStep) {
 	case step.Server != nil:
 		st.act(step.Server)
 	default:
-		st.idle(*step.Wait)
+		if st.idle(*step.Wait * time.Duration(st.stretch)); !step.Overlap {
+			// On a busy machine, the library may not have had its turn in all that time.
+			st.watch(0)
+		}
 	}
 	if !step.Overlap {
 		st.settle()
@@ -207,11 +240,14 @@ func (st *stage) tearDown() {
 func (st *stage) heard(message protocol.Message, open bool) {
 	description, known := "", len(st.findings)
 	name, ours := strings.CutPrefix(message.On, st.prefix)
+	if open && st.scrutiny > 0 {
+		st.scrutinise(message)
+	}
 	switch {
 	case !open:
 		st.driverEnded(st.process.Err())
 	case message.Event == "" && message.ID == st.pinging:
-		st.pinging = 0
+		st.pinging, st.stall = 0, max(st.stall, time.Since(st.pingedAt))
 	case message.Event == "":
 		description = st.app.Settled(message)
 		if description != "" && message.Unsupported() {

@@ -67,6 +67,9 @@ func (st *stage) address(request *protocol.Request) bool {
 	}
 	vhost, _ := wire.Lookup[string](request.Args, "vhost")
 	address := fmt.Sprintf("amqp://guest:guest@%s/%s", f.listener.Addr(), url.PathEscape(vhost))
+	if heartbeat := protocol.Int(request.Args, "heartbeat"); heartbeat > 0 && st.stretch > 1 {
+		request.Args = request.Args.With("heartbeat", int(stretched(heartbeat, st.stretch)))
+	}
 	request.Args = request.Args.Without("vhost").With("url", address).With("style", st.style.Name)
 	return true
 }
@@ -104,6 +107,7 @@ func (st *stage) act(step *scenario.Server) {
 		return
 	}
 	h, s := st.app.Handle(step.On), f.live()
+	f.dials = 0
 	switch step.Do {
 	case scenario.ServerHold:
 		f.holding = true

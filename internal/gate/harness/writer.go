@@ -1,13 +1,12 @@
 package harness
 
 import (
-	"io"
 	"time"
 )
 
 const (
-	// piecePause gives the client time to read one piece before the next. If it does not, it merely gets two at once.
-	piecePause = 200 * time.Microsecond
+	// The client gets so many pauses to read one piece. If it does not, it gets the rest at once.
+	piecePause, mostPauses = 200 * time.Microsecond, 2500
 	// A frame is split only this near its start and its end. The middle of a long one teaches nothing more.
 	splitHead, splitTail = 200, 16
 )
@@ -49,13 +48,29 @@ func split(data []byte, frames [][]byte, size int) (pieces [][]byte) {
 	return append(pieces, data[from:])
 }
 
-func writePieces(to io.Writer, pieces [][]byte) {
+// writePieces writes each piece once the client has read the one before, so that its reads end at the same bytes in every run.
+func (s *socket) writePieces(pieces [][]byte) {
+	reading := true
 	for i, piece := range pieces {
 		if i > 0 {
-			time.Sleep(piecePause)
+			reading = reading && s.awaitRead() && s.stage.post(s.stage.stir)
 		}
-		if _, err := to.Write(piece); err != nil {
+		if _, err := s.conn.Write(piece); err != nil {
 			return // the reader reports the end of the socket
 		}
 	}
+}
+
+// awaitRead reports whether the client is still reading. Where the system does not tell, one pause has to do.
+func (s *socket) awaitRead() bool {
+	for range mostPauses {
+		count, known := unread(s.conn)
+		if known && count == 0 {
+			return true
+		}
+		if time.Sleep(piecePause); !known {
+			return true
+		}
+	}
+	return false
 }

@@ -10,39 +10,55 @@ import (
 	"github.com/conform/conform/internal/amqp/wire"
 )
 
-// Difference is the first place where a value did not survive its way through a library.
+// Difference is the first of the worst places where a value did not survive its way through a library.
 type Difference struct {
 	// Field names the argument or property, and after a slash the type of the value inside a field table.
 	// It holds none of the message's own words, so it can be part of a check's name.
 	Field string
 	// Want and Got give the place and the value there.
 	Want, Got string
+	Grade     Grade
 }
 
 // CompareFields compares each field of want with that of got. A missing field counts as its zero value,
 // since many libraries cannot tell the two apart.
-func CompareFields(want, got wire.Table) *Difference {
+func CompareFields(want, got wire.Table) (worst *Difference) {
 	for _, field := range want {
-		value, present := got.Get(field.Key)
-		var difference *Difference
-		switch inner, isTable := field.Value.(wire.Table); {
-		case field.Key == "properties":
-			gotInner, _ := value.(wire.Table)
-			difference = CompareFields(inner, gotInner)
-		case !present && !isZero(field.Value):
-			difference = &Difference{field.Key, field.Key + " = " + Format(field.Value), "no " + field.Key}
-		case present:
-			if difference = compare(field.Key, field.Value, value); difference != nil && isTable {
-				difference.Field = field.Key + "/" + difference.Field
-			} else if difference != nil {
-				difference.Field = field.Key
-			}
-		}
-		if difference != nil {
-			return difference
+		worst = worse(worst, compareField(field, got))
+	}
+	return worst
+}
+
+func compareField(want wire.Field, fields wire.Table) *Difference {
+	const transient = 1
+	got, present := fields.Get(want.Key)
+	inner, isTable := want.Value.(wire.Table)
+	switch {
+	case want.Key == "properties":
+		gotInner, _ := got.(wire.Table)
+		return CompareFields(inner, gotInner)
+	case isZero(want.Value) && (!present || want.Key == "delivery-mode" && Int(fields, want.Key) == transient):
+		return nil
+	case !present:
+		return &Difference{want.Key, want.Key + " = " + Format(want.Value), "no " + want.Key, Altered}
+	}
+	difference := compare(want.Key, want.Value, got)
+	if difference == nil {
+		return nil
+	}
+	if isTable {
+		difference.Field = want.Key + "/" + difference.Field
+		return difference
+	}
+	if difference.Field = want.Key; want.Key == "timestamp" {
+		a, _ := AsNumber(want.Value)
+		if b, _ := AsNumber(got); inMilliseconds(a, b) {
+			difference.Grade = Tolerable
+		} else if strings.HasPrefix(a.Text, "-") {
+			difference.Grade = Limit
 		}
 	}
-	return nil
+	return difference
 }
 
 func isZero(value any) bool {
@@ -56,7 +72,7 @@ func isZero(value any) bool {
 	return value == "" || value == false || number.Text == "0"
 }
 
-func compare(path string, want, got any) *Difference {
+func compare(path string, want, got any) (worst *Difference) {
 	switch want := want.(type) {
 	case wire.Table:
 		if got, ok := got.(wire.Table); ok {
@@ -65,11 +81,9 @@ func compare(path string, want, got any) *Difference {
 	case wire.Array:
 		if got, ok := got.(wire.Array); ok && len(got) == len(want) {
 			for i := range want {
-				if difference := compare(fmt.Sprintf("%s[%d]", path, i), want[i], got[i]); difference != nil {
-					return difference
-				}
+				worst = worse(worst, compare(fmt.Sprintf("%s[%d]", path, i), want[i], got[i]))
 			}
-			return nil
+			return worst
 		}
 	case []byte:
 		if got, ok := got.([]byte); ok {
@@ -80,24 +94,22 @@ func compare(path string, want, got any) *Difference {
 			return nil
 		}
 	}
-	return &Difference{TypeName(want), path + " = " + Format(want), path + " = " + Format(got)}
+	return &Difference{TypeName(want), path + " = " + Format(want), path + " = " + Format(got), grade(want, got)}
 }
 
-func compareTables(path string, want, got wire.Table) *Difference {
+func compareTables(path string, want, got wire.Table) (worst *Difference) {
 	for _, field := range want {
 		place := path + "[" + wire.FormatValue(field.Key) + "]"
 		value, present := got.Get(field.Key)
 		if !present {
-			return &Difference{"key", place + " = " + Format(field.Value), path + " = " + Format(got)}
+			return worse(worst, &Difference{"key", place + " = " + Format(field.Value), path + " = " + Format(got), Altered})
 		}
-		if difference := compare(place, field.Value, value); difference != nil {
-			return difference
-		}
+		worst = worse(worst, compare(place, field.Value, value))
 	}
 	if len(got) != len(want) {
-		return &Difference{"key", path + " = " + Format(want), path + " = " + Format(got)}
+		return worse(worst, &Difference{"key", path + " = " + Format(want), path + " = " + Format(got), Altered})
 	}
-	return nil
+	return worst
 }
 
 func compareBytes(path string, want, got []byte) *Difference {
@@ -111,7 +123,7 @@ func compareBytes(path string, want, got []byte) *Difference {
 	describe := func(value []byte) string {
 		return fmt.Sprintf("%s of %d bytes, from byte %d on %s", path, len(value), same, wire.FormatBody(value[same:]))
 	}
-	return &Difference{"bytes", describe(want), describe(got)}
+	return &Difference{"bytes", describe(want), describe(got), Altered}
 }
 
 func sameScalar(want, got any) bool {

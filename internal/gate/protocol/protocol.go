@@ -7,6 +7,7 @@ package protocol
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -38,6 +39,7 @@ const (
 	ConfirmWait     = "confirm-wait"
 	Transactions    = "transactions"
 	UpdateSecret    = "update-secret"
+	ReopensChannels = "reopens-channels"
 )
 
 // The events.
@@ -64,9 +66,11 @@ const (
 )
 
 var (
-	features = []string{OverlapChannels, OverlapMessages, OverlapRequests, PublishWaits, ConfirmWait, Transactions, UpdateSecret}
+	features = []string{OverlapChannels, OverlapMessages, OverlapRequests, PublishWaits, ConfirmWait, Transactions, UpdateSecret, ReopensChannels}
 	events   = []string{Deliver, Return, Cancel, ConsumerEnded, Confirm, Outcome, Blocked, Unblocked, ChannelClosed, ConnectionClosed, Recovered}
 	restores = []string{RestoresChannels, RestoresConsumers, RestoresTransientTopology, RestoresAllTopology}
+	// omissible holds what an application can do without.
+	omissible = map[string][]string{Return: {"reply-code", "reply-text"}, Blocked: {"reason"}, Deliver: {"consumer-tag"}}
 )
 
 // Hello is a driver's first line.
@@ -87,6 +91,8 @@ type Style struct {
 	Listeners map[string][]string `json:"listeners"`
 	// Recovery gives, for each of the library's recovery options, what it restores.
 	Recovery map[string][]string `json:"recovery"`
+	// Omits gives, for each event, the members of its data that the library's interface has no place for.
+	Omits map[string][]string `json:"omits"`
 }
 
 // Has reports whether the style declares the feature.
@@ -129,6 +135,11 @@ func (s Style) validate() error {
 	}
 	for _, option := range s.RecoveryOptions() {
 		if err := allKnown("thing to restore", restores, s.Recovery[option]...); err != nil {
+			return err
+		}
+	}
+	for _, event := range slices.Sorted(maps.Keys(s.Omits)) {
+		if err := cmp.Or(allKnown("event with members to omit", slices.Sorted(maps.Keys(omissible)), event), allKnown("member to omit", omissible[event], s.Omits[event]...)); err != nil {
 			return err
 		}
 	}

@@ -81,6 +81,19 @@ var _ = Describe("comparing", func() {
 		Entry("an extra key", wire.Table{}, `{"table":{"k":{"void":null}}}`, "headers/key"),
 	)
 
+	DescribeTable("grades a difference",
+		func(sent any, typed string, grade protocol.Grade) {
+			Expect(protocol.CompareFields(header(sent), seen(typed))).To(HaveField("Grade", grade))
+		},
+		Entry("a decimal as the nearest double", wire.Decimal{Scale: 2, Value: 12345}, `{"number":"123.45"}`, protocol.Tolerable),
+		Entry("a decimal without its scale", wire.Decimal{Scale: 2, Value: 12345}, `{"number":"12345"}`, protocol.Altered),
+		Entry("a rounding beyond 53 bits", int64(1<<53+1), `{"number":"9007199254740992"}`, protocol.Limit),
+		Entry("a wrong sign beyond 53 bits", int64(1<<53+1), `{"number":"-9007199254740992"}`, protocol.Altered),
+		Entry("replaced bytes in a string", "\xff", `{"string":"\ufffd"}`, protocol.Limit),
+		Entry("replaced text", "é", `{"string":"\ufffd"}`, protocol.Altered),
+		Entry("a grave difference behind a slight one", wire.Array{wire.Decimal{Scale: 1, Value: 5}, true}, `{"array":[{"number":"0.5"},{"bool":false}]}`, protocol.Altered),
+	)
+
 	It("takes a missing field for its zero value, and for nothing else", func() {
 		Expect(protocol.CompareFields(wire.NewTable("queue", "", "count", uint32(0), "flag", false, "body", []byte{}), nil)).To(BeNil())
 		Expect(protocol.CompareFields(wire.NewTable("properties", wire.NewTable("priority", uint8(1))), nil)).To(HaveField("Got", "no priority"))
@@ -128,6 +141,7 @@ var _ = Describe("parsing", func() {
 		Entry(nil, `"styles":[{"name":"s"},{"name":"s"}]`, "of its own"),
 		Entry(nil, `"styles":[{"name":"s","features":["transaction"]}]`, `did you mean "transactions"`),
 		Entry(nil, `"styles":[{"name":"s","listeners":{"confirms":["x"]}}]`, `did you mean "confirm"`),
+		Entry(nil, `"styles":[{"name":"s","omits":{"basic.return":["body"]}}]`, `member to omit`),
 		Entry(nil, `"styles":[{"name":"s","recovery":{"on":["channel"]}}]`, `did you mean "channels"`),
 	)
 })

@@ -144,6 +144,7 @@ func (r *run) recordFailure(j job, failure check.Failure) bool {
 func (r *run) observe(failure check.Failure) result.Observation {
 	texts := result.Failure{Check: failure.Check, Message: failure.Message, Sent: failure.Sent, Want: failure.Want, Got: failure.Got}
 	if r.Env.Target == nil {
+		texts.Aside = failure.Aside
 		return causes.ObserveClient(texts)
 	}
 	observed := causes.Observe(texts, failure.History, failure.Event)
