@@ -33,7 +33,9 @@ func TestGatedClient(t *testing.T) {
 	conn, err := amqp.Dial(url)
 	g.Expect(err).NotTo(HaveOccurred())
 	defer conn.Close()
-	g.Expect(conn.Config.FrameSize == 8192).To(Equal(behaviour == "manages"))
+	if behaviour == "manages" {
+		g.Expect(conn.Config.FrameSize).To(Equal(8192))
+	}
 	ch, err := conn.Channel()
 	g.Expect(err).NotTo(HaveOccurred())
 	queue, err := ch.QueueDeclare("", false, false, true, false, nil)

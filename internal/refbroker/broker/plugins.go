@@ -23,7 +23,7 @@ var hashedProperties = map[string]func(*wire.Properties) (value string, present 
 	"message_id":     func(p *wire.Properties) (string, bool) { return p.MessageID, p.Has(wire.FlagMessageID) },
 	"correlation_id": func(p *wire.Properties) (string, bool) { return p.CorrelationID, p.Has(wire.FlagCorrelationID) },
 	"timestamp": func(p *wire.Properties) (string, bool) {
-		return strconv.FormatUint(uint64(p.Timestamp), 10), p.Has(wire.FlagTimestamp)
+		return strconv.FormatUint(p.Timestamp, 10), p.Has(wire.FlagTimestamp)
 	},
 }
 
