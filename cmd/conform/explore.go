@@ -179,6 +179,9 @@ func (f *exploreFlags) report(cmd *cobra.Command, t *test, outcome explore.Outco
 	if outcome.Sated {
 		run.Notes = append(run.Notes, fmt.Sprintf("the search ended after %d runs, since %d had failed; mend those, or list them in --known, to search further", outcome.Runs, outcome.Failed))
 	}
+	if outcome.Slow > 0 {
+		run.Notes = append(run.Notes, fmt.Sprintf("%d of the runs timed out while still at work, and not again under the same faults; the machine may be busy, so raise --timeout or lower --jobs", outcome.Slow))
+	}
 	if outcome.Idle > outcome.Runs/4 {
 		run.Notes = append(run.Notes, fmt.Sprintf("in %d of %d runs no fault fired, since the command does not do the same each time", outcome.Idle, outcome.Runs))
 	}
@@ -187,7 +190,8 @@ func (f *exploreFlags) report(cmd *cobra.Command, t *test, outcome explore.Outco
 		run.Stopped = "it was interrupted"
 	case outcome.Unreliable != nil:
 		run.Stopped = "the command also fails undisturbed, though not always; if its runs share a file, a port or a database, try --jobs 1"
-		_, _ = fmt.Fprintf(cmd.OutOrStdout(), "a run without faults failed, and printed:\n%s\n\n", outcome.Unreliable.Tail())
+		failure, _ := outcome.Unreliable.TestFailure()
+		_, _ = fmt.Fprintf(cmd.OutOrStdout(), "a run without faults failed (%s), and printed:\n%s\n\n", failure.Message, outcome.Unreliable.Tail())
 	case outcome.Idle == outcome.Runs:
 		run.Stopped = "no fault ever fired"
 	}

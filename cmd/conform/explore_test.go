@@ -34,6 +34,9 @@ func TestExploredService(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(ch.Confirm(false)).To(Succeed())
 	g.Expect(ch.QueueDeclare("orders", true, false, false, false, nil)).Error().NotTo(HaveOccurred())
+	if behaviour == "shards" {
+		g.Expect(ch.ExchangeDeclare("shards", "x-modulus-hash", true, false, false, false, nil)).To(Succeed())
+	}
 	for done := false; !done; {
 		confirmation, err := ch.PublishWithDeferredConfirm("", "orders", false, false, amqp.Publishing{MessageId: "order-1"})
 		g.Expect(err).NotTo(HaveOccurred())
@@ -89,6 +92,14 @@ var _ = Describe("conform explore", func() {
 		code, output = service("ignores", append(nacks, "--known", known)...)
 		Expect(code).To(Equal(exitHeld), output)
 		Expect(output).To(ContainSubstring("1 known"))
+	})
+
+	It("saves the plugins in a plan, and enables them for its replay", func() {
+		code, output := service("ignores", append(nacks, "--plugins", "rabbitmq_sharding")...)
+		Expect(code).To(Equal(exitFailed), output)
+		plans, _ := filepath.Glob(filepath.Join(dir, "failures", "*.yaml"))
+		code, output = service("shards", "replay", plans[0])
+		Expect(code).To(Equal(exitHeld), output)
 	})
 
 	writePlan := func(faults string) string {

@@ -104,6 +104,8 @@ type Outcome struct {
 	Findings []*Finding
 	// Unreliable is a run that failed although no fault acted in it.
 	Unreliable *Run
+	// Slow counts the runs that were still at work when their time was up, and whose faults then made no rerun fail.
+	Slow int
 	// Sated means that the search ended early, because many runs had failed.
 	Sated bool
 }
@@ -276,9 +278,12 @@ func (e *Explorer) Investigate(ctx context.Context, o *Outcome) {
 			e.Measure(ctx, f)
 			at = slices.IndexFunc(done, f.isLike)
 		}
-		if at >= 0 {
+		switch {
+		case f.wasOnlySlow():
+			o.Slow += f.Count
+		case at >= 0:
 			done[at].absorb(f)
-		} else {
+		default:
 			done = append(done, f)
 		}
 	}

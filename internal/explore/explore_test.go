@@ -137,6 +137,25 @@ func TestARecoveryWithoutConfirmsIsStruckAtOnce(t *testing.T) {
 	}
 }
 
+func TestATimeoutThatNeverRepeatsCountsOnlyIfTheTestHadGoneQuiet(t *testing.T) {
+	simulate := simulated(t, func() *shop { return new(shop) })
+	timingOutOnce := func(took time.Duration) explore.Outcome {
+		runs := 0
+		return searchWith(t, explore.Explorer{Subject: func(ctx context.Context, plan explore.Plan) (*explore.Run, error) {
+			run, err := simulate(ctx, plan)
+			if runs++; runs == 2 {
+				run.Took, run.Failures = took, []explore.Failure{{Check: explore.Ends}}
+			}
+			return run, err
+		}}, 1, 1)
+	}
+	g, slow, stuck := NewWithT(t), timingOutOnce(100*time.Millisecond), timingOutOnce(time.Minute)
+	g.Expect(names(slow)).To(BeEmpty())
+	g.Expect(slow.Slow).To(Equal(1))
+	g.Expect(names(stuck)).To(HaveLen(1))
+	g.Expect(stuck.Findings[0].AsFailure().Message).To(ContainSubstring("0 of 4 reruns\nso it is a rare race"))
+}
+
 func TestRepeatedOutputTakesOneLine(t *testing.T) {
 	run := explore.Run{Output: "lost\n" + strings.Repeat("refused\r\n", 40) + "done\n"}
 	NewWithT(t).Expect(run.Tail()).To(Equal("  lost\n  refused (40 times)\n  done"))

@@ -65,6 +65,18 @@ func (f *Finding) Mistake() string {
 	return f.Account.Mistakes[0].Name
 }
 
+// wasOnlySlow tells a busy machine from a hang, which repeats or at least goes quiet.
+func (f *Finding) wasOnlySlow() bool {
+	if f.Check != Ends || f.Repeats.Of == 0 || f.Repeats.Failed > 0 {
+		return false
+	}
+	// Only a message's first publish or delivery is progress: a retry that never ends is a hang.
+	return slices.ContainsFunc(read(f.Run.History).messages, func(m *message) bool {
+		lately := f.Run.Took * 9 / 10
+		return m.wasPublished() && m.publishes[0].at > lately || m.wasDelivered() && m.deliveries[0].at > lately
+	})
+}
+
 func (f *Finding) isLike(other *Finding) bool {
 	return f.Check == other.Check && f.Mistake() == other.Mistake()
 }

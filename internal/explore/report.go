@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/conform/conform/internal/gate/wirecheck"
 	"github.com/conform/conform/internal/run/result"
@@ -111,6 +112,9 @@ func (f *Finding) AsFailure() result.Failure {
 	}
 	if f.Repeats.Of > 0 {
 		failure.Message += fmt.Sprintf("\n\nthese faults made it fail again in %v", f.Repeats)
+	}
+	if f.Repeats.Of > 0 && f.Repeats.Failed == 0 {
+		failure.Message += fmt.Sprintf("\nso it is a rare race, or the test ran out of time on a busy machine: this run took %v", f.Run.Took.Round(time.Millisecond))
 	}
 	for _, spec := range f.Run.Plan {
 		failure.Steps = append(failure.Steps, spec.String())
