@@ -339,6 +339,16 @@ var _ = Describe("the judge", func() {
 			Entry(nil, -1, 65535, "request-as-asked"),
 		)
 
+		It("lets a close wait for the handshake of a recovery, or fail in it", func() {
+			s = newStory("recovery", "on")
+			s.socket.Cut()
+			s.socket, s.Handle("conn").Withholding = s.Accepted(s.Handle("conn")), true
+			id := s.open("connection.close", "conn", "")
+			Expect(s.verdict()).To(BeEmpty())
+			s.fail(id, `"text":"already closed"`)
+			Expect(s.verdict()).To(BeEmpty())
+		})
+
 		It("lets a library refuse to ack a delivery from before an outage", func() {
 			s = newStory("recovery", "on")
 			get := s.call("basic.get")

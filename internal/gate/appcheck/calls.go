@@ -61,6 +61,8 @@ func (l *Judge) Called(request protocol.Request, settles Delivery) string {
 	}
 	if c.on != nil {
 		c.wasDead, c.wasTold, c.socketAtStart = !c.on.Alive(), c.on.told, c.on.Connection.socket
+		// A connection whose recovery is still in its handshake is as dead as it was.
+		c.wasDead = c.wasDead || !c.socketAtStart.open
 		c.channelAtStart, c.wasBlocked = c.on.channel, c.socketAtStart.mayBeBlocked()
 		c.demand = demandOf(request, c.on.Connection.socket)
 		c.on.Connection.provoked = c.on.Connection.provoked || c.demand == impossible

@@ -103,6 +103,7 @@ func recoveryCases() []fixed {
 		recovering("auto-deleted", topology, "A queue that went with its last consumer does not come back.",
 			join(declare(ch, "passing", "auto-delete", true), consume(ch, "passing", "c"), call("basic.cancel", ch, "consumer-tag", "c"), cut())),
 		recovering("closed-in-outage", "", "A connection that the application closes during an outage stays closed.",
-			join(refuse(conn, "connection.start-ok", 0).times(2), cut().overlapping(), call("connection.close", conn), wait(time.Second))),
+			// The hold keeps the library in its next handshake, so that the close comes at the same point in every run.
+			join(hold(), cut(), call("connection.close", conn).overlapping(), wait(200*time.Millisecond), release().overlapping(), wait(time.Second))),
 	}
 }

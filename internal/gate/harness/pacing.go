@@ -198,6 +198,7 @@ func (st *stage) settle() {
 			return
 		}
 	}
+	st.dueAt = time.Now() // however long the wait took, it caused none of the debts
 	for _, debt := range st.debts() {
 		st.judged(debt)
 	}
