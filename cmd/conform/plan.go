@@ -134,7 +134,9 @@ func (f *runFlags) config(cmd *cobra.Command, p plan) runner.Config {
 	}
 	// Whoever says how much to run, or wants every failure written down, gets all of it.
 	if p.probing != nil && f.cases == 0 && f.duration == 0 && f.writeKnown == "" {
-		config.HurryAfter = hurryAfter
+		if config.HurryAfter = hurryAfter; f.jobs == 0 {
+			config.SpareJobs = 3 * config.Jobs
+		}
 	}
 	if f.duration > 0 {
 		config.Cases = 0

@@ -31,6 +31,8 @@ type Outage struct {
 	// Hung means that it was there but did not answer.
 	Hung  bool
 	Cause error
+	// sound is when the last probe began that the broker answered.
+	sound time.Time
 }
 
 func (o *Outage) Error() string {
@@ -45,6 +47,8 @@ type Monitor struct {
 	target target.Target
 	// answered holds the shapes of the requests that the broker has lived to answer.
 	answered sync.Map
+	// forbidden holds the shapes of those that no case may send, each with the reason.
+	forbidden sync.Map
 
 	// distrusted means that the broker has been shown to hang.
 	distrusted atomic.Bool
@@ -58,6 +62,8 @@ type Monitor struct {
 	// probed is when the last probe began, and verdict what it found.
 	probed  time.Time
 	verdict *Outage
+	// sound is when the last one before that began which found nothing.
+	sound time.Time
 	// lost is when a sentinel was last lost.
 	lost time.Time
 	// cramped means that the broker has no room for a sentinel.
@@ -148,12 +154,15 @@ func (m *Monitor) refresh(ctx context.Context) {
 		conn.close()
 		return
 	}
+	if m.verdict == nil {
+		m.sound = m.probed
+	}
 	m.probed, m.verdict = began, nil
 	m.slow.Store(time.Since(began) > max(Patience/2, slowdown*m.usual))
 	// A broker that says that it has no room is alive.
 	if err != nil && !survey.AtLimit(err) {
 		hung := errors.Is(err, client.ErrTimeout) || os.IsTimeout(err)
-		m.verdict = &Outage{Hung: hung, Cause: fmt.Errorf("a new client got nowhere: %w", err)}
+		m.verdict = &Outage{Hung: hung, sound: m.sound, Cause: fmt.Errorf("a new client got nowhere: %w", err)}
 	}
 	if err == nil {
 		m.sentinel.ask(m.depth)

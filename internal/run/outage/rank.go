@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/conform/conform/internal/amqp/wire"
@@ -21,7 +22,7 @@ const (
 // Rank works out how likely each case is to have caused the outage, and by which request.
 //
 // A crash is dated by the broker's last sign of life. A hang may be partial, and is dated by the first request that it
-// left unanswered. The nearer to that date a case sent something that went unanswered, the likelier it is.
+// left unanswered since its last sound probe. The nearer to that date a case sent something that went unanswered, the likelier it is.
 func (o *Outage) Rank(traces []*Trace) {
 	var lastHeard, firstStuck time.Time
 	for _, t := range traces {
@@ -31,7 +32,8 @@ func (o *Outage) Rank(traces []*Trace) {
 	}
 	for _, t := range traces {
 		for _, r := range t.pending(lastHeard, o.Hung) {
-			if r.awaitsReply() && (firstStuck.IsZero() || r.at.Before(firstStuck)) {
+			// A request that has never had an answer may be one that the broker ignores.
+			if _, answered := t.monitor.answered.Load(r.shape); answered && r.awaitsReply() && r.at.After(o.sound) && (firstStuck.IsZero() || r.at.Before(firstStuck)) {
 				firstStuck = r.at
 			}
 		}
@@ -78,5 +80,9 @@ func (t *Trace) Unanswered() string {
 	if t.likeliest.method == nil {
 		return ""
 	}
-	return wire.Command{Channel: t.likeliest.channel, Method: t.likeliest.method}.String()
+	sent := wire.Command{Channel: t.likeliest.channel, Method: t.likeliest.method}.String()
+	if strings.HasSuffix(t.likeliest.shape, consumed) {
+		sent += "," + consumed
+	}
+	return sent
 }

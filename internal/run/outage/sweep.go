@@ -28,6 +28,10 @@ func (m *Monitor) Sweep(ctx context.Context, traces []*Trace) error {
 	if len(queues)+len(exchanges) == 0 {
 		return nil
 	}
+	// Each delete would wait in vain on a broker that hangs.
+	if m.Distrusted() && m.CheckAfresh(context.WithoutCancel(ctx)) != nil {
+		return errors.New("it does not answer")
+	}
 	session, err := m.target.Open(context.WithoutCancel(ctx), target.Setup{})
 	if err != nil {
 		return err

@@ -22,7 +22,7 @@ var _ = It("sweeps the queues of a case, those that the broker named too, and no
 	on, broker := testkit.OnTCP()
 	monitor := outage.NewMonitor(ctx, on)
 	defer monitor.Close()
-	trace := monitor.Watch()
+	trace := monitor.Watch(func() {})
 	session := testkit.Must(trace.Open(ctx, target.Setup{}))
 	conn := testkit.Must(client.New(session, new(history.History)).Connect("case", client.Options{}, testkit.Patience))
 	testkit.Must(client.Call[*wire.ChannelOpenOk](conn, 1, &wire.ChannelOpen{}, testkit.Patience))

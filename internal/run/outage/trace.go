@@ -28,6 +28,11 @@ type Trace struct {
 	socketEnded  bool
 	usedControls bool
 	controlErr   error
+	// consumed are the queues on which the case has a consumer, by its link.
+	consumed map[*link][]string
+	// stop ends the case, for the reason in forbidden.
+	stop      func()
+	forbidden string
 
 	// likeliest and distance are set by [Outage.Rank].
 	likeliest request
@@ -39,10 +44,21 @@ type name struct {
 	exchange bool
 }
 
-// Watch starts the trace of one case.
-func (m *Monitor) Watch() *Trace {
-	return &Trace{monitor: m, unanswered: map[*link][]request{}, declared: map[name]bool{}}
+// Watch starts the trace of one case. It calls stop in place of sending a request that has been forbidden.
+func (m *Monitor) Watch(stop func()) *Trace {
+	return &Trace{monitor: m, stop: stop, unanswered: map[*link][]request{}, declared: map[name]bool{}, consumed: map[*link][]string{}}
 }
+
+// Forbid keeps other cases from sending the like of a ranked case's likeliest request, unless the broker has ever
+// answered one.
+func (t *Trace) Forbid(reason string) {
+	if _, answered := t.monitor.answered.Load(t.likeliest.shape); !answered && t.likeliest.method != nil {
+		t.monitor.forbidden.Store(t.likeliest.shape, reason)
+	}
+}
+
+// Forbidden is why the case was stopped, if it was.
+func (t *Trace) Forbidden() string { return t.forbidden }
 
 // Info implements [target.Target].
 func (t *Trace) Info() target.Info { return t.monitor.target.Info() }
@@ -77,6 +93,13 @@ type session struct {
 	target.Session
 	trace *Trace
 	ctx   context.Context
+	// cleaning means that the case is over, and consumed that it had a consumer. Its clean-up may send anything.
+	cleaning, consumed bool
+}
+
+func (s *session) BeginCleanup() {
+	s.cleaning = true
+	s.Session.BeginCleanup()
 }
 
 func (s *session) Crash() error               { return s.controlled(s.Session.Crash()) }
@@ -111,7 +134,12 @@ func (s *session) controlled(err error) error {
 }
 
 func (s *session) Dial(receiver target.Receiver) (target.Link, error) {
-	l := &link{trace: s.trace, prefix: s.Prefix(), receiver: receiver, nameless: map[uint16]bool{}, asked: map[string]bool{}}
+	// A broker that is known to hang may do so over deleting a queue whose consumers it is still removing.
+	if s.cleaning && s.consumed && s.trace.monitor.Distrusted() {
+		s.consumed = false
+		time.Sleep(2 * moment)
+	}
+	l := &link{trace: s.trace, session: s, prefix: s.Prefix(), receiver: receiver, nameless: map[uint16]bool{}, asked: map[string]bool{}}
 	var err error
 	if l.Link, err = s.Session.Dial(l); err != nil {
 		return nil, err
@@ -123,6 +151,7 @@ func (s *session) Dial(receiver target.Receiver) (target.Link, error) {
 type link struct {
 	target.Link
 	trace    *Trace
+	session  *session
 	prefix   string
 	receiver target.Receiver
 	closing  bool
@@ -140,7 +169,15 @@ func (l *link) String() string { return target.NameOf(l.receiver) }
 
 func (l *link) Write(data []byte) {
 	t, requests := l.trace, parse(data)
+	allowed := true
 	t.update(func() {
+		for i := range requests {
+			requests[i].shape += l.circumstance(requests[i])
+			if reason, forbidden := t.monitor.forbidden.Load(requests[i].shape); forbidden && !l.session.cleaning {
+				t.forbidden, allowed = reason.(string), false
+				return
+			}
+		}
 		t.acted = time.Now()
 		for _, r := range requests {
 			l.notice(r)
@@ -150,8 +187,26 @@ func (l *link) Write(data []byte) {
 			}
 		}
 	})
-	l.Link.Write(data)
+	if allowed {
+		l.Link.Write(data)
+	} else {
+		t.stop()
+	}
 }
+
+// circumstance tells apart requests that look the same and ask very different things of a broker.
+func (l *link) circumstance(r request) string {
+	if deletion, ok := r.method.(*wire.QueueDelete); ok {
+		for _, queues := range l.trace.consumed {
+			if slices.Contains(queues, deletion.Queue) {
+				return consumed
+			}
+		}
+	}
+	return ""
+}
+
+const consumed = " of a queue that has a consumer"
 
 func (l *link) notice(r request) {
 	var declared name
@@ -163,6 +218,11 @@ func (l *link) notice(r request) {
 		declared = name{name: m.Exchange, exchange: true}
 	case *wire.ConnectionClose:
 		l.closing = true
+		delete(l.trace.consumed, l)
+	case *wire.BasicConsume:
+		l.session.consumed, l.trace.consumed[l] = true, append(l.trace.consumed[l], m.Queue)
+	case *wire.BasicCancel, *wire.ChannelClose, *wire.ChannelCloseOk:
+		delete(l.trace.consumed, l)
 	}
 	if declared.name != "" && strings.HasPrefix(declared.name, l.prefix) {
 		l.trace.declared[declared] = true
@@ -208,6 +268,7 @@ func (l *link) Ended(at time.Duration, err error) {
 
 func (l *link) Close() {
 	l.trace.update(func() {
+		delete(l.trace.consumed, l)
 		if sent := l.trace.unanswered[l]; len(sent) > 0 && time.Since(sent[len(sent)-1].at) < moment {
 			l.ended = time.Now()
 		}

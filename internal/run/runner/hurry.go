@@ -20,30 +20,30 @@ const (
 	// A run in a hurry ends its families and its shrinking at these times after its start, but gives each the least time.
 	familiesEnd, leastFamilyTime = 90 * time.Second, 40 * time.Second
 	shrinkEnd, leastShrinkTime   = 150 * time.Second, 15 * time.Second
-	// leastCases of each family run to their end however long they take.
-	leastCases = 3
+	// leastCases of each family get leastCasesGrace more.
+	leastCases, leastCasesGrace = 3, 15 * time.Second
 	// riskyLead is how long a risky case runs before the next may start. Most that bring a broker down do so at once.
-	riskyLead = time.Second
+	riskyLead = 500 * time.Millisecond
+	// idleAfter is far longer than a fixed case takes unless it waits.
+	idleAfter = 2 * time.Second
 )
 
-// hurry is what a run keeps in order to save time. The run's lock guards all but the turn.
+// hurry is what a run keeps in order to save time. The run's lock guards it.
 type hurry struct {
 	// lost is the time taken by cases that failed the run.
 	lost time.Duration
 	// shared and exclusive are the run's queues.
 	shared, exclusive *queue
-	// turn is held by the risky case that started last.
-	turn chan struct{}
 	// familiesBegan is when the first case of a family did. The timer cancels familyTime, and with it those under way.
-	familiesBegan time.Time
-	timer         *time.Timer
-	familyTime    context.Context
-	endFamilies   context.CancelFunc
+	familiesBegan, familiesEnded time.Time
+	timer                        *time.Timer
+	familyTime                   context.Context
+	endFamilies                  context.CancelFunc
 }
 
 // beginHurry gets ready to save time on the queues. What it returns tells of the families that were ended early.
 func (r *run) beginHurry(shared, exclusive *queue) (finish func()) {
-	r.hurry = hurry{shared: shared, exclusive: exclusive, turn: make(chan struct{}, 1)}
+	r.hurry.shared, r.hurry.exclusive = shared, exclusive
 	r.hurry.familyTime, r.hurry.endFamilies = context.WithCancel(context.Background())
 	return func() {
 		if r.hurry.timer != nil {
@@ -65,11 +65,14 @@ func (p *pool) withinFamilyTime(ctx context.Context, j job) (context.Context, fu
 		p.hurry.familiesBegan = time.Now()
 		p.limitFamilies()
 	}
-	if j.index < leastCases {
-		return ctx, func() {}
-	}
 	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(p.hurry.familyTime, cancel)
+	stop := context.AfterFunc(p.hurry.familyTime, func() {
+		if j.index < leastCases {
+			time.AfterFunc(time.Until(p.hurry.familiesEnded.Add(leastCasesGrace)), cancel)
+		} else {
+			cancel()
+		}
+	})
 	return ctx, func() { stop(); cancel() }
 }
 
@@ -87,6 +90,7 @@ func (r *run) limitFamilies() {
 				t.cut()
 			}
 		}
+		h.familiesEnded = time.Now()
 		h.endFamilies()
 	})
 }
@@ -125,42 +129,66 @@ func (r *run) noteCutShort() {
 	}
 }
 
-// workOnRisky lets a worker that has run out of shared jobs start on the risky ones, which otherwise run last and
-// alone. That needs a broker which can be brought back, so that a case can be tried again for the blame.
-func (p *pool) workOnRisky(ctx, slow context.Context) {
-	if p.queue != p.hurry.shared || controlsOf(p.Env)&(target.CanCrash|target.CanRestart|target.CanRevive) == 0 {
-		return
+// takeRisky lets a worker that has run out of shared jobs start on the risky ones, which otherwise run last and alone.
+// That needs a broker which can be brought back, so that a case can be tried again for the blame. The caller holds the lock.
+func (p *pool) takeRisky() (job, bool) {
+	if p.queue != p.hurry.shared || !p.inHurry() || p.thinned != "" || controlsOf(p.Env)&(target.CanCrash|target.CanRestart|target.CanRevive) == 0 {
+		return job{}, false
 	}
-	for {
-		select {
-		case p.hurry.turn <- struct{}{}:
-		case <-ctx.Done():
-			return
-		}
-		passTurn := sync.OnceFunc(func() { <-p.hurry.turn })
-		j, ok := p.takeRisky(ctx)
-		if ok {
-			lead := time.AfterFunc(riskyLead, passTurn)
-			p.do(ctx, slow, j)
-			lead.Stop()
-		}
-		if passTurn(); !ok {
-			return
-		}
-	}
-}
-
-func (p *pool) takeRisky(ctx context.Context) (job, bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	waiting := &p.hurry.exclusive.fixed
 	at := slices.IndexFunc(*waiting, func(j job) bool { return j.task.Controls == 0 })
-	if at < 0 || !p.inHurry() || p.stopped != "" || p.thinned != "" || ctx.Err() != nil {
+	if at < 0 {
 		return job{}, false
 	}
 	j := (*waiting)[at]
-	*waiting = slices.Delete(*waiting, at, at+1)
+	*waiting, j.lead = slices.Delete(*waiting, at, at+1), riskyLead
 	return j, true
+}
+
+// riskyFirst follows a risky case that brought the broker down with those that have not been tried. More of them will
+// do so, and each time that would cut short all the other cases again.
+func (p *pool) riskyFirst(guilty *task) {
+	if !guilty.Exclusive {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var first []job
+	p.queue.fixed = slices.DeleteFunc(p.queue.fixed, func(j job) bool {
+		untried := j.task.Exclusive && !j.tried
+		if untried {
+			first = append(first, j)
+		}
+		return untried
+	})
+	for j, ok := p.takeRisky(); ok; j, ok = p.takeRisky() {
+		first = append(first, j)
+	}
+	p.queue.fixed = append(first, p.queue.fixed...)
+}
+
+func (p *pool) spareWorkers() int {
+	if p.HurryAfter == 0 || p.queue != p.hurry.shared {
+		return 0
+	}
+	return p.SpareJobs
+}
+
+// seat gives what frees a job's place among those that may run at a time. In a hurry a fixed case that has taken long
+// frees it early, since it is only waiting for what will not come.
+func (p *pool) seat(j job) (release func()) {
+	free := sync.OnceFunc(p.release)
+	if j.task.Family || p.spareWorkers() == 0 {
+		return free
+	}
+	timer := time.AfterFunc(idleAfter, func() {
+		p.mu.Lock()
+		spare := p.inHurry() && p.thinned == "" && p.eased == 0
+		if p.mu.Unlock(); spare {
+			free()
+		}
+	})
+	return func() { timer.Stop(); free() }
 }
 
 // shrinkTime bounds all shrinking on a live target.

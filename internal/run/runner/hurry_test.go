@@ -10,6 +10,7 @@ import (
 	"github.com/conform/conform/internal/amqp/client"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/run/known"
+	"github.com/conform/conform/internal/run/result"
 	"github.com/conform/conform/internal/run/runner"
 	"github.com/conform/conform/internal/target"
 )
@@ -35,6 +36,38 @@ var _ = Describe("a run in a hurry", func() {
 		config.Known, _ = known.Parse("known.txt", []byte(failing.ID))
 		Expect(resultOf(runner.Run(ctx, config, []check.Check{failing}), failing.ID).Cases).To(Equal(config.Cases))
 	})
+
+	It("skips a case that would send what has brought the broker down, unless that is a known failure", func(ctx context.Context) {
+		killer := func(id string) check.Check {
+			return onQueue(id, func(c *client.Client, conn *client.Conn, _ check.Env) error { return declarePoison(c, conn) })
+		}
+		checks := []check.Check{killer("queue/first"), killer("queue/second"), bystanders}
+		config.Jobs, config.Cases = 1, 2
+		run := runner.Run(ctx, config, checks)
+		Expect(statuses(run)).To(Equal("1 failed, 1 passed, 1 skipped"))
+		Expect(resultOf(run, "queue/second").Reason).To(Equal("it would send what brought the broker down in queue/first"))
+
+		config.Known, _ = known.Parse("known.txt", []byte("queue/first:broker-died"))
+		Expect(resultOf(runner.Run(ctx, config, checks), "queue/second").Status).To(Equal(result.Failed))
+	})
+
+	It("lets other cases start while a fixed one only waits", func(ctx context.Context) {
+		started := make(chan struct{})
+		waiter := check.Check{ID: "queue/waits", Run: func(ctx context.Context, _ check.Env) check.Outcome {
+			select {
+			case <-started:
+			case <-ctx.Done():
+			}
+			return check.Outcome{}
+		}}
+		next := check.Check{ID: "queue/next", Run: func(context.Context, check.Env) check.Outcome {
+			close(started)
+			return check.Outcome{}
+		}}
+		first := failing
+		first.Family, config.Jobs, config.SpareJobs = false, 1, 1
+		Expect(statuses(runner.Run(ctx, config, []check.Check{first, waiter, next}))).To(Equal("1 failed, 2 passed"))
+	}, SpecTimeout(time.Minute))
 
 	It("starts a risky case while an earlier one waits, and still blames the right one", func(ctx context.Context) {
 		struck := make(chan struct{}, 1)

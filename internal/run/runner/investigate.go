@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/run/outage"
 )
@@ -35,40 +37,138 @@ func (r *run) examine(ctx context.Context, a *attempt) *outage.Outage {
 	return r.monitor.Check(ctx, a.started)
 }
 
-// investigate finds the case behind a pool's outage. The bystanders' spoilt outcomes are dropped, and they run again.
+// inquiry is the search for the case behind an outage. Its suspects start again one after another, likeliest first, and
+// the broker is probed between them. Each has only a short lead on the next, since on a faulty broker many cases take
+// their time to fail.
+type inquiry struct {
+	outage   *outage.Outage
+	suspects []*attempt
+	// output is the broker's last words.
+	output string
+	// overloaded means that the broker answered again once the cases had stopped.
+	overloaded bool
+	// round counts the outages before this one that found no culprit, and open the suspects that have yet to end again.
+	round, open int
+}
+
+// suspectLead is enough for most cases that bring a broker down. Suspects beyond mostWithLead start together.
+const suspectLead, mostWithLead = 250 * time.Millisecond, 48
+
+// rounds give the likeliest suspects ever more time alone, in the last of them all that they take.
+var rounds = [...]struct {
+	likeliest int
+	lead      time.Duration
+}{{}, {3, 2 * time.Second}, {4, time.Hour}}
+
+// investigate deals with a pool's outage. The bystanders' spoilt outcomes are dropped, and they run again.
 func (r *run) investigate(ctx context.Context, p *pool, q *queue) {
-	suspects := p.suspects()
-	if len(suspects) == 0 {
+	suspects, earlier := p.suspects(), r.inquiry
+	if r.inquiry = nil; len(suspects) == 0 {
 		r.revive(ctx)
 		return
 	}
-	r.news("%v; looking for the one of %d cases that did it", p.outage, len(suspects))
-	// A broker that is merely overloaded answers once the cases have stopped. One that hung twice gets no such chance.
-	overloaded := !r.monitor.Distrusted() && r.monitor.CheckAfresh(ctx) == nil && p.outage.Hung
+	proven := len(suspects) == 1 && suspects[0].inquiry != nil && suspects[0].lead > 0
+	if !proven {
+		r.news("%v; looking among %s for the one that did it", p.outage, english.Plural(len(suspects), "case", ""))
+	}
+	// A broker that is merely overloaded answers once the cases have stopped. One that stayed hung gets no second chance.
+	overloaded := !proven && !r.monitor.Distrusted() && r.monitor.CheckAfresh(ctx) == nil && p.outage.Hung
+	if p.outage.Hung && !overloaded {
+		r.monitor.Distrust()
+	}
 	output := r.brokerOutput()
+	if proven {
+		r.convict(suspects[0], p.outage, output)
+	}
 	if !r.revive(ctx) {
-		r.blame(suspects[0], p.outage, guess(suspects, "The broker did not come back, so the case could not be tried alone.")+output)
+		if !proven {
+			r.blame(suspects[0], p.outage, guess(suspects, "The broker did not come back, so the case could not be tried alone.")+output)
+		}
 		return
 	}
 	if !p.outage.Hung && !r.survivesLogin(ctx) {
 		return
 	}
-	r.sweep(ctx, slices.Concat(p.cut, p.unswept)...)
 	if overloaded {
 		p.pace(true)
 	}
-	if r.isolate(ctx, suspects, p.workers, q) || ctx.Err() != nil || r.stopped != "" {
+	if q.clearSuspects(); proven {
+		p.riskyFirst(suspects[0].task)
 		return
 	}
-	if overloaded {
+	next := &inquiry{outage: p.outage, suspects: suspects, output: output, overloaded: overloaded}
+	if earlier != nil && !overloaded {
+		next.round = earlier.round + 1
+	}
+	r.open(next, q)
+}
+
+// open queues the suspects. If they have been tried too often, the likeliest takes the blame.
+func (r *run) open(next *inquiry, q *queue) {
+	jobs := jobsOf(next.suspects)
+	if next.round == len(rounds) {
+		r.unexplained(next, "It happened again only beside other cases.")
+		q.putBack(jobs[1:])
+		return
+	}
+	for i := range jobs {
+		if jobs[i].inquiry = next; i < rounds[next.round].likeliest {
+			jobs[i].lead = rounds[next.round].lead
+		} else if i < mostWithLead {
+			jobs[i].lead = suspectLead
+		}
+	}
+	r.inquiry, next.open, q.fixed = next, len(jobs), append(jobs, q.fixed...)
+}
+
+// acquit notes that a suspect has ended with the broker up. If all have, the outage stays unexplained.
+func (r *run) acquit(j job) {
+	r.mu.Lock()
+	j.inquiry.open--
+	last := j.inquiry.open == 0
+	if last {
+		r.inquiry = nil
+	}
+	r.mu.Unlock()
+	if last {
+		j.inquiry.suspects[0].recorded = true
+		r.unexplained(j.inquiry, "It did not happen again when the cases ran apart.")
+	}
+}
+
+// closeInquiry keeps an outage in the results when the run ends before its suspects have.
+func (r *run) closeInquiry() {
+	if open := r.inquiry; open != nil {
+		r.inquiry, open.suspects[0].recorded = nil, true
+		r.unexplained(open, "The run ended before all of the cases had been tried again.")
+	}
+}
+
+func (r *run) unexplained(closed *inquiry, why string) {
+	if closed.overloaded {
 		r.note("the broker stopped answering for a while, and the cases of that time were run again")
 	} else {
-		suspects[0].recorded = true
-		r.blame(suspects[0], p.outage, guess(suspects, "It did not happen again when the cases ran apart.")+output)
+		r.blame(closed.suspects[0], closed.outage, guess(closed.suspects, why)+closed.output)
 	}
-	if r.unexplained++; r.unexplained == mostUnexplained {
+	if r.unsolved.Add(1) == mostUnexplained {
 		r.stop(fmt.Sprintf("the broker went down %d times with no single case to blame", mostUnexplained))
 	}
+}
+
+// convict blames a case that brought the broker down alone. If that fails the run, no other case repeats its request.
+func (r *run) convict(guilty *attempt, down *outage.Outage, output string) {
+	guilty.task.kills = true
+	r.blame(guilty, down, "The case did it again when it ran alone."+output)
+	if r.HurryAfter > 0 && !guilty.task.failures[outageCheck(down)].Known {
+		guilty.trace.Forbid("it would send what brought the broker down in " + guilty.task.ID)
+	}
+}
+
+func outageCheck(down *outage.Outage) string {
+	if down.Hung {
+		return checkHung
+	}
+	return checkDied
 }
 
 // survivesLogin makes sure once that the broker stays up while only conform's probe is connected. If not, every case
@@ -99,40 +199,15 @@ func (r *run) brokerOutput() string {
 	return strings.TrimRight("\n"+r.broker.Remote.Output(), "\n")
 }
 
-// isolate runs the suspects again in growing groups, likeliest first, and reports whether a group brought the broker
-// down. One by one would be simpler, but on a faulty broker many cases take their time to fail.
-func (r *run) isolate(ctx context.Context, suspects []*attempt, workers int, q *queue) bool {
-	for size := 1; len(suspects) > 0 && ctx.Err() == nil && r.stopped == ""; size *= 4 {
-		size = min(size, len(suspects))
-		p := r.runPool(ctx, &queue{fixed: jobsOf(suspects[:size])}, workers, time.Time{})
-		if suspects = suspects[size:]; p.outage == nil {
-			r.sweep(ctx, slices.Concat(p.cut, p.unswept)...)
-			continue
-		}
-		q.putBack(slices.Concat(p.queue.fixed, jobsOf(suspects)))
-		if size > 1 || len(p.suspects()) == 0 {
-			r.investigate(ctx, p, q)
-			return true
-		}
-		if p.outage.Hung {
-			r.monitor.Distrust()
-		}
-		guilty := p.suspects()[0]
-		guilty.task.kills = true
-		r.blame(guilty, p.outage, "The case did it again when it ran alone."+r.brokerOutput())
-		if r.revive(ctx) {
-			r.sweep(ctx, guilty)
-		}
-		return true
-	}
-	return false
-}
-
 // suspects are the attempts that may have caused the pool's outage, likeliest first.
 func (p *pool) suspects() []*attempt {
 	suspects := slices.Concat(p.cut, p.recent)
 	p.outage.Rank(tracesOf(suspects))
 	slices.SortStableFunc(suspects, func(a, b *attempt) int { return outage.Compare(a.trace, b.trace) })
+	// While cases start one by one, the broker was up when the last of them did.
+	if p.leading {
+		slices.SortStableFunc(suspects, func(a, b *attempt) int { return b.started.Compare(a.started) })
+	}
 	return suspects
 }
 
@@ -147,7 +222,8 @@ func tracesOf(attempts []*attempt) []*outage.Trace {
 func jobsOf(attempts []*attempt) []job {
 	jobs := make([]job, len(attempts))
 	for i, a := range attempts {
-		jobs[i] = a.job
+		jobs[i] = a.unsuspected()
+		jobs[i].tried = true
 	}
 	return jobs
 }
@@ -167,13 +243,10 @@ func guess(suspects []*attempt, unproven string) string {
 
 // blame makes the outage the attempt's only failure, since any other that it saw followed from that.
 func (r *run) blame(a *attempt, down *outage.Outage, evidence string) {
-	failure := check.Failure{Check: checkDied, History: a.outcome.History, Event: -1}
+	failure := check.Failure{Check: outageCheck(down), History: a.outcome.History, Event: -1}
 	if len(a.outcome.Failures) > 0 {
 		seen := a.outcome.Failures[0]
 		failure.History, failure.Event, failure.Reproducer = seen.History, seen.Event, seen.Reproducer
-	}
-	if down.Hung {
-		failure.Check = checkHung
 	}
 	failure.Message = down.Error() + "\n" + evidence
 	failure.Sent, failure.Want, failure.Got = a.trace.Unanswered(), "a broker that goes on serving its other clients", down.Cause.Error()

@@ -72,10 +72,10 @@ func (p *pool) postpone(a *attempt) bool {
 		if a.outcome.Inconclusive == "" || len(a.outcome.Failures) > 0 || !a.started.Before(p.slowedAt) || a.recorded {
 			return false
 		}
-		p.queue.putBack([]job{a.job})
+		p.queue.putBack([]job{a.unsuspected()})
 		return true
 	}
-	again := a.job
+	again := a.unsuspected()
 	switch again.refusals++; {
 	case again.refusals >= mostRefusals:
 		return false

@@ -40,6 +40,9 @@ type pool struct {
 	// busy counts the workers that have a job. The others wait for room while it is at [pool.allowed].
 	busy int
 	room *sync.Cond
+	// turn is held while a job is taken, and then for as long as it has the lead. Leading is set meanwhile.
+	turn    chan struct{}
+	leading bool
 	// cancel ends all cases under way, and cancelSlow those that mostly wait.
 	cancel     context.CancelCauseFunc
 	cancelSlow context.CancelFunc
@@ -63,9 +66,9 @@ func (r *run) runPool(parent context.Context, q *queue, workers int, deadline ti
 	slow, cancelSlow := context.WithCancel(ctx)
 	defer cancelSlow()
 
-	p := &pool{run: r, queue: q, workers: workers, room: sync.NewCond(&r.mu), cancel: cancel, cancelSlow: cancelSlow}
+	p := &pool{run: r, queue: q, workers: workers, room: sync.NewCond(&r.mu), turn: make(chan struct{}, 1), cancel: cancel, cancelSlow: cancelSlow}
 	var group sync.WaitGroup
-	for range workers {
+	for range workers + p.spareWorkers() {
 		group.Go(func() { p.work(ctx, slow) })
 	}
 	stopWatching := p.watch(ctx)
@@ -94,14 +97,47 @@ func (p *pool) watch(parent context.Context) (stop func()) {
 }
 
 func (p *pool) work(ctx, slow context.Context) {
-	for ctx.Err() == nil {
+	for {
+		p.turn <- struct{}{}
 		j, ok := p.take(ctx)
 		if !ok {
-			p.workOnRisky(ctx, slow)
+			<-p.turn
 			return
 		}
+		endLead, release := p.lead(ctx, j), p.seat(j)
 		p.do(ctx, slow, j)
-		p.release()
+		endLead()
+		release()
+	}
+}
+
+// lead passes on the turn once the job has had its lead and the broker is still up, or at the call of what it returns.
+func (p *pool) lead(ctx context.Context, j job) (end func()) {
+	if j.lead == 0 {
+		<-p.turn
+		return func() {}
+	}
+	p.leading = true
+	pass := sync.OnceFunc(func() {
+		p.leading = ctx.Err() != nil
+		<-p.turn
+	})
+	if p.disturbing || p.alone {
+		return pass
+	}
+	began, probed := time.Now(), make(chan struct{})
+	timer := time.AfterFunc(j.lead, func() {
+		defer close(probed)
+		if down := p.monitor.Check(ctx, began); down != nil {
+			p.cancel(down)
+		}
+		pass()
+	})
+	return func() {
+		if !timer.Stop() {
+			<-probed
+		}
+		pass()
 	}
 }
 
@@ -113,12 +149,18 @@ func (p *pool) do(ctx, slow context.Context, j job) {
 	jobCtx, done := p.withinFamilyTime(jobCtx, j)
 	defer done()
 	a := p.attempt(jobCtx, j)
+	if j.inquiry != nil {
+		// What a case sets off may strike just after it has ended.
+		time.Sleep(suspectLead / 6)
+	}
 	if a.trace != nil && jobCtx.Err() == nil && a.troubled() {
 		if down := p.examine(ctx, a); down != nil {
 			p.cancel(down)
 		}
 	}
-	p.settle(a, jobCtx.Err() != nil)
+	if p.settle(a, jobCtx.Err() != nil); j.inquiry != nil && ctx.Err() == nil {
+		p.acquit(j)
+	}
 }
 
 func (p *pool) take(ctx context.Context) (job, bool) {
@@ -131,6 +173,9 @@ func (p *pool) take(ctx context.Context) (job, bool) {
 		return job{}, false
 	}
 	j, ok := p.queue.take()
+	if !ok {
+		j, ok = p.takeRisky()
+	}
 	if ok {
 		p.busy++
 	}
@@ -171,7 +216,7 @@ func (p *pool) settle(a *attempt, cancelled bool) {
 	if p.stopped != "" {
 		p.cancelSlow()
 	}
-	if a.trace != nil {
+	if a.trace != nil && (a.inquiry == nil || a.lead == 0) {
 		p.recent = append(p.recent[max(0, len(p.recent)-p.workers):], a)
 	}
 }
@@ -181,7 +226,10 @@ func (r *run) attempt(ctx context.Context, j job) *attempt {
 	env := r.Env
 	env.Seed, env.Index = CaseSeed(r.Env.Seed, j.task.ID, j.index), j.index
 	if r.monitor != nil {
-		a.trace = r.monitor.Watch()
+		var stop context.CancelFunc
+		ctx, stop = context.WithCancel(ctx)
+		defer stop()
+		a.trace = r.monitor.Watch(stop)
 		env.Target = a.trace
 	}
 	if r.monitor != nil && r.Known != nil {
@@ -201,6 +249,9 @@ func (r *run) attempt(ctx context.Context, j job) *attempt {
 			a.outcome.Warnings = slices.DeleteFunc(a.outcome.Warnings, func(w check.Failure) bool { return w.Check == attempts.CheckCleansUp })
 		}
 	}
+	if a.trace != nil && a.trace.Forbidden() != "" {
+		a.outcome = check.Outcome{Failures: a.outcome.Proven(), Skipped: a.trace.Forbidden()}
+	}
 	a.wall = time.Since(a.started)
 	return a
 }
@@ -217,7 +268,7 @@ func runCase(ctx context.Context, c check.Check, env check.Env) (outcome check.O
 
 // troubled reports whether the broker's health is in doubt after this attempt.
 func (a *attempt) troubled() bool {
-	return len(a.outcome.Failures) > 0 || a.outcome.Inconclusive != "" || a.task.Exclusive || a.trace.SawSocketEnd()
+	return len(a.outcome.Failures) > 0 || a.outcome.Inconclusive != "" || a.task.Exclusive || a.inquiry != nil || a.trace.SawSocketEnd()
 }
 
 func (j job) String() string {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/conform/conform/internal/run/check"
 )
@@ -19,6 +20,18 @@ type job struct {
 	recorded bool
 	// refusals counts the times that the broker had no room for it.
 	refusals int
+	// lead is how long it runs before another case may start, and inquiry the one in which it is a suspect, if any.
+	lead    time.Duration
+	inquiry *inquiry
+	// tried means that it was running at an outage.
+	tried bool
+}
+
+func (j job) unsuspected() job {
+	if j.lead, j.inquiry = 0, nil; j.task.Exclusive {
+		j.lead = riskyLead
+	}
+	return j
 }
 
 // queue hands out jobs: each task's in order of index, so that the lowest failing index is always reached first.
@@ -102,11 +115,11 @@ func (q *queue) size() int {
 
 func (q *queue) take() (job, bool) {
 	q.families = slices.DeleteFunc(q.families, func(t *task) bool { return t.next >= t.end || t.givenUp() })
-	for len(q.fixed) > 0 && q.fixed[0].task.givenUp() {
+	for len(q.fixed) > 0 && q.fixed[0].task.givenUp() && q.fixed[0].inquiry == nil {
 		q.fixed = q.fixed[1:]
 	}
 	q.fixedTurn = !q.fixedTurn || !q.interleave
-	if len(q.fixed) > 0 && (q.fixedTurn || len(q.families) == 0) {
+	if len(q.fixed) > 0 && (q.fixedTurn || q.fixed[0].inquiry != nil || len(q.families) == 0) {
 		next := q.fixed[0]
 		q.fixed = q.fixed[1:]
 		return next, true
@@ -123,4 +136,14 @@ func (q *queue) take() (job, bool) {
 // putBack makes the jobs that have yet to be counted the next to be taken, unless their family has been cut short.
 func (q *queue) putBack(jobs []job) {
 	q.fixed = slices.Concat(slices.DeleteFunc(jobs, func(j job) bool { return j.recorded || j.task.cutShort && j.index >= leastCases }), q.fixed)
+}
+
+// clearSuspects makes ordinary jobs of the suspects that have not been tried again.
+func (q *queue) clearSuspects() {
+	jobs := q.fixed
+	for i, j := range jobs {
+		jobs[i] = j.unsuspected()
+	}
+	q.fixed = nil
+	q.putBack(jobs)
 }

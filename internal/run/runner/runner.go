@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -44,6 +45,8 @@ type Config struct {
 	// HurryAfter, if set, is how long failing cases may take on a live target before the run saves time, as by
 	// running fewer of them.
 	HurryAfter time.Duration
+	// SpareJobs is how many fixed cases may wait beside the Jobs, in a run that saves time.
+	SpareJobs int
 	// Catalogue, if set, has the probes that find out beforehand what the broker lacks, and their witnesses.
 	Catalogue []check.Check
 	// KeepVariants asks for [result.Failure.Variants], from which a known-failures file is written.
@@ -85,8 +88,9 @@ type run struct {
 	pacing
 	// loginTried means that conform's own requests have been seen not to bring the broker down.
 	loginTried bool
-	// unexplained counts the outages that no case caused again.
-	unexplained int
+	// inquiry is the one under way, if any, and unsolved counts the outages that no case caused again.
+	inquiry  *inquiry
+	unsolved atomic.Int32
 	// disturbing means that the exclusive checks are running, which take the broker down on purpose.
 	disturbing bool
 	// down means that the broker could not be brought back.
@@ -172,13 +176,16 @@ func (r *run) phase(ctx context.Context, q *queue, workers int, deadline time.Ti
 }
 
 func (r *run) runQueue(ctx context.Context, q *queue, workers int, deadline time.Time) {
+	var unswept []*attempt
 	for len(q.tasks) > 0 && r.stopped == "" && ctx.Err() == nil {
 		p := r.runPool(ctx, q, workers, deadline)
-		if p.outage == nil {
-			r.sweep(ctx, slices.Concat(p.cut, p.unswept)...)
-			return
+		if unswept = slices.Concat(unswept, p.cut, p.unswept); p.outage == nil {
+			break
 		}
 		r.investigate(ctx, p, q)
+	}
+	if r.closeInquiry(); !r.down {
+		r.sweep(ctx, unswept...)
 	}
 }
 
