@@ -31,8 +31,9 @@ type hop struct {
 	relay    *relay
 	toBroker bool
 
-	dropped       bool
-	before, after []wire.Command
+	// misread means that another bug has already noted what was published.
+	dropped, misread bool
+	before, after    []wire.Command
 	// frameMax is what the body is cut to.
 	frameMax int
 }
@@ -116,7 +117,9 @@ func misreadProperties(change func(*hop, *wire.BasicPublish, *wire.Properties)) 
 		}
 		p := &h.Content.Properties
 		if m, isPublish := h.Method.(*wire.BasicPublish); isPublish {
-			h.broker.message(h.Content).published = new(*p)
+			if !h.misread {
+				h.broker.message(h.Content).published, h.misread = new(*p), true
+			}
 			change(h, m, p)
 		} else if was := h.broker.message(h.Content).published; was != nil {
 			p.Priority, p.DeliveryMode = was.Priority, was.DeliveryMode

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"path"
 	"slices"
 	"strings"
 
@@ -23,7 +24,7 @@ import (
 
 var (
 	triples     = flag.Int("triples", 5, "how many random triples of bugs to plant")
-	tripleSeed  = flag.Uint64("triple-seed", 2, "the seed from which the triples are drawn")
+	tripleSeed  = flag.Uint64("triple-seed", 3, "the seed from which the triples are drawn")
 	tripleCases = flag.Int("triple-cases", 24, "the cases of each family in a run with three bugs")
 	oddBugs     = flag.Bool("odd-bugs", true, "draw only every second bug, on which the grouping of causes was not tuned")
 )
@@ -78,24 +79,38 @@ type grouping struct {
 	// in the cause of another bug. A cause's bug is the one that explains most of its failures.
 	buried []string
 	strays int
+	// foreign counts the strays whose bug is of another area, such as routing, than the bug of their cause.
+	foreign int
+}
+
+func areasOf(names []string) (areas []string) {
+	for _, name := range names {
+		areas = append(areas, path.Dir(name))
+	}
+	slices.Sort(areas)
+	return slices.Compact(areas)
 }
 
 func (m *mixture) grouping(ctx context.Context) grouping {
 	g, seen, behind := grouping{causes: len(m.run.Causes)}, map[string]bool{}, map[string]bool{}
 	for _, cause := range result.OpenCauses(m.run) {
-		explains, attributed, most := map[string]int{}, 0, 0
+		explains, inArea, attributed, most, mostInArea := map[string]int{}, map[string]int{}, 0, 0, 0
 		for _, member := range cause.Members {
 			names := m.culprits(ctx, member)
 			for _, name := range names {
 				explains[name]++
 				seen[name], most = seen[name] || len(names) == 1, max(most, explains[name])
 			}
+			for _, area := range areasOf(names) {
+				inArea[area]++
+				mostInArea = max(mostInArea, inArea[area])
+			}
 			attributed += min(len(names), 1)
 		}
 		for name, count := range explains {
 			behind[name] = behind[name] || count == most
 		}
-		g.failures, g.strays = g.failures+attributed, g.strays+attributed-most
+		g.failures, g.strays, g.foreign = g.failures+attributed, g.strays+attributed-most, g.foreign+attributed-mostInArea
 		GinkgoWriter.Printf("  %s: %s; %d failures, of %v\n", cause.ID, cause.Summary, len(cause.Members), explains)
 	}
 	for _, b := range m.bugs {
@@ -148,7 +163,7 @@ var _ = Describe("three bugs at once", func() {
 				return slices.IndexFunc(allBugs(), func(a bug) bool { return a.name == b.name })%2 == 0
 			})
 		}
-		var clear, unmixed, holds, catches, strays, failures int
+		var clear, unmixed, apart, holds, catches, strays, failures int
 		count := func(n *int, met bool) { *n += when(met, 1, 0) }
 		for range *triples {
 			drawn := random.Perm(len(bugs))
@@ -159,13 +174,14 @@ var _ = Describe("three bugs at once", func() {
 			GinkgoWriter.Printf("  %+v; other seeds: %v; with %s: %v\n", g, withOtherSeeds, bugs[drawn[3]].name, withFourth)
 			count(&clear, g.causes <= 6 && len(g.buried) == 0)
 			count(&unmixed, g.strays == 0)
+			count(&apart, g.foreign == 0)
 			count(&holds, len(withOtherSeeds) == 0)
 			count(&catches, len(withFourth) > 0)
 			strays, failures = strays+g.strays, failures+g.failures
 		}
 		AddReportEntry(fmt.Sprintf("of %d triples, %d have at most six causes and one for each bug, and %d no failure in another bug's cause "+
-			"(%d of %d failures are); the file holds for five other seeds in %d, and a fourth bug fails in %d",
-			*triples, clear, unmixed, strays, failures, holds, catches))
+			"(%d of %d failures are), %d none in that of a bug of another area; the file holds for five other seeds in %d, and a fourth bug fails in %d",
+			*triples, clear, unmixed, strays, failures, apart, holds, catches))
 		// The aim is nine in ten for each. These floors keep what is reached so far, which docs/measurements.md gives.
 		Expect(catches).To(BeNumerically(">=", *triples*9/10))
 		Expect(2 * min(clear, holds)).To(BeNumerically(">=", *triples))

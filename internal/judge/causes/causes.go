@@ -1,8 +1,8 @@
 // Package causes groups a run's failures by the defect that probably explains them, and ranks the groups by harm.
 //
 // It knows no defect of any broker. [Observe] reduces a failure to a symptom, which is what differed, and its uses,
-// which are what the client had asked for. A symptom such as a changed body is a cause by itself. A symptom such as a
-// missing message could follow from anything, so those failures are grouped by the uses that they share.
+// which are what the client had asked for. Failures are grouped where one defect explains their symptoms and the
+// uses that they share better than chance does. A symptom such as a changed body is never a side effect of another.
 //
 // [Assign] needs nothing but the results, so merged shards get the same causes as a whole run.
 package causes
@@ -142,15 +142,16 @@ func describe(g *group) found {
 	if kindOf(symptomOf(worst)).severity == result.Loss {
 		c.urgency = 1
 	}
-	needs := g.needs()
-	if c.ID = g.subject; len(needs) > 0 && needs[0] != g.subject && (kindOf(g.subject).reach == drift || g.parted) {
-		c.ID += "+" + needs[0]
+	needs := g.needs(symptomOf(worst))
+	if c.ID = symptomOf(worst); len(needs) > 0 && drifts(worst) {
+		c.ID = needs[0]
 	}
 	switch {
 	case c.Summary == "":
 		c.Summary = headline(g.members[0])
-	case kindName(g.subject) == "property":
-		c.Summary = phraseOf(g.subject) + with(needs)
+	case kindName(c.ID) == "property" && 2*counts[c.ID] <= len(g.members):
+		c.ID = "property/properties"
+		c.Summary = phraseOf(c.ID) + with(needs)
 	default:
 		c.Summary += with(needs)
 	}
@@ -169,14 +170,17 @@ func distance(m, worst result.Member) []int {
 	}
 }
 
-// needs gives the few uses that tell most about a group, without those that the others imply.
-func (g *group) needs() []string {
-	const most = 3
-	core := g.core()
+// needs gives the few uses that tell most about a group, without those that the others or the symptom imply.
+func (g *group) needs(symptom string) []string {
+	// The fewer its failures are, the more of what they share is chance.
+	most, core := min(1+len(g.alike()), 3), g.core()
+	if isLarge(g.members[0]) && len(g.members) == 1 {
+		return nil
+	}
 	needs := slices.DeleteFunc(slices.Clone(core), func(name string) bool {
 		implied := slices.ContainsFunc(core, func(other string) bool { return useNamed(other).kindOf == name })
-		implied = implied || strings.Contains(g.subject, "/"+name+"/")
-		return implied || weight(name) < common && name != quorumQueue || name == "refusal" && kindOf(g.subject).reach != drift
+		implied = implied || slices.Contains(strings.Split(symptom, "/"), name) || name == misread || symptom == "confirms" && name == "confirm.select"
+		return implied || weight(name) < common && name != quorumQueue || name == "refusal" && kindOf(symptom).reach != drift
 	})
 	return needs[:min(len(needs), most)]
 }

@@ -35,6 +35,45 @@ var _ = DescribeTable("the symptom is the same whichever judge noticed it", func
 	Entry(nil, "type/x-death's_count", result.Failure{Check: "x-death-is-exact", Want: `{count: 1, queue: "q"}`, Got: `{queue: "q", count: int32(1)}`}),
 )
 
+var _ = DescribeTable("the history decides the symptom", func(symptom string, f result.Failure, commands ...wire.Command) {
+	h := new(history.History)
+	for _, command := range commands {
+		kind := history.Sent
+		if name := command.Method.ID().String(); strings.HasSuffix(name, "-ok") || name == "connection.close" || name == "basic.return" {
+			kind = history.Received
+		}
+		h.Add(history.Event{Kind: kind, Conn: 1, Command: command})
+	}
+	Expect(causes.Observe(f, h, len(commands)-1).Symptom).To(Equal(symptom))
+},
+	Entry("of a message that comes twice", "doubled", result.Failure{Check: "message", Got: "ch1 basic.get-ok"}, publish, fetched(), fetched()),
+	Entry("of one that comes again after a requeue", "other-message", result.Failure{Check: "message", Got: "ch1 basic.get-ok"},
+		publish, fetched(), wire.Command{Method: &wire.BasicReject{Requeue: true}}, fetched()),
+	Entry("of a refusal that names no method", "refused/basic.publish/501", result.Failure{Check: "message", Got: "ch0 connection.close 501"},
+		publish, wire.Command{Method: &wire.BasicGet{}}, wire.Command{Method: &wire.ConnectionClose{}}),
+	Entry("of a count that is too high", "extra", result.Failure{Check: "count-matches-contents", Want: "a message count of 8", Got: "ch2 queue.declare-ok"},
+		wire.Command{Method: &wire.QueueDeclareOk{MessageCount: 21}}),
+	Entry("of a changed return", "returned/headers", result.Failure{Check: "properties"},
+		publish, wire.Command{Method: &wire.BasicReturn{}, Content: publish.Content}),
+)
+
+var publish = wire.Command{Method: &wire.BasicPublish{}, Content: &wire.Content{Body: []byte("m1")}}
+
+func fetched() wire.Command {
+	return wire.Command{Method: &wire.BasicGetOk{}, Content: &wire.Content{Body: []byte("m1")}}
+}
+
+var _ = It("lists what else a case shows with a wrong x-death, and not the same in another case", func() {
+	death, order := result.Failure{Check: "x-death-is-exact"}, result.Failure{Check: "first-in-first-out"}
+	death.Observed = causes.Observe(death, nil, -1)
+	triggers := causes.Triggers(&result.Run{Results: []result.Result{{ID: "scenario/x", Family: true, Failures: []result.Failure{death}}}})["field/x-death"]
+	listed := func(o result.Observation) bool {
+		return slices.ContainsFunc(triggers, func(t causes.Trigger) bool { return t.Matches(o) })
+	}
+	Expect(causes.Observe(order, nil, -1, death)).To(Satisfy(listed))
+	Expect(causes.Observe(order, nil, -1)).NotTo(Satisfy(listed))
+})
+
 var _ = It("has a symptom for every property", func() {
 	// These tell their symptom by the close that they show.
 	refusals := []string{"valid-requests-succeed", "invalid-requests-fail", "refusals-have-the-right-code"}
@@ -70,7 +109,7 @@ func causesOf(failures ...string) (found []string) {
 		if o.Symptom == "lost" {
 			o.Severity = result.Loss
 		}
-		run.Results = append(run.Results, result.Result{ID: fmt.Sprint(i), Failures: []result.Failure{{Observed: o}}})
+		run.Results = append(run.Results, result.Result{ID: fmt.Sprint(i), Family: true, Failures: []result.Failure{{Observed: o}}})
 	}
 	causes.Assign(run)
 	for _, c := range run.Causes {
@@ -90,6 +129,14 @@ var _ = Describe("grouping", func() {
 	It("takes a rare wrong field for a side effect, but never a changed body", func() {
 		Expect(causesOf("missing queue.purge", "extra queue.purge", "order queue.purge", "flagged queue.purge", "body queue.purge")).
 			To(HaveExactElements("queue.purge 0123", "body 4"))
+	})
+
+	It("keeps a rare defect apart from a frequent one whose use it shares", func() {
+		Expect(causesOf(
+			"extra expiration ttl", "extra expiration ttl", "extra expiration prefetch ttl", "timing expiration ttl", "extra confirm.select expiration ttl",
+			"order expiration priority ttl x-max-priority", "order confirm.select expiration priority ttl x-max-priority",
+			"order expiration persistent priority ttl x-max-priority",
+		)).To(HaveExactElements("expiration 01234", HaveSuffix(" 567")))
 	})
 
 	It("gives a client's defect one cause, whichever listener showed it", func() {

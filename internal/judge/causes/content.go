@@ -28,8 +28,10 @@ func (e evidence) content() string {
 	case e.rule == "expiration-present":
 		return "property/expiration"
 	case e.rule == "BCC", e.rule == "CC":
-		return "property/headers"
-	case e.rule == "properties", e.rule == "properties-are-kept", e.rule == "returns-are-whole":
+		return "property/CC_or_BCC_header"
+	case e.rule == "returns-are-whole", e.isReturn() && (e.rule == "properties" || strings.HasPrefix(e.Check, "content/")) && e.rule != "body":
+		return "returned/" + cmp.Or(e.changedProperty(), "content")
+	case e.rule == "properties", e.rule == "properties-are-kept":
 		return "property/" + cmp.Or(e.changedProperty(), "properties")
 	case strings.HasPrefix(e.Check, "content/") && e.rule != "body":
 		return "property/" + cmp.Or(e.changedProperty(), e.rule)
@@ -57,8 +59,22 @@ func (e evidence) brokerHeader(name string) string {
 	return "field/" + name
 }
 
+func (e evidence) isReturn() bool {
+	_, returned := e.offence.Method.(*wire.BasicReturn)
+	return returned
+}
+
+func sameHeader(a, b wire.Table, key string) bool {
+	one, _ := a.Get(key)
+	other, _ := b.Get(key)
+	return wire.EqualValues(one, other)
+}
+
 // deathField names the first part of x-death in which want and got differ.
 func (e evidence) deathField() string {
+	if e.rule == "x-death-count-type" {
+		return "x-death's_count"
+	}
 	for _, key := range []string{"queue", "reason", "count", "exchange", "routing-keys", "original-expiration"} {
 		values := regexp.MustCompile(`[{ ]` + key + `: (?:\[[^\]]*\]|` + quoted.String() + `|[^,}]*)`)
 		of := func(text string) (found []string) {
@@ -102,6 +118,9 @@ func (e evidence) changedProperty() string {
 			if event.Content.Has(flag) != arrived.Has(flag) {
 				return "empty_properties"
 			}
+		}
+		if !sameHeader(event.Content.Headers, arrived.Headers, "CC") || !sameHeader(nil, arrived.Headers, "BCC") && !e.isReturn() {
+			return "CC_or_BCC_header"
 		}
 		return "headers"
 	}

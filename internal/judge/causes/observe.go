@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/conform/conform/internal/amqp/history"
@@ -12,15 +13,25 @@ import (
 )
 
 // Observe reduces a broker's failure to what differed and what had been asked for. The history may be nil, and the
-// index of the offending event -1.
-func Observe(f result.Failure, h *history.History, offending int) result.Observation {
+// index of the offending event -1. Beside it stand the other failures of the same case.
+func Observe(f result.Failure, h *history.History, offending int, beside ...result.Failure) result.Observation {
 	e := evidence{Failure: f, rule: ruleOf(f.Check)}
 	if h != nil {
 		if e.events = h.Events; offending >= 0 && offending < len(h.Events) {
 			e.events, e.offence = h.Events[:offending+1], h.Events[offending]
 		}
 	}
-	o := result.Observation{Symptom: e.symptom(), Uses: usesOf(e.events)}
+	e.uses = usesOf(e.events)
+	if closeText.MatchString(bare(f.Got)) && e.offence.Kind == history.Received {
+		// A refusal is not its own condition.
+		e.uses = usesOf(e.events[:offending])
+	}
+	o := result.Observation{Symptom: e.symptom(), Uses: e.uses}
+	if slices.ContainsFunc(beside, func(other result.Failure) bool {
+		return misleads(evidence{Failure: other, rule: ruleOf(other.Check)}.symptom())
+	}) {
+		o.Uses = slices.Sorted(slices.Values(append(o.Uses, misread)))
+	}
 	// A message that is absent is lost, unless the case has something that is meant to remove messages, or to hold them back.
 	removes := func(use string) bool {
 		return slices.Contains([]string{"ttl", "length-limit", "x-dead-letter-exchange", "x-delivery-limit", "x-expires", "prefetch"}, use)
@@ -31,12 +42,19 @@ func Observe(f result.Failure, h *history.History, offending int) result.Observa
 	return o
 }
 
+// misleads reports whether a symptom spoils what the judges know a message and its path by. What else they find in that
+// case may be a side effect.
+func misleads(symptom string) bool {
+	return symptom == "body" || symptom == "property/CC_or_BCC_header" || kindName(symptom) == "field" && symptom != "field/delivery-tag"
+}
+
 // evidence is a failure with the events that led to it.
 type evidence struct {
 	result.Failure
 	rule    string
 	events  []history.Event
 	offence history.Event
+	uses    []string
 }
 
 // ruleOf takes from a check's name what does not depend on the step and the queue: of a difference in lockstep the
@@ -85,7 +103,7 @@ func (e evidence) outage() string {
 		return "check/" + e.rule
 	case e.rule == "connections-stay-up", e.rule == "socket-closed", e.offence.Kind == history.Lost:
 		return "dropped/" + e.request("")
-	case e.Check == "answers/basic.publish" && slices.Contains(usesOf(e.events), "confirm.select"):
+	case e.Check == "answers/basic.publish" && slices.Contains(e.uses, "confirm.select"):
 		return "confirms"
 	case e.rule == "answers":
 		return "unanswered/" + e.request(methodText.FindString(e.Check))
@@ -112,8 +130,10 @@ func (e evidence) refusal() string {
 		return "dropped/" + e.request(blamed)
 	case ruleSymptoms[e.rule] == "wrong-blame":
 		return "wrong-blame"
+	case got != nil && want == nil && strings.HasPrefix(e.Want, "the socket to close"):
+		return "wrong-code/connection.close/only_a_closed_socket"
 	case got != nil && want == nil:
-		return "refused/" + e.request(blamed) + "/" + got[2]
+		return "refused/" + e.request(cmp.Or(blamed, e.unansweredPublish())) + "/" + got[2]
 	case got != nil && want[2] == got[2] && want[1] != got[1]:
 		return "wrong-code/" + got[1] + ".close/" + want[1] + ".close"
 	case got != nil:
@@ -139,6 +159,20 @@ func (e evidence) request(method string) string {
 	return cmp.Or(method, methodText.FindString(bare(e.Sent)), unknownRequest)
 }
 
+// unansweredPublish is basic.publish if one was sent since the connection last heard from the broker, and otherwise "".
+// The request that merely followed it is not what the broker has refused.
+func (e evidence) unansweredPublish() string {
+	for _, event := range slices.Backward(e.events[:max(len(e.events)-1, 0)]) {
+		if event.Conn == e.offence.Conn && event.Kind == history.Received {
+			break
+		}
+		if _, published := event.Method.(*wire.BasicPublish); published && event.Conn == e.offence.Conn {
+			return "basic.publish"
+		}
+	}
+	return ""
+}
+
 func requestName(method wire.Method) string {
 	queue, _ := method.(*wire.QueueDeclare)
 	exchange, _ := method.(*wire.ExchangeDeclare)
@@ -162,7 +196,8 @@ func (e evidence) refusable() string {
 
 // reply covers what the broker sent, or did not send, where no message's content is at fault.
 func (e evidence) reply() string {
-	got := methodText.FindString(bare(e.Got))
+	beforeTables, _, _ := strings.Cut(bare(e.Got), "{")
+	got := methodText.FindString(beforeTables)
 	switch {
 	case e.rule == "redelivered" && strings.Contains(bare(e.Got), " redelivered") && !strings.Contains(e.Got, "redelivered false"):
 		return "flagged"
@@ -170,7 +205,7 @@ func (e evidence) reply() string {
 		return "not-flagged"
 	case ruleSymptoms[e.rule] != "":
 		return ruleSymptoms[e.rule]
-	case e.rule == "message-count" && got == "", e.rule == "count-matches-contents" && e.isProbe():
+	case e.rule == "message-count" && got == "" && !e.isGet(), e.rule == "count-matches-contents" && e.isProbe():
 		return e.miscount()
 	case e.rule == "message-count", e.rule == "count-matches-contents", strings.Contains(bare(e.Want+e.Got), "message-count=") && got == e.rule:
 		return "count/" + cmp.Or(got, e.offenceName())
@@ -180,8 +215,8 @@ func (e evidence) reply() string {
 		return "undelivered"
 	case (e.rule == "message" || e.rule == "nothing-more") && e.deliveredBefore():
 		return "doubled"
-	case e.rule == "message":
-		return "order"
+	case e.rule == "message" && (got == "" || got == "basic.get-ok" || got == "basic.deliver"):
+		return "other-message"
 	case got == "basic.get-ok":
 		return "extra"
 	case got == "basic.deliver":
@@ -205,6 +240,11 @@ func (e evidence) offenceName() string {
 	return e.offence.Method.ID().String()
 }
 
+func (e evidence) isGet() bool {
+	_, fetched := e.offence.Method.(*wire.BasicGetOk)
+	return fetched
+}
+
 // isProbe reports whether the offence is the answer to a look at a queue.
 func (e evidence) isProbe() bool {
 	_, declared := e.offence.Method.(*wire.QueueDeclareOk)
@@ -216,6 +256,9 @@ var number = regexp.MustCompile(`\d+`)
 // miscount reads a wrong depth as messages that are missing, or extra.
 func (e evidence) miscount() string {
 	want, got := number.FindString(bare(e.Want)), number.FindString(bare(e.Got))
+	if declared, ok := e.offence.Method.(*wire.QueueDeclareOk); ok {
+		got = strconv.Itoa(int(declared.MessageCount))
+	}
 	if cmp.Or(cmp.Compare(len(got), len(want)), strings.Compare(got, want)) < 0 {
 		return "missing"
 	}
@@ -224,7 +267,8 @@ func (e evidence) miscount() string {
 
 // deliveredBefore reports whether the offending message has come more often than it was published, and as if new.
 func (e evidence) deliveredBefore() bool {
-	if e.offence.Content == nil {
+	// What was given back may come again, and if the flag is missing then, that is another symptom.
+	if e.offence.Content == nil || slices.Contains(e.uses, "given-back") {
 		return false
 	}
 	published, delivered := 0, 0

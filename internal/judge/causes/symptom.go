@@ -1,6 +1,7 @@
 package causes
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/conform/conform/internal/run/result"
@@ -23,50 +24,50 @@ type kind struct {
 	reach    reach
 	severity result.Severity
 	phrase   string
-	// weight is that of a use, for a symptom that can be the subject of a group in place of one.
-	weight float64
 }
 
 // kinds has the symptoms, by the names that results.json and known-failures files give them. The names are stable.
 var kinds = map[string]kind{
-	"lost":           {drift, result.Loss, "messages are lost", everyday},
-	"doubled":        {drift, result.Loss, "messages are doubled", special},
-	"missing":        {drift, result.Behaviour, "a message that should be in a queue is not", 0},
-	"extra":          {drift, result.Behaviour, "a queue has a message that it should not have", 0},
-	"undelivered":    {drift, result.Behaviour, "a consumer does not get a message", everyday},
-	"overdelivered":  {drift, result.Behaviour, "a consumer gets a message that it should not get", everyday},
-	"order":          {drift, result.Behaviour, "another message comes than the one that is due", everyday},
-	"timing":         {drift, result.Behaviour, "a message expires too early or too late", everyday},
-	"consumers":      {drift, result.Behaviour, "a queue has the wrong number of consumers", special},
-	"queue-gone":     {drift, result.Behaviour, "a queue is gone too soon", common},
-	"remains":        {drift, result.Behaviour, "a queue or exchange stays that should be gone", common},
-	"missing-return": {drift, result.Behaviour, "an unroutable mandatory message is not returned", special},
-	"extra-return":   {drift, result.Behaviour, "a message is returned that should not be", common},
-	"verdict":        {drift, result.Behaviour, "a publish gets an ack for a nack, or the reverse", special},
+	"lost":           {drift, result.Loss, "messages are lost"},
+	"doubled":        {drift, result.Loss, "messages are doubled"},
+	"missing":        {drift, result.Behaviour, "a message that should be in a queue is not"},
+	"extra":          {drift, result.Behaviour, "a queue has a message that it should not have"},
+	"undelivered":    {drift, result.Behaviour, "a consumer does not get a message"},
+	"overdelivered":  {drift, result.Behaviour, "a consumer gets a message that it should not get"},
+	"order":          {drift, result.Behaviour, "messages come in the wrong order"},
+	"other-message":  {drift, result.Behaviour, "another message comes than the one that is due"},
+	"timing":         {drift, result.Behaviour, "a message expires too early or too late"},
+	"consumers":      {drift, result.Behaviour, "a queue has the wrong number of consumers"},
+	"queue-gone":     {drift, result.Behaviour, "a queue is gone too soon"},
+	"remains":        {drift, result.Behaviour, "a queue or exchange stays that should be gone"},
+	"missing-return": {drift, result.Behaviour, "an unroutable mandatory message is not returned"},
+	"extra-return":   {drift, result.Behaviour, "a message is returned that should not be"},
+	"verdict":        {drift, result.Behaviour, "a publish gets an ack for a nack, or the reverse"},
 
-	"refused":       {knockOn, result.Behaviour, "a valid _ is refused with _", 0},
-	"accepted":      {knockOn, result.Behaviour, "_ is accepted where it must be refused with _", 0},
-	"not-flagged":   {knockOn, result.Behaviour, "a redelivery does not have redelivered set", 0},
-	"flagged":       {knockOn, result.Behaviour, "a first delivery has redelivered set", 0},
-	"envelope":      {knockOn, result.Corruption, "a message arrives with another exchange or routing key", 0},
-	"field":         {knockOn, result.Behaviour, "_ is wrong", 0},
-	"count":         {knockOn, result.Detail, "_ has the wrong message count", 0},
-	"cancel-notice": {knockOn, result.Behaviour, "the broker's basic.cancel is missing or misplaced", 0},
+	"refused":       {knockOn, result.Behaviour, "a valid _ is refused with _"},
+	"accepted":      {knockOn, result.Behaviour, "_ is accepted where it must be refused with _"},
+	"not-flagged":   {knockOn, result.Behaviour, "a redelivery does not have redelivered set"},
+	"flagged":       {knockOn, result.Behaviour, "a first delivery has redelivered set"},
+	"envelope":      {knockOn, result.Corruption, "a message arrives with another exchange or routing key"},
+	"field":         {knockOn, result.Behaviour, "_ is wrong"},
+	"count":         {knockOn, result.Detail, "_ has the wrong message count"},
+	"confirms":      {knockOn, result.Behaviour, "a confirm is missing, doubled or out of place"},
+	"cancel-notice": {knockOn, result.Behaviour, "the broker's basic.cancel is missing or misplaced"},
 
-	"died":        {own, result.Crash, "the broker dies on _", 0},
-	"hung":        {own, result.Crash, "the broker hangs on _", 0},
-	"unanswered":  {own, result.Crash, "_ gets no answer", 0},
-	"dropped":     {own, result.Crash, "the connection breaks on _", 0},
-	"garbage":     {own, result.Corruption, "the broker sends frames that do not parse", 0},
-	"body":        {own, result.Corruption, "a body arrives changed", 0},
-	"property":    {own, result.Corruption, "a message arrives with its _ changed", 0},
-	"confirms":    {own, result.Behaviour, "a confirm is missing, doubled or out of place", 0},
-	"stray":       {own, result.Behaviour, "the broker sends _ when nothing called for it", 0},
-	"wrong-code":  {own, result.Detail, "a refusal has _ where _ is right", 0},
-	"wrong-blame": {own, result.Detail, "a refusal names the wrong method", 0},
-	"type":        {own, result.Detail, "_ has the wrong type", 0},
+	"died":        {own, result.Crash, "the broker dies on _"},
+	"hung":        {own, result.Crash, "the broker hangs on _"},
+	"unanswered":  {own, result.Crash, "_ gets no answer"},
+	"dropped":     {own, result.Crash, "the connection breaks on _"},
+	"garbage":     {own, result.Corruption, "the broker sends frames that do not parse"},
+	"body":        {own, result.Corruption, "a body arrives changed"},
+	"property":    {own, result.Corruption, "a message arrives with its _ changed"},
+	"returned":    {own, result.Corruption, "a message is returned with its _ changed"},
+	"stray":       {own, result.Behaviour, "the broker sends _ when nothing called for it"},
+	"wrong-code":  {own, result.Detail, "a refusal has _ where _ is right"},
+	"wrong-blame": {own, result.Detail, "a refusal names the wrong method"},
+	"type":        {own, result.Detail, "_ has the wrong type"},
 	// A check that says no more than its name is its own symptom. A client's checks are all such.
-	"check": {own, result.Behaviour, "", 0},
+	"check": {own, result.Behaviour, ""},
 }
 
 func kindName(symptom string) string {
@@ -135,4 +136,23 @@ func invert(lists map[string][]string) map[string]string {
 		}
 	}
 	return inverse
+}
+
+// anyDrift is the theme of a symptom that fits any defect of the state.
+const anyDrift = "any"
+
+// themes join the symptoms that one defect tends to show together. So do the names of some kinds, and any other symptom is a theme of its own.
+var themes = invert(map[string][]string{
+	"too few":  {"lost", "missing", "undelivered", "extra-return", "queue-gone"},
+	"too many": {"doubled", "extra", "overdelivered", "missing-return", "remains"},
+	anyDrift:   {"other-message"},
+})
+
+func themeOf(symptom string) string {
+	switch name := kindName(symptom); {
+	case name == "property", name == "returned", name == "count", name == "field" && strings.Contains(symptom, "death"):
+		return name
+	default:
+		return cmp.Or(themes[name], symptom)
+	}
 }

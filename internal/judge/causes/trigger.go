@@ -47,53 +47,138 @@ func (t Trigger) Unknown() (part string, names []string) {
 func Triggers(run *result.Run) map[string][]Trigger {
 	byCause := map[string][]Trigger{}
 	var all []Trigger
-	add := func(cause string, g *group) {
-		for _, t := range g.triggers() {
-			if !slices.Contains(all, t) {
-				all, byCause[cause] = append(all, t), append(byCause[cause], t)
-			}
+	add := func(cause string, t Trigger) {
+		if !slices.Contains(all, t) {
+			all, byCause[cause] = append(all, t), append(byCause[cause], t)
 		}
 	}
 	guessed := slices.DeleteFunc(assign(run), func(c found) bool { return c.declared })
 	for _, c := range guessed {
-		add(c.ID, c.group)
+		for _, t := range c.triggers() {
+			add(c.ID, t)
+		}
 	}
 	var missed []result.Member
 	for _, m := range result.Members(run) {
 		for _, o := range m.Failure.Variants {
-			if !slices.ContainsFunc(all, func(t Trigger) bool { return t.Matches(o) }) {
-				missed = append(missed, result.Member{Result: m.Result, Failure: &result.Failure{Cause: m.Failure.Cause, Observed: o}})
+			missed = append(missed, result.Member{Result: m.Result, Failure: &result.Failure{Cause: m.Failure.Cause, Observed: o}})
+		}
+	}
+	for {
+		missed = slices.DeleteFunc(missed, func(m result.Member) bool {
+			return slices.ContainsFunc(all, func(t Trigger) bool { return t.Matches(m.Failure.Observed) })
+		})
+		if len(missed) == 0 {
+			return byCause
+		}
+		add(widest(guessed, missed))
+	}
+}
+
+// widest finds the trigger that lists most of the failures that are still missed. It tries the uses of the small
+// failures, since those of a scenario that was not shrunk are mostly chance.
+func widest(guessed []found, missed []result.Member) (cause string, best Trigger) {
+	cause, best = missed[0].Failure.Cause, narrowest(missed[0])
+	if !drifts(missed[0]) {
+		return cause, best
+	}
+	most := 0.0
+	for _, c := range guessed {
+		for _, use := range c.telling() {
+			var worth float64
+			for _, m := range missed {
+				if m.Failure.Cause == c.ID && Trigger(use).Matches(m.Failure.Observed) {
+					worth += weight(use)
+				}
+			}
+			if worth > most {
+				cause, best, most = c.ID, Trigger(use), worth
 			}
 		}
 	}
-	for _, g := range groupsOf(missed) {
-		add(g.members[0].Failure.Cause, g)
-	}
-	return byCause
+	return cause, best
 }
 
-// triggers names as little as will do. Each further use would let a new defect show more often, and the old one too,
-// as soon as it turns out not to need that use.
-func (g *group) triggers() []Trigger {
-	const enough = 4
-	var need string
-	if core := g.core(); len(core) > 0 && weight(core[0]) >= common {
-		need = core[0]
-	}
-	_, isUse := vocabulary[g.subject]
-	switch {
-	case isUse && weight(g.subject) >= common:
-		return []Trigger{Trigger(g.subject)}
-	case kindOf(symptomOf(g.members[0])).reach == drift && weight(need) >= special && need != "":
-		return []Trigger{Trigger(need)}
-	}
-	var triggers []Trigger
-	for _, part := range groupBy(g.members, symptomOf) {
-		t := part.subject
-		if need != "" && (len(g.members) >= enough || kindOf(t).reach == drift) {
-			t += "+" + need
+// telling gives the uses of the group's small failures that are not everyday ones.
+func (g *group) telling() (uses []string) {
+	for _, m := range g.members {
+		if !isLarge(m) {
+			uses = append(uses, m.Failure.Observed.Uses...)
 		}
-		triggers = append(triggers, Trigger(t))
+	}
+	slices.Sort(uses)
+	return slices.DeleteFunc(slices.Compact(uses), func(use string) bool { return weight(use) < common })
+}
+
+// triggers lists a cause by the use that it needs if its messages go astray, since that shows in many ways, and
+// otherwise by its symptoms.
+func (g *group) triggers() (triggers []Trigger) {
+	needs, sure := g.likelyNeeds()
+	byUse := len(needs) > 0 && slices.ContainsFunc(g.members, drifts)
+	if byUse {
+		for _, need := range needs {
+			triggers = append(triggers, Trigger(need))
+		}
+	}
+	for _, part := range groupBy(g.members, symptomOf) {
+		switch symptom := part.subject; {
+		case byUse && (drifts(part.members[0]) || 2*len(part.members) < len(g.members)):
+		case drifts(part.members[0]):
+			triggers = append(triggers, part.oneByOne()...)
+		case sure && len(needs) > 0 && !byUse:
+			triggers = append(triggers, Trigger(symptom+"+"+widened(needs[0])))
+		default:
+			triggers = append(triggers, Trigger(symptom))
+		}
+		if misleads(part.subject) {
+			triggers = append(triggers, misread)
+		}
 	}
 	return triggers
+}
+
+func drifts(m result.Member) bool { return kindOf(symptomOf(m)).reach == drift }
+
+// widened is the widest use that one is a kind of, short of the everyday ones.
+func widened(use string) string {
+	if wider := useNamed(use).kindOf; wider != "" && weight(wider) >= common {
+		return widened(wider)
+	}
+	return use
+}
+
+// likelyNeeds gives the rarest use that all members have. While they are too few to be sure that the defect needs that
+// one, it gives each of the rare ones.
+func (g *group) likelyNeeds() (needs []string, sure bool) {
+	const enough = 6
+	core := slices.DeleteFunc(g.core(), func(use string) bool { return weight(use) < common || use == misread })
+	if sure = len(g.alike()) >= enough; sure || len(core) == 0 {
+		return core[:min(len(core), 1)], sure
+	}
+	least := min(weight(core[0]), special)
+	return slices.DeleteFunc(core, func(use string) bool {
+		wider := useNamed(use).kindOf
+		return weight(use) < least || wider != "" && weight(wider) >= special
+	}), false
+}
+
+// oneByOne lists failures that share no telling use. A small one is listed by its own, and any other by its symptom
+// and its rarest use.
+func (g *group) oneByOne() (triggers []Trigger) {
+	for _, m := range g.members {
+		alone := &group{members: []result.Member{m}}
+		if needs, _ := alone.likelyNeeds(); len(needs) > 0 && !isLarge(m) {
+			triggers = append(triggers, Trigger(needs[0]))
+		} else {
+			triggers = append(triggers, narrowest(m))
+		}
+	}
+	return triggers
+}
+
+func narrowest(m result.Member) Trigger {
+	if uses := (&group{members: []result.Member{m}}).core(); drifts(m) && len(uses) > 0 {
+		return Trigger(symptomOf(m) + "+" + uses[0])
+	}
+	return Trigger(symptomOf(m))
 }

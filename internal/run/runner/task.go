@@ -61,7 +61,7 @@ func (r *run) record(a *attempt) {
 	a.recorded = true
 	failed := false
 	for _, failure := range outcome.Failures {
-		failed = r.recordFailure(a.job, failure) || failed
+		failed = r.recordFailure(a.job, failure, outcome.Failures...) || failed
 	}
 	for _, warning := range outcome.Warnings {
 		label := labelled(a.index, warning)
@@ -116,9 +116,9 @@ func (r *run) timelineLimit() int {
 }
 
 // judged is a failure's label, with what was observed and whether that is excused.
-func (r *run) judged(j job, failure check.Failure) result.Failure {
+func (r *run) judged(j job, failure check.Failure, beside ...check.Failure) result.Failure {
 	f := labelled(j.index, failure)
-	f.Observed = r.observe(failure)
+	f.Observed = r.observe(failure, beside...)
 	if f.Excuse, f.Known = r.Known.Reason(j.task.ID, f); !f.Known && r.KnownDefects && f.Defect.ID != "" {
 		f.Excuse, f.Known = f.Defect.Summary, true
 	}
@@ -126,8 +126,8 @@ func (r *run) judged(j job, failure check.Failure) result.Failure {
 }
 
 // recordFailure reports whether the failure fails the run. The caller holds the lock.
-func (r *run) recordFailure(j job, failure check.Failure) bool {
-	f := r.judged(j, failure)
+func (r *run) recordFailure(j job, failure check.Failure, beside ...check.Failure) bool {
+	f := r.judged(j, failure, beside...)
 	if earlier := j.task.failures[f.Check]; !f.Known && (earlier == nil || earlier.Known) {
 		r.Observer.News(NewsOfFailure + j.task.ID + ": " + f.Check)
 	}
@@ -141,13 +141,21 @@ func (r *run) recordFailure(j job, failure check.Failure) bool {
 	return !f.Known
 }
 
-func (r *run) observe(failure check.Failure) result.Observation {
-	texts := result.Failure{Check: failure.Check, Message: failure.Message, Sent: failure.Sent, Want: failure.Want, Got: failure.Got}
+func textsOf(f check.Failure) result.Failure {
+	return result.Failure{Check: f.Check, Message: f.Message, Sent: f.Sent, Want: f.Want, Got: f.Got, Aside: f.Aside}
+}
+
+func (r *run) observe(failure check.Failure, beside ...check.Failure) result.Observation {
 	if r.Env.Target == nil {
-		texts.Aside = failure.Aside
-		return causes.ObserveClient(texts)
+		return causes.ObserveClient(textsOf(failure))
 	}
-	observed := causes.Observe(texts, failure.History, failure.Event)
+	var others []result.Failure
+	for _, other := range beside {
+		if other.Key() != failure.Key() {
+			others = append(others, textsOf(other))
+		}
+	}
+	observed := causes.Observe(textsOf(failure), failure.History, failure.Event, others...)
 	if failure.Defect.Loses {
 		observed.Severity = result.Loss
 	}
