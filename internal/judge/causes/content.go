@@ -105,6 +105,9 @@ func (e evidence) changedProperty() string {
 			continue
 		}
 		_, died := arrived.Headers.Get("x-death")
+		if died && arrived.Expiration != "" {
+			return "expiration"
+		}
 		got := arrived.Arguments()
 		for i, property := range event.Content.Arguments() {
 			flag := wire.FlagContentType >> i

@@ -52,6 +52,8 @@ type Monitor struct {
 
 	// distrusted means that the broker has been shown to hang.
 	distrusted atomic.Bool
+	// down means that the last probe failed.
+	down atomic.Bool
 
 	// mu lets one probe run at a time.
 	mu sync.Mutex
@@ -164,7 +166,7 @@ func (m *Monitor) refresh(ctx context.Context) {
 		hung := errors.Is(err, client.ErrTimeout) || os.IsTimeout(err)
 		m.verdict = &Outage{Hung: hung, sound: m.sound, Cause: fmt.Errorf("a new client got nowhere: %w", err)}
 	}
-	if err == nil {
+	if m.down.Store(m.verdict != nil); err == nil {
 		m.sentinel.ask(m.depth)
 	}
 	if at, lost := m.sentinel.lostAt(); lost {

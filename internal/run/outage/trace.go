@@ -109,7 +109,7 @@ func (s *session) SetAlarm(raised bool) error { return s.controlled(s.Session.Se
 // Wait looks up now and then, so that an outage also ends a clean-up, which would wait in vain. A sweep does it later.
 func (s *session) Wait(deadline time.Duration) (bool, error) {
 	for {
-		if _, down := errors.AsType[*Outage](context.Cause(s.ctx)); down {
+		if _, down := errors.AsType[*Outage](context.Cause(s.ctx)); down || s.ctx.Err() != nil && s.trace.monitor.down.Load() {
 			return false, s.ctx.Err()
 		}
 		until := min(deadline, s.Now()+moment)

@@ -52,7 +52,7 @@ type inquiry struct {
 }
 
 // suspectLead is enough for most cases that bring a broker down. Suspects beyond mostWithLead start together.
-const suspectLead, mostWithLead = 250 * time.Millisecond, 48
+const suspectLead, mostWithLead = 250 * time.Millisecond, 32
 
 // rounds give the likeliest suspects ever more time alone, in the last of them all that they take.
 var rounds = [...]struct {
