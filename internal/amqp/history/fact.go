@@ -80,7 +80,7 @@ const (
 	TimedOutOnTick
 	// OutboxChanged is a letter of at-least-once dead-lettering being kept back, or making room by its arrival.
 	OutboxChanged
-	// LetterMeetsFilling is such a letter reaching a quorum queue in the round that filled it.
+	// LetterMeetsFilling is such a letter reaching a quorum queue in the round that filled it, or made room in it.
 	LetterMeetsFilling
 	// PoliciesTied is two policies of one priority fitting the same name. It is about no queue.
 	PoliciesTied

@@ -71,7 +71,7 @@ var alwaysOpen = map[history.FactKind]string{
 	history.CommittedToDeleted: "a transaction publishes to a queue that was deleted before the commit",
 	history.ExpiredAfterJump:   "a priority queue may expire a message late if it arrived ahead of others",
 	history.TimedOutOnTick:     "a consumer timeout is noticed on a periodic tick",
-	history.LetterMeetsFilling: "a batch of letters may overshoot the limit of a quorum queue",
+	history.LetterMeetsFilling: "a letter may reach a quorum queue before or after its batch fills or eases that",
 	history.PoliciesTied:       "either of two policies of one priority may apply",
 	history.RoutedByHash:       "the hash of a routing key is each broker's own",
 	history.GaveUpOnCopies:     "dead letters multiply beyond what the reference broker follows",

@@ -97,15 +97,6 @@ func (x *exchange) someKeys() string {
 	return strings.Join(keys, ", ")
 }
 
-// noteStuck is for a letter that is sent nowhere, since each of its targets, if any, would close a loop.
-func (l *keptLetter) noteStuck(m *message.Message, targets []*queue) {
-	if len(targets) > 0 {
-		l.noteKept(m, history.Note{Reason: history.ReasonLoop, Other: targets[0].name})
-	} else {
-		l.noteKept(m, history.Note{})
-	}
-}
-
 // noteKept tells of each letter once. A note without a reason is for one that has no route.
 func (l *keptLetter) noteKept(m *message.Message, n history.Note) {
 	q := l.from

@@ -33,6 +33,11 @@ func (q *classicQueue) accept(m *message.Message, _ *channel) bool {
 			return true
 		}
 	}
+	if q.settings.MessageTTL == 0 && !q.settings.DeadLetters.HasExchange && q.ready.Len() > 0 {
+		// It does not even wait behind those that were there before a policy set this TTL.
+		q.expire(entry)
+		return true
+	}
 	if entry.Failures > 0 && q.broker.profile.ClassicCountsFailures {
 		// From here on it counts as delivered before.
 		entry.Returns++

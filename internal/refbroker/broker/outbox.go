@@ -63,38 +63,48 @@ func (q *quorumQueue) sendKept() {
 			o.retryAt = q.broker.messageClock.After(outboxRetryInterval)
 		}
 		l.diedAt, o.tried, o.window = q.broker.now(), append(o.tried, l), o.window+1
-		l.attempt()
+		l.attempt(false)
 	}
 }
 
-func (l *keptLetter) attempt() {
+func (l *keptLetter) attempt(again bool) {
 	q, b := l.from, l.from.broker
 	m, headers := q.letterOf(l.entry, l.reason, l.diedAt)
 	x := q.vhost.exchange(m.Exchange)
 	if x == nil {
-		l.noteStuck(m, nil)
+		l.noteKept(m, history.Note{})
 		return
 	}
 	found := x.route(m, headers, &b.scratch.letterTargets)
 	l.unanswered, l.refused = 0, false
+	var loops *queue
 	for _, target := range found.queues {
-		if !slices.Contains(l.reached, target.name) && !m.WouldLoop(target.name) {
+		switch {
+		case slices.Contains(l.reached, target.name):
+		case m.WouldLoop(target.name):
+			loops = target
+		default:
 			l.unanswered, l.sent, l.sentAt = l.unanswered+1, true, b.now()
 			q.sendLetter(letter{message: m, to: target, kept: l}, l.reason)
 		}
 	}
+	replied := false
 	for i, address := range found.replies {
 		if b.profile.ReplyIsRouted && !slices.Contains(l.reached, address) {
-			l.reached = append(l.reached, address)
+			l.reached, replied = append(l.reached, address), true
 			q.vhost.deliverReplies(m, found.replies[i:i+1])
 		}
 	}
 	switch {
+	case loops != nil && (again || l.unanswered == 0 && !replied):
+		// Only a first attempt leaves out the queue that would make a loop. A later one waits for it, in vain.
+		l.refused = true
+		l.noteKept(m, history.Note{Reason: history.ReasonLoop, Other: loops.name})
 	case l.unanswered > 0:
-	case len(l.reached) > 0:
+	case replied, len(l.reached) > 0 && len(found.queues) == 0:
 		l.end()
 	default:
-		l.noteStuck(m, found.queues)
+		l.noteKept(m, history.Note{})
 	}
 }
 
@@ -121,6 +131,9 @@ func (l *keptLetter) end() {
 	if q.settings.Limited() || o.waiting.Len() > 0 {
 		q.noteFact(history.OutboxChanged, about{})
 	}
+	if q.full {
+		q.easedIn = q.broker.round
+	}
 	l.ended, o.tried = true, slices.DeleteFunc(o.tried, func(other *keptLetter) bool { return other == l })
 	if !l.purged {
 		o.held, o.bytes, o.window = o.held-1, o.bytes-q.ready.SizeOf(l.entry.Message), o.window-1
@@ -132,7 +145,7 @@ func (l *keptLetter) end() {
 func (q *quorumQueue) retryOutbox() {
 	for _, l := range slices.Clone(q.outbox.tried) {
 		if !l.sent || l.sentAt+outboxRetryInterval <= q.broker.now() {
-			l.attempt()
+			l.attempt(true)
 		}
 	}
 }

@@ -15,6 +15,8 @@ type bound struct {
 	full bool
 	// overflows counts the times that the queue was seen over its limit, and filledIn is the round that made it full.
 	overflows, filledIn uint64
+	// easedIn is the last round in which a letter left its outbox while it was full.
+	easedIn uint64
 	// publishers holds the count of overflows that each has not been told about. A queue without a limit knows them
 	// too, since a policy may give it one.
 	publishers map[*publisher]uint64
@@ -76,7 +78,7 @@ func (q *quorumQueue) refuses(p *publisher) bool {
 }
 
 func (q *quorumQueue) refusesLetter(sender *publisher) bool {
-	if q.full && q.filledIn == q.broker.round {
+	if q.full && q.filledIn == q.broker.round || q.easedIn == q.broker.round {
 		q.noteFact(history.LetterMeetsFilling, about{})
 	}
 	return q.refuses(sender)
