@@ -111,11 +111,7 @@ func (m *management) errorf(format string, args ...any) error {
 
 // verify makes sure that the API is that of the broker, and lets the user manage the vhost's policies.
 func (m *management) verify(ctx context.Context, cluster string, wait time.Duration) error {
-	overview, err := m.request(ctx, http.MethodGet, "overview", nil)
-	for giveUp := time.Now().Add(wait); errors.Is(err, errUnreachable) && ctx.Err() == nil && time.Now().Before(giveUp); {
-		time.Sleep(pollInterval)
-		overview, err = m.request(ctx, http.MethodGet, "overview", nil)
-	}
+	overview, err := m.overview(ctx, wait)
 	switch {
 	case err != nil:
 		return err
@@ -131,6 +127,19 @@ func (m *management) verify(ctx context.Context, cluster string, wait time.Durat
 		return m.errorf("does not let %q manage the policies of the vhost %q (%d %s); that takes the tag administrator", m.user, m.vhost, policies.status, policies.Reason)
 	}
 	return err
+}
+
+// overview waits for an API that is starting. RabbitMQ's answers 500 until it has collected its first statistics.
+func (m *management) overview(ctx context.Context, wait time.Duration) (answer, error) {
+	const firstStatistics = 15 * time.Second
+	for start := time.Now(); ; time.Sleep(pollInterval) {
+		a, err := m.request(ctx, http.MethodGet, "overview", nil)
+		waited := time.Since(start)
+		starting := errors.Is(err, errUnreachable) && waited < wait || a.status == http.StatusInternalServerError && waited < wait+firstStatistics
+		if !starting || ctx.Err() != nil {
+			return a, err
+		}
+	}
 }
 
 // change is not ended by Ctrl-C, since a request that was given up could still take effect after the clean-up.

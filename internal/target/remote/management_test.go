@@ -23,7 +23,7 @@ import (
 type fakeAPI struct {
 	address, broker, cluster string
 	mu                       sync.Mutex
-	status                   int
+	status, starting         int
 	changes                  []string
 }
 
@@ -44,6 +44,9 @@ func (api *fakeAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusUnauthorized)
 	case !strings.HasPrefix(r.URL.Path, "/api/"):
 		w.WriteHeader(http.StatusNotFound)
+	case api.starting > 0:
+		api.starting--
+		w.WriteHeader(http.StatusInternalServerError)
 	case r.Method == http.MethodGet:
 		_, _ = fmt.Fprintf(w, `{"cluster_name": %q}`, api.cluster)
 	default:
@@ -89,6 +92,11 @@ var _ = Describe("the management API", func() {
 		Entry(nil, "http://HOST/elsewhere", "is not RabbitMQ's"),
 		Entry(nil, "https://u:s3cret@HOST", "does not answer"),
 	)
+
+	It("is given time for its first statistics", func(ctx context.Context) {
+		api.starting = 2
+		Expect(api.connect(ctx, "HOST")).Error().NotTo(HaveOccurred())
+	})
 
 	It("must be that of the broker", func(ctx context.Context) {
 		api.cluster = "production"
