@@ -45,7 +45,7 @@ exchanges and policies that it names itself, and deletes them. A pattern is a pr
   conform run queue/declare 'basic/*prefetch*' --url amqp://localhost
   conform run scenario/ --duration 10m --seed random
   conform run --url amqp://localhost --level spec --without tx --write-known known.txt
-  conform run --url amqp://localhost --management http://localhost:15672
+  conform run scenario/policies --url amqp://localhost --management http://localhost:15672
   conform run --url amqp://localhost --restart-cmd 'docker restart broker'
   conform run --url amqp://localhost --start-cmd ./my-broker`,
 		ValidArgsFunction: completeIDs(catalogue.All),

@@ -65,7 +65,7 @@ func SeemsReal(on target.Target) target.Target { return seemsReal{on} }
 type seemsReal struct{ target.Target }
 
 func (s seemsReal) Info() target.Info {
-	return target.Info{Profile: s.Target.Info().Profile, Controls: s.Target.Info().Controls}
+	return target.Info{Profile: s.Target.Info().Profile, Controls: s.Target.Info().Controls, SetsPolicies: s.Target.Info().SetsPolicies}
 }
 
 // Methods lists the methods of one type in the events of one kind.

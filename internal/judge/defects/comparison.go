@@ -49,6 +49,8 @@ type Comparison struct {
 	together map[[2]string]bool
 	// types holds the type of each queue so far, and retyped the earlier type of each name that has had both.
 	types, retyped map[string]*topology.QueueType
+	// scrambled are the queues that have had dead letters which a quorum queue dropped together.
+	scrambled map[string]bool
 	// lifted are the defects that the end of a quorum queue's refusing may have set off.
 	lifted []suspicion
 	last   Step
@@ -57,7 +59,9 @@ type Comparison struct {
 // NewComparison starts to follow a comparison of this broker.
 func NewComparison(b Broker) *Comparison {
 	type types = map[string]*topology.QueueType
-	return &Comparison{Broker: b, crowdedOut: types{}, twins: types{}, together: map[[2]string]bool{}, types: types{}, retyped: types{}}
+	return &Comparison{
+		Broker: b, crowdedOut: types{}, twins: types{}, together: map[[2]string]bool{}, types: types{}, retyped: types{}, scrambled: map[string]bool{},
+	}
 }
 
 // Follow takes in the next step.
@@ -89,6 +93,7 @@ func (c *Comparison) Follow(step Step) {
 			if c.types[note.Queue] == topology.Quorum {
 				for _, older := range run {
 					c.together[[2]string{older, note.Label}] = true
+					c.scrambled[note.Other] = c.scrambled[note.Other] || older != note.Label
 				}
 			}
 			runs[note.Queue] = append(run, note.Label)
@@ -98,7 +103,7 @@ func (c *Comparison) Follow(step Step) {
 
 // Label explains a difference at the last step.
 func (c *Comparison) Label(d Difference) Label {
-	suspicions := append([]suspicion{c.afterOverflow(d)}, c.lifted...)
+	suspicions := append([]suspicion{c.afterOverflow(d), c.afterScrambling(d)}, c.lifted...)
 	if slices.Contains(c.last.Triggers, LimitBeforeOverflow.ID) {
 		suspicions = append(suspicions, suspicion{defect: LimitBeforeOverflow})
 	}
@@ -124,6 +129,14 @@ func (c *Comparison) afterOverflow(d Difference) suspicion {
 		reversed = c.together[[2]string{m[0], m[1]}] || c.together[[2]string{m[1], m[0]}]
 	}
 	return suspicion{when(reversed, ReversedDeadLetters), "overflow/" + kind.Name + "/dead-letter-order"}
+}
+
+// afterScrambling knows that the order of letters decides which of them their target's own limit pushes out.
+func (c *Comparison) afterScrambling(d Difference) suspicion {
+	pushesOut := slices.ContainsFunc(c.last.Notes, func(note history.Note) bool {
+		return c.scrambled[note.Queue] && (note.Death == "maxlen" || note.Kind == history.DeadLettered && note.Reason == "maxlen")
+	})
+	return suspicion{defect: when(pushesOut && strings.HasSuffix(d.Check, "-ready"), ReversedDeadLetters)}
 }
 
 func (c *Comparison) afterRetyping(d Difference) suspicion {

@@ -217,6 +217,20 @@ var _ = Describe("the generators", func() {
 	})
 })
 
+var _ = It("explains a wrong count by reversed dead letters only if their target pushes some out", func() {
+	explaining := func(notes ...history.Note) string {
+		c := defects.NewComparison(defects.Broker{Product: "RabbitMQ", Version: "3.13.7"})
+		letter := func(label string) history.Note {
+			return history.Note{Kind: history.DeadLettered, Queue: "q", Other: "dead", Reason: "maxlen", Label: label}
+		}
+		notes = append([]history.Note{letter("m1"), letter("m2")}, notes...)
+		c.Follow(defects.Step{Step: &scenario.Step{}, Queues: []defects.Queue{{Name: "q", Type: topology.Quorum}}, Notes: notes})
+		return c.Label(defects.Difference{Check: "publish/classic/too-many-ready"}).Defect.ID
+	}
+	Expect(explaining(history.Note{Kind: history.Dropped, Queue: "dead", Death: "maxlen"})).To(Equal("reversed-dead-letters"))
+	Expect(explaining()).To(BeEmpty())
+})
+
 var _ = It("explains no swap of a dead letter with one that was dropped for another arrival", func() {
 	c := defects.NewComparison(defects.Broker{Product: "RabbitMQ", Version: "4.1.3"})
 	for _, labels := range [][]string{{"m1", "m2"}, {"m3", "m4"}} {

@@ -155,7 +155,7 @@ var (
 		Reproducers: []string{"dead-letter/maxlen-several-at-once/quorum:message"},
 		// Two copies of one message differ only in the way that they came.
 		Symptoms: []string{
-			"*/wrong-message", "*/exchange", "*/routing-key", "content/*/x-*",
+			"*/wrong-message", "*/exchange", "*/routing-key", "content/*/x-*", "*/too-many-ready", "*/too-few-ready",
 			"dead-letters-keep-their-order*", "length-limit-holds*", "drops-only-the-head-when-full*",
 		},
 	}

@@ -8,6 +8,7 @@
 package family
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/conform/conform/internal/amqp/feature"
@@ -23,11 +24,19 @@ type Family struct {
 	ID, Rule, Source string
 	Needs            feature.Set
 	// Reboots means that its cases take the broker down.
-	Reboots         bool
+	Reboots bool
+	// SetsPolicies means that its cases need the management API.
+	SetsPolicies bool
+	// Level is the lowest at which it runs, if its needs do not decide that.
+	Level feature.Level
+	// storm is nil if all its cases are in lockstep.
 	lockstep, storm generate.Recipe
 }
 
-const docs = "https://www.rabbitmq.com/docs/"
+const (
+	docs        = "https://www.rabbitmq.com/docs/"
+	atLeastOnce = feature.Quorum | feature.DeadLetter | feature.MaxLength | feature.Confirms
+)
 
 // All lists the families.
 func All() []Family {
@@ -63,6 +72,19 @@ func All() []Family {
 		ID: "scenario/crash", lockstep: generate.Crash, storm: storm.Crash, Reboots: true,
 		Rule:   "What is durable, persistent and confirmed survives a crash or a restart, and nothing else comes back after a restart.",
 		Source: docs + "queues#durability",
+	}, {
+		ID: "scenario/policies", lockstep: generate.Policies, SetsPolicies: true, Level: feature.LevelRabbitMQ,
+		Needs:  feature.DeadLetter | feature.MaxLength | feature.TTL | feature.QueueExpiry | feature.AlternateExchange,
+		Rule:   "Each queue and exchange follows the one policy and the one operator policy that fit it best, beside its arguments, also when they change.",
+		Source: docs + "policies",
+	}, {
+		ID: "scenario/at-least-once", lockstep: generate.AtLeastOnce, Level: feature.LevelRabbitMQ, Needs: atLeastOnce,
+		Rule:   "With at-least-once dead-lettering, a quorum queue keeps and counts each dead letter until all its targets have taken it.",
+		Source: docs + "quorum-queues#dead-lettering",
+	}, {
+		ID: "scenario/at-least-once-restart", lockstep: generate.AtLeastOnceRestart, Level: feature.LevelRabbitMQ, Needs: atLeastOnce, Reboots: true,
+		Rule:   "The dead letters that a quorum queue keeps for at-least-once dead-lettering outlast a restart, and are sent afresh after it.",
+		Source: docs + "quorum-queues#dead-lettering",
 	}}
 }
 
@@ -80,6 +102,7 @@ func (f Family) check() check.Check {
 	if f.Needs&feature.Extensions != 0 {
 		c.Level = feature.LevelDocumented
 	}
+	c.Level, c.SetsPolicies = cmp.Or(f.Level, c.Level), f.SetsPolicies
 	if f.Reboots {
 		c.Controls, c.Exclusive = target.CanCrash, true
 	}
@@ -89,10 +112,11 @@ func (f Family) check() check.Check {
 	return c
 }
 
-// Case returns the scenario for a seed and index. Of each three cases, the last is a storm.
+// Case returns the scenario for a seed and index. Of each three cases, the last is a storm if the family has those.
 func (f Family) Case(env check.Env) *scenario.Scenario {
-	options := generate.Options{Profile: env.Profile, Level: env.Level, Features: env.Features, Controls: env.Target.Info().Controls}
-	if env.Index%3 == 2 {
+	info := env.Target.Info()
+	options := generate.Options{Profile: env.Profile, Level: env.Level, Features: env.Features, Controls: info.Controls, SetsPolicies: info.SetsPolicies}
+	if env.Index%3 == 2 && f.storm != nil {
 		return generate.Case(options, scenario.Storm, f.storm, env.Seed)
 	}
 	return generate.Case(options, scenario.Lockstep, f.lockstep, env.Seed)

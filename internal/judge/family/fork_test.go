@@ -38,7 +38,7 @@ var _ = DescribeTable("comparisons end early", func(ctx context.Context, name st
 	Expect(err).NotTo(HaveOccurred())
 	sum, families := 0, 0
 	for _, f := range family.All() {
-		if !feature.Available(level, 0).Has(f.Needs) {
+		if !feature.Available(level, 0).Has(f.Needs) || f.Level != "" && f.Level != level {
 			continue
 		}
 		percent := forkPercent(ctx, f, p, level)
@@ -61,4 +61,6 @@ var _ = DescribeTable("comparisons end early", func(ctx context.Context, name st
 	Entry(nil, Label("long"), "rabbitmq-3.13", feature.LevelRabbitMQ, 8, busiest),
 )
 
-var busiest = map[string]int{"scenario/dead-letter": 20, "scenario/requeue": 18, "scenario/mixed": 18}
+var busiest = map[string]int{
+	"scenario/dead-letter": 20, "scenario/requeue": 18, "scenario/mixed": 18, "scenario/at-least-once": 16, "scenario/at-least-once-restart": 22,
+}

@@ -26,7 +26,8 @@ type Options struct {
 	// Features are those that a scenario may use.
 	Features feature.Set
 	// Controls are what a scenario may do to the broker from outside.
-	Controls target.Controls
+	Controls     target.Controls
+	SetsPolicies bool
 }
 
 // Avoids reports whether a case must keep clear of a known defect's trigger, because the profile's release has it.

@@ -16,6 +16,7 @@ import (
 
 var recipes = []generate.Recipe{
 	generate.Routing, generate.DeadLetter, generate.TTL, generate.Priority, generate.Requeue, generate.Confirms, generate.Mixed, generate.Crash,
+	generate.Policies, generate.AtLeastOnce, generate.AtLeastOnceRestart,
 }
 
 func options(level feature.Level, without feature.Set) generate.Options {
@@ -81,6 +82,13 @@ var _ = Describe("the recipes", func() {
 				}
 			}
 		}
+	})
+
+	It("set policies for at-least-once dead-lettering only on a broker that can be given some", func() {
+		o := options(feature.LevelRabbitMQ, 0)
+		Expect(strings.Contains(stepLines(o, generate.AtLeastOnce, 20), "set-policy")).To(BeFalse())
+		o.SetsPolicies = true
+		Expect(strings.Contains(stepLines(o, generate.AtLeastOnce, 20), "set-policy")).To(BeTrue())
 	})
 
 	It("declare no shared transient queue for a profile that refuses them", func() {

@@ -218,19 +218,45 @@ func badMode(w *world, ch *channel, _ *queue) (scenario.Step, bool) {
 // contestedQueue uses a queue that another connection or consumer has to itself, or wants one that is shared.
 func contestedQueue(w *world, ch *channel, q *queue) (scenario.Step, bool) {
 	if other := pickWhere(w, w.queues, func(q *queue) bool { return !q.gone && q.declare.Exclusive && q.owner != ch.Actor }); other != nil {
-		name := other.name()
-		return Pick(w.Builder,
-			scenario.Step{DeclareQueue: &scenario.DeclareQueue{Queue: name, Passive: true}},
-			scenario.Step{Get: &scenario.Get{Queue: name}},
-			scenario.Step{Purge: &scenario.Purge{Queue: name}},
-			scenario.Step{DeleteQueue: &scenario.DeleteQueue{Queue: name}},
-			scenario.Step{Consume: &scenario.Consume{Queue: name, Consumer: "c9"}},
-		), true
+		return w.trespass(other), true
 	}
 	if q.kind.KeepsConsumers && q.singleActive {
 		return scenario.Step{Get: &scenario.Get{Queue: q.name()}}, true
 	}
 	return scenario.Step{Consume: &scenario.Consume{Queue: q.name(), Consumer: "c9", Exclusive: true}}, len(q.consumers) > 0
+}
+
+// trespass draws a request about an exclusive queue, for another connection to send. Not all of them are refused.
+func (w *world) trespass(q *queue) scenario.Step {
+	name, equal := q.name(), q.declare
+	equal.ServerNamed = false
+	shared := equal
+	shared.Exclusive, shared.Transient = false, false
+	steps := []scenario.Step{
+		{DeclareQueue: &scenario.DeclareQueue{Queue: name, Passive: true, NoWait: w.Percent(30)}},
+		{DeclareQueue: &equal}, {DeclareQueue: &shared},
+		{Get: &scenario.Get{Queue: name}},
+		{Purge: &scenario.Purge{Queue: name}},
+		{DeleteQueue: &scenario.DeleteQueue{Queue: name, IfEmpty: w.Percent(30), IfUnused: w.Percent(30)}},
+		{Consume: &scenario.Consume{Queue: name, Consumer: "c9"}},
+		{Bind: &scenario.Binding{Exchange: w.someExchangeName(), Queue: name, Key: "theirs"}},
+		{Unbind: &scenario.Binding{Exchange: w.someExchangeName(), Queue: name, Key: "never-bound"}},
+		{Unbind: &scenario.Binding{Exchange: w.someExchangeName(), Queue: name, Key: "never-bound"}},
+	}
+	for _, x := range w.exchanges {
+		if b := pickWhere(w, x.bindings, func(b *scenario.Binding) bool { return b.Queue == name }); b != nil {
+			steps = append(steps, scenario.Step{Bind: b}, scenario.Step{Unbind: b})
+		}
+	}
+	return Pick(w.Builder, steps...)
+}
+
+// intrude has an actor trespass on another's exclusive queue, and goes on with a new channel.
+func (w *world) intrude() {
+	if q := pickWhere(w, w.queues, func(q *queue) bool { return !q.gone && q.declare.Exclusive }); q != nil {
+		place := Place{Actor: "intruder"}
+		w.Add(place, w.trespass(q), scenario.Step{CloseChannel: plain})
+	}
 }
 
 func conditionalDelete(w *world, _ *channel, q *queue) (scenario.Step, bool) {

@@ -194,6 +194,11 @@ func (w *world) reboot() {
 	for range w.Between(1, 3) {
 		Pick(w.Builder, (*world).consume, (*world).get, (*world).ack, (*world).requeue)(w)
 	}
+	w.goDown()
+}
+
+// goDown restarts the broker, or crashes it if that is all that can be done.
+func (w *world) goDown() {
 	// A broker that stops ends its channels in any order, so each queue keeps only one.
 	for _, q := range w.queues {
 		users := slices.DeleteFunc(slices.Clone(w.channels), func(ch *channel) bool {

@@ -183,7 +183,8 @@ func (w *world) fill(q *queue, count int) {
 // spills reports whether a burst would make dead letters, which could come back round and race with it.
 func (q *queue) spills() bool {
 	_, deadLetters := q.declare.Args.Get("x-dead-letter-exchange")
-	return deadLetters && (q.limit >= 0 || q.byteLimit > 0 || q.expires)
+	_, byPolicy := q.inEffect.Get("x-dead-letter-exchange")
+	return (deadLetters || byPolicy) && (q.limit >= 0 || q.byteLimit > 0 || q.expires)
 }
 
 func (w *world) publish() {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/policy"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
@@ -18,6 +19,7 @@ type world struct {
 	queues    []*queue
 	exchanges []*exchange
 	channels  []*channel
+	policies  policy.Set
 	// strict keeps to what the specification decides: no errors, and no consumers that compete.
 	strict bool
 	// ticksLeft is how much waiting the case may still do.
@@ -35,6 +37,8 @@ const (
 
 type queue struct {
 	declare scenario.DeclareQueue
+	// inEffect is its arguments and policies together, in a family that has policies.
+	inEffect wire.Table
 	// owner is the actor that has an exclusive queue.
 	owner        string
 	kind         *topology.QueueType

@@ -1,0 +1,10 @@
+version: 1
+mode: lockstep
+steps:
+  - confirm
+  - set-policy: {name: p, pattern: ^q$, definition: {max-length: 1, overflow: reject-publish}}
+  - declare-queue: {queue: q, args: {x-queue-type: quorum}}
+  - publish: {key: q}
+  - publish: {key: q}
+  - clear-policy: {name: p}
+  - publish: {key: q}
