@@ -61,10 +61,5 @@ func (in *Input) notes(p profile.Profile) (lines []string) {
 	if r, known := profile.ReleaseOf("RabbitMQ", in.definitions.Version); known && (r.Major != p.Release.Major || r.Minor != p.Release.Minor) {
 		lines = append(lines, fmt.Sprintf("the file is from RabbitMQ %v, and is judged by %s; --profile chooses the version", r, p.Name))
 	}
-	for _, remark := range in.definitions.Omitted {
-		if remark.Kind != "binding" {
-			lines = append(lines, "not checked: "+remark.String())
-		}
-	}
-	return lines
+	return append(lines, in.definitions.UnknownKeys...)
 }

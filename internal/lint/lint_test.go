@@ -57,8 +57,9 @@ var _ = Describe("a check", func() {
 	)
 
 	It("names what it cannot check, and a policy that matches nothing", func() {
-		run := check(export(queue("log", kind, "stream"), queue("q", "x-max-retries", 3), policy("p", "^other", 0, "max-length", 1)))
-		Expect(run.Notes).To(ConsistOf(ContainSubstring(`not checked: queue "log"`), ContainSubstring("x-max-retries"), ContainSubstring(`"^other"`)))
+		run := check(export(queue("log", kind, "stream"), queue("q", "x-max-retries", 3).with("args", nil), policy("p", "^other", 0, "max-length", 1)))
+		Expect(run.Notes).To(ConsistOf(ContainSubstring(`not checked: queue "log"`), ContainSubstring("x-max-retries"),
+			ContainSubstring(`unknown key "args"`), ContainSubstring(`"^other"`)))
 	})
 
 	It("lists a hundred findings of a rule, beside those that are excused", func() {

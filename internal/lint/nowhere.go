@@ -79,7 +79,7 @@ func (v *vhost) mayYetRoute(at *stop) bool {
 		return true
 	case at.exchange == "":
 		return at.key.guessed
-	case x == nil || at.key.pattern == "":
+	case x == nil || at.key.pattern == "" && !at.key.guessed:
 		return false
 	case at.key.guessed || len(x.bundles) > mostCompared:
 		return len(x.bundles) > 0

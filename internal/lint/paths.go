@@ -96,7 +96,8 @@ func searchPaths(v *vhost) *paths {
 	}
 	for _, q := range v.queues {
 		if q.DeadLetters.HasKey || q.DeadLetters.HasExchange && len(q.inbound) == 0 {
-			p.stop(stayIn(q, key{text: q.Name}), nil)
+			// A capture holds only the bindings that its own messages could pass.
+			p.stop(stayIn(q, key{text: q.Name, guessed: v.capture != nil}), nil)
 		}
 	}
 	for _, x := range v.exchanges {

@@ -62,6 +62,8 @@ func (t target) misses(p *topology.Policy) (keys []string) {
 type career struct {
 	*topology.Policy
 	matches, wins bool
+	// mayWinUnseen means that the file has only some of the queues.
+	mayWinUnseen bool
 	// shadowed, skipped and misdirected are the targets that miss some of its keys: for another policy, for a key that is
 	// foreign to them, and for its apply-to.
 	shadowed, skipped, misdirected []target
@@ -78,7 +80,7 @@ func findIdlePolicies(v *vhost) {
 	// byName finds a policy whose apply-to leaves out all that its keys are for.
 	var byName policy.Set
 	for i, p := range all {
-		careers[policyID{p.Name, p.Operator}] = &career{Policy: &all[i]}
+		careers[policyID{p.Name, p.Operator}] = &career{Policy: &all[i], mayWinUnseen: v.capture != nil}
 		if isMisdirected(p) {
 			p.ApplyTo = ""
 			_ = byName.Put(p)
@@ -206,7 +208,7 @@ func (v *vhost) suspectSkipped(c *career) {
 		return slices.DeleteFunc(t.misses(c.Policy), func(key string) bool {
 			_, replaced := t.applied.Definition().Get(key)
 			isForeign := policy.ForeignKey(v.release, t.kind, wire.NewTable(key, nil)) != ""
-			return !policy.HasEffect(key) || c.wins && (replaced || isForeign)
+			return !policy.HasEffect(key) || (c.wins || c.mayWinUnseen) && (replaced || isForeign)
 		})
 	}
 	targets := slices.DeleteFunc(c.skipped, func(t target) bool { return len(missed(t)) == 0 })

@@ -173,6 +173,8 @@ var settingSamples = []sample{
 	exported("a binding from a missing dead-letter exchange", "refused:binding/dlx", queue("a", dlx, "dlx"), queue("dead"), bind("dlx", "", "dead")),
 	exported("a mirroring policy", "refused:policy/ha", queue("q"), policy("ha", ".*", 0, "ha-mode", "all"), policy("len", ".*", 1, "max-length", 5)),
 	exported("a permission of an unknown user", "refused:permission/nobody", entry{"permissions", object{"user": "nobody", "configure": "", "write": "", "read": ""}}),
+	exported("misspelt types", "refused:queue/q,refused:exchange/x", queue("q", kind, "quorom"), exchange("x", "topik"), bind("x", "", "q")),
+	exported("a password in place of its hash", "refused:user/u", entry{"users", object{"name": "u", "password_hash": "my_secret"}}),
 	exported("a queue that is not durable", "warn refused-by-next-version:queue/q", queue("q").with("durable", false)),
 }
 
@@ -224,6 +226,13 @@ var captureSamples = []sample{
 steps:
   - publish: {exchange: x, key: jbo, delivery-mode: 2}
   - publish: {exchange: x, key: other, delivery-mode: 2, mandatory: true}`),
+	captured("a queue whose bindings and neighbours the capture lacks", "warn dead-letter-unroutable:dlx", `existing:
+  exchanges: [{name: dlx, type: direct}]
+  queues: [{name: q, durable: true, args: {x-dead-letter-exchange: dlx}}, {name: dead, durable: true}]
+  bindings: [{source: dlx, destination: dead, key: job}]
+  policies: [{name: p, pattern: ".*", definition: {delivery-limit: 5}}]
+steps:
+  - consume: {queue: q}`),
 	captured("a queue that the broker names", "", `existing:
   exchanges: [{name: x, type: direct}]
 steps:

@@ -235,27 +235,43 @@ func (v *vhost) typed(q topology.Queue) topology.Queue {
 	return q
 }
 
+// setAsideUnmodelled takes back what the file's reader left out. A type that is no plugin's stays, for the broker to refuse.
 func (v *vhost) setAsideUnmodelled() {
-	for _, remarks := range [][]definitions.Remark{v.omitted, v.refused} {
-		for _, remark := range remarks {
-			switch entry := remark.Entry.(type) {
-			case topology.Queue:
-				v.opaque[queueAt(entry.Name)] = true
-			case topology.Exchange:
-				v.opaque[exchangeAt(entry.Name)] = true
-			case topology.Binding:
-				v.written.Bindings = append(v.written.Bindings, entry)
-			}
+	for _, remark := range v.omitted {
+		switch entry := remark.Entry.(type) {
+		case topology.Queue:
+			v.written.Queues = append(v.written.Queues, entry)
+		case topology.Exchange:
+			v.written.Exchanges = append(v.written.Exchanges, entry)
+		case topology.Binding:
+			v.written.Bindings = append(v.written.Bindings, entry)
+		default:
+			v.note("not checked: %s %q: %s", remark.Kind, remark.Name, remark.Why)
 		}
 	}
-	for _, q := range v.written.Queues {
-		if kind, _ := q.Arguments.Get(argument.QueueType); kind == topology.Stream.Name {
-			v.opaque[queueAt(q.Name)] = true
+	for _, remark := range v.refused {
+		switch entry := remark.Entry.(type) {
+		case topology.Queue:
+			v.opaque[queueAt(entry.Name)] = true
+		case topology.Binding:
+			v.written.Bindings = append(v.written.Bindings, entry)
 		}
 	}
-	for _, x := range v.written.Exchanges {
+	setAside := func(at place, kind string) {
+		v.opaque[at] = true
+		v.note("not checked: %v, since its type is %.100q", at, kind)
+	}
+	for i, q := range v.written.Queues {
+		v.written.Queues[i].Vhost = ""
+		// RabbitMQ also takes the name of a type's module.
+		if kind, _ := wire.Lookup[string](q.Arguments, argument.QueueType); kind == topology.Stream.Name || strings.HasPrefix(kind, "rabbit_") {
+			setAside(queueAt(q.Name), kind)
+		}
+	}
+	for i, x := range v.written.Exchanges {
+		v.written.Exchanges[i].Vhost = ""
 		if strings.HasPrefix(x.Type, "x-") && !slices.Contains(topology.PluginTypes, x.Type) {
-			v.opaque[exchangeAt(x.Name)] = true
+			setAside(exchangeAt(x.Name), x.Type)
 		}
 	}
 }

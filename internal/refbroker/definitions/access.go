@@ -83,7 +83,10 @@ func (l *loader) addUser(o *object) {
 func (l *loader) readPassword(o *object, user *topology.User) {
 	password, encoded := o.text("password", ""), o.text("password_hash", "")
 	algorithm := strings.ToLower(o.text("hashing_algorithm", "rabbit_password_hashing_sha256"))
-	hash, err := base64.StdEncoding.DecodeString(encoded)
+	hash, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(encoded), ""))
+	if err != nil {
+		l.refused = append(l.refused, o.id.remark(`its password_hash is not base64; a plain password goes under "password"`))
+	}
 	switch {
 	case password != "" && encoded != "":
 		o.fail(`give "password" or "password_hash", not both`)

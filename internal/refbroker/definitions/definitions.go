@@ -31,6 +31,8 @@ type Definitions struct {
 	Version string
 	// Warnings name what is not honoured, each in one line that is safe in a terminal.
 	Warnings []string
+	// UnknownKeys are those of the warnings that name a key which means nothing to RabbitMQ either.
+	UnknownKeys []string
 	// Omitted is what RabbitMQ would load and the topology lacks, and Ignored what RabbitMQ too passes over.
 	Omitted, Ignored []Remark
 	// refused is what every release refuses, and written the policies as the file has them.
@@ -49,6 +51,9 @@ type Remark struct {
 }
 
 func (r Remark) String() string {
+	if r.Vhost == "" {
+		return text.Line(fmt.Sprintf("%s %q: %s", r.Kind, r.Name, r.Why))
+	}
 	return text.Line(fmt.Sprintf("%s %q in vhost %q: %s", r.Kind, r.Name, r.Vhost, r.Why))
 }
 

@@ -133,6 +133,7 @@ var _ = Describe("a file", func() {
 		Entry(nil, `{"parameters": [{"component": "operator_policy", "name": "p", "value": {"pattern": "", "definition": {"dead-letter-exchange": "x"}}}]}`,
 			`operator policy "p" in vhost "/": ["dead-letter-exchange"] are not recognised`),
 		Entry(nil, `{"permissions": [{"user": "nobody", "configure": "", "write": "", "read": ""}]}`, `permission "nobody" in vhost "/": the file defines no such user`),
+		Entry(nil, `{"users": [{"name": "u", "password_hash": "my_secret"}]}`, `user "u": its password_hash is not base64`),
 		Entry(nil, `{"vhosts": [{"name": "a"}], "queues": [{"name": "q", "vhost": "b"}]}`, `vhost "b"`),
 		Entry(nil, `{"bindings": [{"source": "amq.topic", "destination": "q"}]}`, `binding "amq.topic" in vhost "/": the file lacks queue "q"`),
 		Entry(nil, `{"queues": [{"name": "q", "type": "quorum", "arguments": {"x-delivery-limit": 1}}]}`, `queue "q" in vhost "/": its "type" field is ignored`),

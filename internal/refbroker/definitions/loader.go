@@ -114,7 +114,9 @@ func (r Remark) about(entry any) Remark {
 
 func (l *loader) warnOfRest(o *object) {
 	for _, key := range slices.Sorted(maps.Keys(o.fields)) {
+		before := len(l.Warnings)
 		l.warn(o, "unknown key %.100q is ignored", key)
+		l.UnknownKeys = append(l.UnknownKeys, l.Warnings[before:]...)
 	}
 }
 
