@@ -36,7 +36,7 @@ func lettersOf(name string) string {
 
 // meantBy gives the setting that an argument's name stands for, however it is spelt, or "".
 func meantBy(name string) string {
-	const lettersPerSlip, mostSlips = 6, 2
+	const lettersPerSlip, mostSlips = 3, 2
 	if policy.HasEffect(strings.TrimPrefix(name, "x-")) && effects[strings.TrimPrefix(name, "x-")].demand == nil {
 		// It is a setting in its own right, however like another.
 		return ""

@@ -182,7 +182,11 @@ func (c *checker) prove(ctx context.Context, v *vhost, s *suspect, f *result.Fai
 	if ctx.Err() != nil {
 		return false, ctx.Err()
 	}
-	if run.Failure == nil || run.Failure.Step < play.demandsFrom || s.shows != nil && !anyNote(run.History, s.shows) {
+	if run.Err != nil || run.Failure != nil && run.Failure.Step < play.demandsFrom {
+		c.note("not checked, since its scenario did not get that far: whether " + s.headline + v.suffix())
+		return false, nil
+	}
+	if run.Failure == nil || s.shows != nil && !anyNote(run.History, s.shows) {
 		return false, nil
 	}
 	r := c.results[s.rule]

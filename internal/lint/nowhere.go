@@ -226,6 +226,8 @@ func (s *script) addRouting(start *stop) (queues []string) {
 	for _, at := range routing(start, mostRouted) {
 		if at.bundle != nil {
 			for _, b := range at.bundle.bindings[:min(len(at.bundle.bindings), mostRouted)] {
+				// A queue stands in for an exchange that cannot be followed.
+				b.ToExchange = b.ToExchange && !s.v.opaque[destinationOf(b)]
 				s.addBinding(b)
 			}
 		} else if x := s.v.exchange(at.exchange); x != nil {
@@ -261,8 +263,7 @@ func findLostPublishes(v *vhost) {
 		if v.lacks(exchangeAt(x.alternate)) {
 			mistakes = &missing
 		}
-		// Some headers match no binding, whatever the key.
-		strays := !start.routed || x.routesAs == topology.Headers && !v.paths.from(x.alternate, start.key).routed
+		strays := !start.routed || x.missesSomeHeaders() && !v.paths.from(x.alternate, start.key).routed
 		if strays && !topology.Predeclared(x.Name) && x.alternate != x.Name && mistakes.add(x.alternate, x.place()) {
 			examples[x.alternate] = start
 		}
@@ -275,6 +276,13 @@ func findLostPublishes(v *vhost) {
 	}
 	v.suspectUnbound(unbound)
 	v.suspectUnrouted()
+}
+
+// missesSomeHeaders reports whether it is a headers exchange whose every binding asks for some header.
+func (x *exchange) missesSomeHeaders() bool {
+	return x.routesAs == topology.Headers && !slices.ContainsFunc(x.bundles, func(all *bundle) bool {
+		return slices.ContainsFunc(all.bindings, func(b topology.Binding) bool { return len(b.Arguments.Without(route.MatchArgument)) == 0 })
+	})
 }
 
 func (v *vhost) suspectAlternate(r *rule, start *stop, exchanges []place) {

@@ -80,6 +80,8 @@ var loopSamples = []sample{
 	exported("a loop through a bound exchange, an alternate one and headers", "dead-letter-loop:q",
 		exchange("a", "topic"), exchange("b", "direct", ae, "c"), exchange("c", "headers"),
 		queue("q", ttl, 1000, dlx, "a", dlk, "x.y"), link("a", "x.*", "b"), bind("c", "", "q", "x-match", "all", "to", "q")),
+	exported("a loop through the alternate of a predeclared exchange", "dead-letter-loop:q",
+		exchange("rest", "fanout"), queue("q", ttl, 1000, dlx, "amq.topic"), bind("rest", "", "q"), policy("p", "^amq", 0, ae, "rest")),
 	exported("a loop that comes back with another key", "dead-letter-loop:wait",
 		exchange("main", "direct"), exchange("dead", "direct"), queue("work", ttl, 1000, dlx, "dead"), queue("wait", ttl, 1000, dlx, "main", dlk, "again"), queue("parked"),
 		bind("main", "job", "work"), bind("main", "again", "work"), bind("dead", "job", "wait"), bind("dead", "again", "parked")),
@@ -148,11 +150,11 @@ var policySamples = []sample{
 }
 
 var settingSamples = []sample{
-	exported("misspelt arguments", "setting-ignored:a/x-dead-letter-exchage,setting-ignored:b/message-ttl,setting-ignored:c/x_max_length,"+
+	exported("misspelt arguments", "setting-ignored:a/x-dead-letter-exchage,setting-ignored:b/message-ttl,setting-ignored:c/x_max_length,setting-ignored:i/x-epxires,"+
 		"setting-ignored:d/x-max-priorty,setting-ignored:e/X-Expires,setting-ignored:f/queue-type,setting-ignored:g/x-max-lenggth-bytes,setting-ignored:h/singleActiveConsumer",
-		queue("a", "x-dead-letter-exchage", "x"), queue("b", "message-ttl", 5), queue("c", "x_max_length", 5), queue("d", "x-max-priorty", 5),
+		queue("a", "x-dead-letter-exchage", "x"), queue("b", "message-ttl", 5), queue("c", "x_max_length", 5), queue("i", "x-epxires", 5), queue("d", "x-max-priorty", 5),
 		queue("e", "X-Expires", 5), queue("f", "queue-type", "quorum"), queue("g", "x-max-lenggth-bytes", 5), queue("h", "singleActiveConsumer", true)),
-	exported("a plugin's argument, and a stray one beside the right one", "", queue("a", "x-message-deduplication", true), queue("b", "message-ttl", 5, ttl, 5)),
+	exported("a plugin's argument, and a stray one beside the right one", "", queue("a", "x-message-deduplication", true, "x-queue-mode", "lazy", "x-priority", 1), queue("b", "message-ttl", 5, ttl, 5)),
 	exported("an alternate exchange with x-", "setting-ignored:x/x-alternate-exchange", exchange("x", "direct", "x-alternate-exchange", "rest"), queue("q"), bind("x", "k", "q")),
 	exported("a queue's argument on an exchange", "setting-ignored:x/x-dead-letter-exchange", exchange("x", "fanout", dlx, "dead"), queue("q"), bind("x", "", "q")),
 	exported("one on a binding", "setting-ignored:q/x-message-ttl", exchange("x", "fanout"), queue("q"), bind("x", "", "q", ttl, 5)),

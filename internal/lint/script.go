@@ -3,6 +3,7 @@ package lint
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -100,6 +101,11 @@ func (s *script) addExchange(x *exchange) {
 	var arguments wire.Table
 	if x.hasAlternate {
 		arguments = wire.NewTable(argument.AlternateExchange, x.alternate)
+	}
+	if x.hasAlternate && topology.Predeclared(x.Name) && !s.has[x.place()] {
+		s.Existing.Policies = append(s.Existing.Policies, topology.Policy{
+			Name: x.Name, Pattern: "^" + regexp.QuoteMeta(x.Name) + "$", ApplyTo: "exchanges", Definition: arguments,
+		})
 	}
 	s.addPlainExchange(x.Name, cmp.Or(x.routesAs, topology.Fanout), arguments)
 }

@@ -2,6 +2,7 @@ package lint_test
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +12,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/lint"
 	"github.com/conform/conform/internal/refbroker/definitions"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/testkit/seeded"
@@ -92,3 +95,48 @@ func lossesOf(content string, publishes []scenario.Publish) map[string]bool {
 	}
 	return reasons
 }
+
+var _ = It("can try whatever it suspects, in any mix of settings", func() {
+	exchanges, queues := []string{"x", "y", "z", "amq.topic", "none"}, []string{"a", "b", "c.d", "none"}
+	keys := []string{"", "a", "c.d", "c.*", "#"}
+	values := map[string][]any{
+		"dead-letter-exchange": {"", "x", "y", "amq.topic", "none"}, "dead-letter-routing-key": {"", "a", "c.d"}, "message-ttl": {0, 5000},
+		"expires": {1000}, "max-length": {0, 5}, "overflow": {"reject-publish", "reject-publish-dlx"}, "delivery-limit": {-1, 3},
+		"dead-letter-strategy": {"at-least-once"}, "queue-mode": {"lazy"}, ae: {"y", "none", ""}, "max-length-bytes": {100},
+	}
+	names := slices.Sorted(maps.Keys(values))
+	seeded.Check(GinkgoT(), func(t *rapid.T) {
+		pick := func(choices ...string) string { return rapid.SampledFrom(choices).Draw(t, "choice") }
+		settings := func(prefix string, most int, always ...string) (list []any) {
+			for _, name := range append(always, rapid.SliceOfN(rapid.SampledFrom(names), 0, most).Draw(t, "names")...) {
+				list = append(list, prefix+name, rapid.SampledFrom(values[name]).Draw(t, "value"))
+			}
+			return list
+		}
+		var entries []entry
+		for _, name := range exchanges[:3] {
+			entries = append(entries, exchange(name, pick("direct", "topic", "fanout", "headers", "x-modulus-hash", "x-random"), settings("", 1)...))
+		}
+		for _, name := range queues[:3] {
+			arguments := append(settings("x-", 3, "dead-letter-exchange"), kind, pick("classic", "classic", "quorum", "quorum", "stream"))
+			entries = append(entries, queue(name, append(arguments, settings("", 1)...)...))
+		}
+		for i := range rapid.IntRange(0, 8).Draw(t, "bindings") {
+			if i%4 == 3 {
+				entries = append(entries, link(pick(exchanges...), pick(keys...), pick(exchanges...)))
+			} else {
+				entries = append(entries, bind(pick(exchanges...), pick(keys...), pick(queues...), settings("x-", 1)...))
+			}
+		}
+		for range rapid.IntRange(0, 3).Draw(t, "policies") {
+			entries = append(entries, policy(pick("p", "q", "r"), pick(".*", "^a$", "^[x-z]$"), len(pick("", "1")), settings("", 2, pick(names...))...).
+				with("apply-to", pick("all", "queues", "exchanges", "quorum_queues")))
+		}
+		content := export(entries...)
+		run, err := checkWith(lint.Options{Profile: rapid.SampledFrom(profile.All()).Draw(t, "profile")}, content)
+		if err != nil || strings.Contains(fmt.Sprint(run.Notes), "did not get that far") {
+			t.Fatalf("%v, %q in %s", err, run.Notes, content)
+		}
+		scenariosOf(run)
+	})
+})

@@ -100,7 +100,7 @@ function drawTopology(run, { nodes, edges: all }, pins) {
     here.slice(0, Math.floor(box.width / (2 * PIN_RADIUS + 2))).reverse().forEach((pin, n) => {
       const [x, y] = [box.x + box.width / 2 - 12 - n * (2 * PIN_RADIUS + 2), box.y - box.height / 2 + 1];
       picture.append(highlighting(picture, pin, svg("a", { class: `pin ${pin.tone}`, href: linkTo(run, pin.at).hash, tabindex: -1 },
-        svg("title", {}, pin.headline), svg("circle", { cx: x, cy: y, r: PIN_RADIUS }), svg("text", { x, y }, pin.sign))));
+        svg("title", {}, pin.headline), svg("circle", { cx: x, cy: y, r: PIN_RADIUS }), svg("text", { x, y, class: pin.sign.length > 2 ? "long" : "" }, pin.sign))));
     });
   });
   // It shrinks a little to fit the page, and scrolls beyond that.
