@@ -39,11 +39,12 @@ var _ = It("saves scenarios that end on RabbitMQ as in simulation, also when men
 	}
 	var group errgroup.Group
 	group.SetLimit(8)
-	differences := make([]string, len(all))
+	differences, tried := make([]string, len(all)), 0
 	for i, s := range all {
 		if s.Profile != on.Info().Profile.Name {
 			continue
 		}
+		tried++
 		group.Go(func() error {
 			want, got := outcomeOf(simulate(s)), ""
 			// As in a replay, a busy machine gets more time.
@@ -58,5 +59,5 @@ var _ = It("saves scenarios that end on RabbitMQ as in simulation, also when men
 	}
 	Expect(group.Wait()).To(Succeed())
 	Expect(differences).To(HaveEach(BeEmpty()))
-	AddReportEntry("scenarios", len(all))
+	AddReportEntry("scenarios", tried)
 })
