@@ -182,7 +182,7 @@ func (c *checker) prove(ctx context.Context, v *vhost, s *suspect, f *result.Fai
 	if ctx.Err() != nil {
 		return false, ctx.Err()
 	}
-	if run.Err != nil || run.Failure != nil && run.Failure.Step < play.demandsFrom {
+	if play.fellShort(&run) {
 		c.note("not checked, since its scenario did not get that far: whether " + s.headline + v.suffix())
 		return false, nil
 	}
@@ -208,6 +208,11 @@ func (c *checker) prove(ctx context.Context, v *vhost, s *suspect, f *result.Fai
 func (s *script) run(ctx context.Context) execute.Result {
 	s.Profile = s.release.Name
 	return execute.Run(ctx, simulated.New(simulated.Options{Profile: *s.release}), &s.Scenario, execute.Options{Notes: true})
+}
+
+// fellShort reports whether the run ended before the script's demands.
+func (s *script) fellShort(run *execute.Result) bool {
+	return run.Err != nil || run.Failure != nil && run.Failure.Step < s.demandsFrom
 }
 
 func anyNote(h *history.History, holds func(history.Note) bool) bool {
