@@ -31,6 +31,9 @@ func (h *Handle) MayRedial() bool {
 	return h.recovery != nil && (!h.recovery.stopped || h.recovery.lost && !h.recovery.announced || !h.socket.closed)
 }
 
+// Recovers reports whether the connection has a recovery option.
+func (h *Handle) Recovers() bool { return h.recovery != nil }
+
 // Restores reports whether the connection's recovery option promises that.
 func (h *Handle) Restores(what string) bool {
 	return h.Connection.recovery != nil && slices.Contains(h.Connection.recovery.restores, what)

@@ -59,6 +59,8 @@ func handleCases() (all []fixed) {
 				return scriptWith(oneChannel, holding, end, heir, late.call, check)
 			})...))
 	}
+	// A second close shows nothing on the wire, so only a wait makes sure that it has begun before the first one ends.
+	aMoment := wait(50 * time.Millisecond)
 	crossed := join(holding, hold(), closeBy(ch, wire.NotFound), closeChannel)
 	return append(all,
 		newCase("handles/crossed-closes", "channel.close", "After closes from both sides cross, the number can be used again.", scriptWith(oneChannel, crossed, release(), heir, check)),
@@ -70,7 +72,7 @@ func handleCases() (all []fixed) {
 			})...),
 		newCase("handles/close-twice", "channel.close", "A second close of a channel or connection settles, and sends nothing.",
 			script(ready(), closeChannel, closeChannel, open(other), probe(other), closeConnection, closeConnection),
-			script(ready(), hold(), closeChannel, closeChannel, release(), open(other), probe(other), hold(), closeConnection, closeConnection, release())),
+			script(ready(), hold(), closeChannel, closeChannel, aMoment, release(), open(other), probe(other), hold(), closeConnection, closeConnection, aMoment, release())),
 		newCase("handles/after-connection-close", "connection.close", "Calls on a closed connection and its channels fail.",
 			each([]steps{closeConnection, closeBy(conn, wire.ConnectionForced)}, func(end steps) *scenario.Scenario {
 				return script(holding, end, open(other), probe(ch), tracked(ch), settle("basic.ack", ch, 0), closeChannel)

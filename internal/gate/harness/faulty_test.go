@@ -64,6 +64,11 @@ func relayOnce(listener net.Listener, address, fault string) {
 		readPrefix = io.Reader.Read
 	}
 	for frame := readFrame(server, readPrefix); frame != nil; frame = readFrame(server, readPrefix) {
+		if fault == "has-a-stranger" && binary.BigEndian.Uint16(frame[1:]) > 0 {
+			if stranger, err := net.Dial("tcp", address); err == nil {
+				stranger.Close()
+			}
+		}
 		if _, _ = library.Write(frame); fault == "echoes-heartbeats" && frame[0] == byte(wire.FrameHeartbeat) {
 			_, _ = server.Write(frame)
 		}

@@ -301,6 +301,10 @@ var _ = Describe("the examiner, with a faulty library", func() {
 		Expect(checksOf(run(behind("echoes-heartbeats"), "heartbeat/receiving", 0))).To(ConsistOf("heartbeats-in-time"))
 	})
 
+	It("does not blame a library for another program that calls its port", func() {
+		Expect(checksOf(run(behind("has-a-stranger"), "send/bool", 0))).To(BeEmpty())
+	})
+
 	It("ends a recovery that dials for ever", func() {
 		Expect(run(behind("redials"), "recovery/transactions", 0).Failures).To(ConsistOf(And(
 			HaveField("Check", "recovery-restores/connection"), HaveField("Got", ContainSubstring("attempts in a row")))))

@@ -54,7 +54,8 @@ const maxDials = 6
 
 func (st *stage) accept(f *front, conn *net.TCPConn) {
 	h := st.app.Handle(f.name)
-	if h == nil {
+	// Some other program may still be calling a port that it once had.
+	if h == nil || h.Made && !h.Recovers() {
 		conn.Close()
 		return
 	}
