@@ -20,7 +20,7 @@ func (c Case) run(ctx context.Context, env check.Env, id string, quorum bool) ch
 	policy := attempts.Case{Kind: area, VirtualClock: info.VirtualClock, LeastScale: int(info.RoundTrip / roundTripAtScale1)}
 	outcome := policy.Judge(ctx, func(try attempts.Try) attempts.Attempt { return newT(env, quorum, try).attempt(ctx, c.Run) })
 	if ctx.Err() != nil {
-		return check.Outcome{Failures: outcome.Proven(), Inconclusive: "the run was interrupted"}
+		return check.Outcome{Failures: outcome.Proven(), Warnings: outcome.Warnings, Inconclusive: "the run was interrupted"}
 	}
 	return outcome
 }

@@ -5,6 +5,7 @@
 //   - A certain finding is a failure, whatever later attempts show. If they do not show it, it says so.
 //   - A doubtful one is a failure if the case goes on failing with ten times the patience.
 //   - If not, it is a warning that keeps its attempt's history. The same warning in several cases is a failure.
+//   - If the case is cancelled before that is decided, it is a warning too.
 //   - An attempt that was too slow for the case's timers decides nothing, not even a pass.
 //
 // On a virtual clock nothing is late by accident, so one attempt decides.
@@ -100,7 +101,7 @@ func (c Case) Judge(ctx context.Context, attempt func(Try) Attempt) check.Outcom
 		s.prove(ctx, &a)
 		s.made = append(s.made, a)
 	}
-	if ctx.Err() == nil && s.made[0].Timed {
+	if s.cut = ctx.Err() != nil; !s.cut && s.made[0].Timed {
 		s.memory.pace(c.Kind, first, s.made[0].TooSlow != "")
 	}
 	return s.outcome()
@@ -143,6 +144,8 @@ type series struct {
 	proven  []check.Failure
 	// upheld means that the doubtful findings of the last attempt are failures.
 	upheld bool
+	// cut means that the case was cancelled, so that only its warnings and proven failures will be reported.
+	cut bool
 }
 
 func (a *Attempt) doubts() bool {

@@ -18,7 +18,9 @@ func (s *series) outcome() check.Outcome {
 			outcome.Warnings = appendDistinct(outcome.Warnings, warning)
 		}
 		for _, doubt := range a.Findings {
-			reported := func(key check.Key) bool { return has(outcome.Failures, key) || has(outcome.Warnings, key) }
+			reported := func(key check.Key) bool {
+				return has(outcome.Failures, key) && (!s.cut || has(s.proven, key)) || has(outcome.Warnings, key)
+			}
 			if !doubt.Certain && !a.cut && !reported(doubt.Key()) && !reported(doubt.EchoOf) {
 				s.warn(&outcome, a, doubt.Failure)
 			}
@@ -84,9 +86,14 @@ func (s *series) sightings(key check.Key) (count int) {
 
 // warn adds a doubtful finding that was not upheld.
 func (s *series) warn(outcome *check.Outcome, a *Attempt, doubt check.Failure) {
-	doubt.Once = s.sightings(doubt.Key()) < len(s.made)
+	doubt.Once = !s.cut && s.sightings(doubt.Key()) < len(s.made)
 	if a.TooSlow != "" {
 		doubt.Message += "\nSlowness could explain it, since " + a.TooSlow + "."
+		outcome.Warnings = append(outcome.Warnings, doubt)
+		return
+	}
+	if s.cut {
+		doubt.Message += "\nA delay could explain it, and the case was cut short before further attempts could decide."
 		outcome.Warnings = append(outcome.Warnings, doubt)
 		return
 	}

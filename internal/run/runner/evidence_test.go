@@ -49,6 +49,55 @@ func (s crowdedSession) Dial(receiver target.Receiver) (target.Link, error) {
 	return link, err
 }
 
+// meetLimit is an act on a crowded broker.
+func meetLimit(ctx context.Context, env check.Env) {
+	session, _ := env.Target.Open(ctx, target.Setup{})
+	defer session.Close()
+	_, _ = client.New(session, new(history.History)).Connect("client", client.Options{}, patience)
+}
+
+var _ = Describe("a doubtful finding", func() {
+	// doubting finds that something is missing. The end of its second attempt makes that look certain.
+	doubting := func(end func(context.Context, check.Env)) check.Check {
+		return check.Check{ID: "queue/doubting", Run: func(ctx context.Context, env check.Env) check.Outcome {
+			return attempts.Case{}.Judge(ctx, func(try attempts.Try) attempts.Attempt {
+				if try.Patience > 1 {
+					end(ctx, env)
+				}
+				return attempts.Attempt{Findings: []attempts.Finding{{Failure: check.Failure{Check: "missing", Event: -1}, Certain: try.Patience > 1}}}
+			})
+		}}
+	}
+	onlyWarns := And(HaveField("Failures", BeEmpty()), HaveField("Warnings", HaveExactElements(
+		And(HaveField("Check", "missing"), HaveField("Once", false), HaveField("Message", ContainSubstring("cut short"))))))
+
+	It("is a warning if the repeat is cancelled", func(parent context.Context) {
+		ctx, cancel := context.WithCancel(parent)
+		defer cancel()
+		c := doubting(func(context.Context, check.Env) { cancel() })
+		run := runner.Run(ctx, runner.Config{Env: check.Env{Target: newFragile(healthy, 0)}}, []check.Check{c})
+		Expect(run.Results).To(HaveExactElements(onlyWarns))
+	})
+
+	It("is a warning if the repeat meets a limit", func(ctx context.Context) {
+		broker := &runner.Broker{Survey: survey.None(crowded{newFragile(healthy, 0)})}
+		Expect(runner.RunOne(ctx, check.Env{Target: broker}, doubting(meetLimit).Run)).To(onlyWarns)
+	})
+})
+
+var _ = It("reports what a case finds when it runs again as the suspect of an outage", func(ctx context.Context) {
+	broker, runs := newFragile(healthy, 0), 0
+	suspect := check.Check{ID: "queue/suspect", Run: func(context.Context, check.Env) check.Outcome {
+		if runs++; runs == 1 {
+			broker.become(rebooted)
+			return check.Outcome{}
+		}
+		return check.Outcome{Failures: []check.Failure{{Check: "lost", Event: -1}}}
+	}}
+	run := runner.Run(ctx, runner.Config{Env: check.Env{Target: broker}}, []check.Check{suspect})
+	Expect(run.Results).To(HaveExactElements(And(HaveField("Cases", 1), HaveField("Failures", ContainElement(HaveField("Check", "lost"))))))
+})
+
 var _ = Describe("a certain finding", func() {
 	var broker *fragile
 	BeforeEach(func() { broker = newFragile(healthy, 0) })
@@ -81,11 +130,7 @@ var _ = Describe("a certain finding", func() {
 	}, Entry(nil, true), Entry(nil, false))
 
 	It("outlives a repeat that meets a limit", func(ctx context.Context) {
-		c := twice(nothing, func(ctx context.Context, env check.Env) {
-			session, _ := env.Target.Open(ctx, target.Setup{})
-			defer session.Close()
-			_, _ = client.New(session, new(history.History)).Connect("client", client.Options{}, patience)
-		})
+		c := twice(nothing, meetLimit)
 		outcome := runner.RunOne(ctx, check.Env{Target: &runner.Broker{Survey: survey.None(crowded{broker})}}, c.Run)
 		Expect(outcome.Failures).To(onlyLost)
 	})

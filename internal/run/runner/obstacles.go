@@ -33,13 +33,18 @@ func (b *Broker) guarded(ctx context.Context, env check.Env, up func() bool, run
 	sound := func() bool { return up() && !guard.Obstructed(context.WithoutCancel(ctx)) }
 	outcome := run(attempts.WithWitness(caseCtx, sound), env)
 	met := guard.End(ctx, ctx.Err() == nil && (len(outcome.Failures) > 0 || outcome.Inconclusive != ""))
-	if met != nil {
-		if proven := outcome.Proven(); len(proven) > 0 && met.Kind != survey.Inferred {
-			return check.Outcome{Failures: proven}, guard, nil
-		}
-		outcome = check.Outcome{Skipped: met.Wording(b.Obstacles())}
+	if met == nil {
+		return outcome, guard, nil
 	}
-	return outcome, guard, met
+	var kept check.Outcome
+	if met.Kind != survey.Inferred {
+		kept = check.Outcome{Failures: outcome.Proven(), Warnings: outcome.Warnings}
+	}
+	if len(kept.Failures) > 0 {
+		return kept, guard, nil
+	}
+	kept.Skipped = met.Wording(b.Obstacles())
+	return kept, guard, met
 }
 
 // RunOne runs one case outside a run. If a setting of the broker keeps it from being judged, it is skipped.

@@ -48,7 +48,7 @@ type pool struct {
 	cancelSlow context.CancelFunc
 
 	outage *outage.Outage
-	// cut are the attempts that were cancelled, or that an outage may have spoilt. Only what they had proven is recorded.
+	// cut are the attempts that were cancelled, or that an outage may have spoilt. They count only if they had proven something.
 	cut []*attempt
 	// recent are the last ones recorded on a live target: a case can pass and still bring the broker down.
 	recent []*attempt
@@ -78,8 +78,24 @@ func (r *run) runPool(parent context.Context, q *queue, workers int, deadline ti
 	if last := len(p.recent) - 1; p.outage == nil && last >= 0 && parent.Err() == nil {
 		p.outage = r.examine(parent, p.recent[last])
 	}
+	if p.outage == nil {
+		p.keepDoubts()
+	}
 	return p
 }
+
+// keepDoubts records what the cases that were cut short had seen until then. Their leftovers are swept up later.
+func (p *pool) keepDoubts() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, a := range p.cut {
+		if a.trace == nil || a.trace.ControlError() == nil {
+			p.recordWarnings(a.job, slices.DeleteFunc(a.outcome.Warnings, isAboutLeftovers))
+		}
+	}
+}
+
+func isAboutLeftovers(warning check.Failure) bool { return warning.Check == attempts.CheckCleansUp }
 
 // watch probes a live broker now and then, since cases on a hung one take much longer to give up.
 func (p *pool) watch(parent context.Context) (stop func()) {
@@ -207,6 +223,7 @@ func (p *pool) settle(a *attempt, cancelled bool) {
 		p.unswept = append(p.unswept, a)
 	}
 	if p.postpone(a) {
+		p.recordWarnings(a.job, a.outcome.Warnings)
 		return
 	}
 	if a.obstacle != nil && !a.recorded {
@@ -246,7 +263,7 @@ func (r *run) attempt(ctx context.Context, j job) *attempt {
 		var guard *survey.Guard
 		a.outcome, guard, a.obstacle = r.broker.guarded(ctx, env, up, play)
 		if a.untidy = guard.CleanUpRefused(); a.untidy {
-			a.outcome.Warnings = slices.DeleteFunc(a.outcome.Warnings, func(w check.Failure) bool { return w.Check == attempts.CheckCleansUp })
+			a.outcome.Warnings = slices.DeleteFunc(a.outcome.Warnings, isAboutLeftovers)
 		}
 	}
 	if a.trace != nil && a.trace.Forbidden() != "" {

@@ -56,6 +56,7 @@ func newTask(c check.Check) *task {
 func (r *run) record(a *attempt) {
 	t, outcome := a.task, a.outcome
 	if a.recorded {
+		r.recordRerun(a)
 		return
 	}
 	a.recorded = true
@@ -63,11 +64,7 @@ func (r *run) record(a *attempt) {
 	for _, failure := range outcome.Failures {
 		failed = r.recordFailure(a.job, failure, outcome.Failures...) || failed
 	}
-	for _, warning := range outcome.Warnings {
-		label := labelled(a.index, warning)
-		label.Excuse, label.Known = r.Known.Reason(t.ID, label)
-		r.find(t.warnings, label, warning)
-	}
+	r.recordWarnings(a.job, outcome.Warnings)
 	if r.Observer.CaseDone(failed); failed && r.hurry.shared != nil {
 		r.charge(a)
 	}
@@ -94,6 +91,25 @@ func (r *run) record(a *attempt) {
 	}
 	if !t.Family || r.Index != nil {
 		r.keepDetails(t, outcome)
+	}
+}
+
+// recordRerun keeps what is news in a further run of a case that has been counted. The caller holds the lock.
+func (r *run) recordRerun(a *attempt) {
+	for _, failure := range a.outcome.Failures {
+		if earlier := a.task.failures[failure.Check]; earlier == nil || earlier.Known && !r.judged(a.job, failure).Known {
+			r.recordFailure(a.job, failure, a.outcome.Failures...)
+		}
+	}
+	r.recordWarnings(a.job, a.outcome.Warnings)
+}
+
+// recordWarnings does not count the case. The caller holds the lock.
+func (r *run) recordWarnings(j job, warnings []check.Failure) {
+	for _, warning := range warnings {
+		label := labelled(j.index, warning)
+		label.Excuse, label.Known = r.Known.Reason(j.task.ID, label)
+		r.find(j.task.warnings, label, warning)
 	}
 }
 
