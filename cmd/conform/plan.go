@@ -139,7 +139,7 @@ func (f *runFlags) config(cmd *cobra.Command, p plan) runner.Config {
 		}
 	}
 	if f.duration > 0 {
-		config.Cases = 0
+		config.Cases, config.Overtime = 0, overtime
 	}
 	// Whoever asks for one case wants to see what happened in it.
 	if len(p.checks) == 1 && (!p.checks[0].Family || config.Index != nil) {

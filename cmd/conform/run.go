@@ -23,6 +23,7 @@ const (
 	liveExclusiveCases = 5
 	liveJobs           = 32
 	hurryAfter         = 2 * time.Minute
+	overtime           = time.Minute
 )
 
 func init() { subcommands = append(subcommands, newRunCommand) }

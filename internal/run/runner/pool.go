@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -37,6 +38,8 @@ type pool struct {
 	*run
 	queue   *queue
 	workers int
+	// deadline, if set, is when no more jobs are taken.
+	deadline time.Time
 	// busy counts the workers that have a job. The others wait for room while it is at [pool.allowed].
 	busy int
 	room *sync.Cond
@@ -60,13 +63,17 @@ type pool struct {
 func (r *run) runPool(parent context.Context, q *queue, workers int, deadline time.Time) *pool {
 	ctx, cancel := context.WithCancelCause(parent)
 	defer cancel(nil)
-	if !deadline.IsZero() {
-		defer time.AfterFunc(time.Until(deadline), func() { cancel(errTimeUp) }).Stop()
-	}
 	slow, cancelSlow := context.WithCancel(ctx)
 	defer cancelSlow()
+	if !deadline.IsZero() {
+		defer time.AfterFunc(time.Until(deadline), cancelSlow).Stop()
+		defer time.AfterFunc(time.Until(deadline)+r.Overtime, func() { cancel(errTimeUp) }).Stop()
+	}
 
-	p := &pool{run: r, queue: q, workers: workers, room: sync.NewCond(&r.mu), turn: make(chan struct{}, 1), cancel: cancel, cancelSlow: cancelSlow}
+	p := &pool{
+		run: r, queue: q, workers: workers, deadline: deadline,
+		room: sync.NewCond(&r.mu), turn: make(chan struct{}, 1), cancel: cancel, cancelSlow: cancelSlow,
+	}
 	var group sync.WaitGroup
 	for range workers + p.spareWorkers() {
 		group.Go(func() { p.work(ctx, slow) })
@@ -81,7 +88,23 @@ func (r *run) runPool(parent context.Context, q *queue, workers int, deadline ti
 	if p.outage == nil {
 		p.keepDoubts()
 	}
+	if errors.Is(context.Cause(ctx), errTimeUp) {
+		p.noteOverdue()
+	}
 	return p
+}
+
+// noteOverdue names the cases that outlasted the overtime, since a hang may be what held them up.
+func (p *pool) noteOverdue() {
+	var overdue []string
+	for _, a := range p.cut {
+		if a.task.Waits == 0 && !a.recorded {
+			overdue = append(overdue, a.String())
+		}
+	}
+	if len(overdue) > 0 {
+		p.note(fmt.Sprintf("these cases were not judged, since they were still running %v after the time was up: %s", p.Overtime, strings.Join(overdue, ", ")))
+	}
 }
 
 // keepDoubts records what the cases that were cut short had seen until then. Their leftovers are swept up later.
@@ -185,7 +208,7 @@ func (p *pool) take(ctx context.Context) (job, bool) {
 	for p.busy >= p.allowed() {
 		p.room.Wait()
 	}
-	if p.stopped != "" || ctx.Err() != nil {
+	if p.stopped != "" || ctx.Err() != nil || !p.deadline.IsZero() && time.Now().After(p.deadline) {
 		return job{}, false
 	}
 	j, ok := p.queue.take()

@@ -33,6 +33,8 @@ type Config struct {
 	Cases, ExclusiveCases int
 	// Duration, if set, runs families until it has passed, in place of Cases.
 	Duration time.Duration
+	// Overtime is how long the cases under way may go on after that. Failing ones take longest, so cutting them hides bugs.
+	Overtime time.Duration
 	// Index, if set, is the only case of each family to run.
 	Index    *int
 	Jobs     int

@@ -172,6 +172,17 @@ var _ = Describe("a run", func() {
 		run := runner.Run(ctx, config, []check.Check{stuck})
 		Expect(run.Results).To(HaveExactElements(And(HaveField("Status", result.Passed), HaveField("Cases", 5))))
 		Expect(run.Stopped).To(BeEmpty())
+		Expect(run.Notes).To(ContainElement(And(ContainSubstring("not judged"), HaveSuffix("scenario/stuck (case 5)"))))
+	})
+
+	It("lets a case that is under way when the time is up come to its verdict, and starts no other", func(ctx context.Context) {
+		config.Duration, config.Overtime, config.Jobs = time.Second, time.Hour, 1
+		slow := check.Check{ID: "scenario/slow", Family: true, Run: func(context.Context, check.Env) check.Outcome {
+			time.Sleep(config.Duration + 50*time.Millisecond)
+			return check.Outcome{Failures: []check.Failure{{Check: "never-confirmed"}}}
+		}}
+		run := runner.Run(ctx, config, []check.Check{slow})
+		Expect(run.Results).To(HaveExactElements(And(HaveField("Status", result.Failed), HaveField("Cases", 1))))
 	})
 
 	It("keeps the results so far when interrupted, once the cases under way have cleaned up", func(parent context.Context) {
