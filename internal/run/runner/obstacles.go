@@ -80,12 +80,12 @@ func (p *pool) postpone(a *attempt) bool {
 		p.queue.putBack([]job{a.unsuspected()})
 		return true
 	}
-	again := a.unsuspected()
+	again, running := a.unsuspected(), min(p.allowed(), p.busy)
 	switch again.refusals++; {
 	case again.refusals >= mostRefusals:
 		return false
-	case again.refusals < refusalsBeforeAlone && p.allowed() > 1:
-		p.Jobs, p.thinned = min(p.Jobs, p.allowed()-1), a.obstacle.Effect
+	case again.refusals < refusalsBeforeAlone && running > 1:
+		p.Jobs, p.thinned = min(p.Jobs, running-1), a.obstacle.Effect
 		p.queue.putBack([]job{again})
 	default:
 		again.refusals = max(again.refusals, refusalsBeforeAlone)
