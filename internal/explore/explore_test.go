@@ -11,6 +11,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/explore"
 	"github.com/conform/conform/internal/refbroker/broker"
 	"github.com/conform/conform/internal/refbroker/bubble"
@@ -154,6 +155,26 @@ func TestATimeoutThatNeverRepeatsCountsOnlyIfTheTestHadGoneQuiet(t *testing.T) {
 	g.Expect(slow.Slow).To(Equal(1))
 	g.Expect(names(stuck)).To(HaveLen(1))
 	g.Expect(stuck.Findings[0].AsFailure().Message).To(ContainSubstring("0 of 4 reruns\nso it is a rare race"))
+}
+
+func TestAPlanIsRefinedStepByStepUntilItAlwaysFails(t *testing.T) {
+	// The later the reset, the more often it misses the handler.
+	missesEvery, runs := map[time.Duration]int{80 * time.Millisecond: 2, 20 * time.Millisecond: 5, 5 * time.Millisecond: 1000}, map[string]int{}
+	subject := func(_ context.Context, plan explore.Plan) (*explore.Run, error) {
+		run := &explore.Run{Plan: plan, Statuses: []fault.Status{{Fired: 1}}, History: new(history.History)}
+		runs[plan.String()]++
+		if every := missesEvery[plan[0].Delay]; every > 0 && runs[plan.String()]%every != 0 {
+			run.Failures = []explore.Failure{{Check: explore.Succeeds}}
+		}
+		return run, nil
+	}
+	explorer := explore.Explorer{Subject: subject}
+	first, _ := subject(t.Context(), explore.Plan{{Do: fault.Reset, After: "basic.deliver", Delay: 80 * time.Millisecond}})
+	found := explorer.Describe(first, first.Failures[0])
+	explorer.Measure(t.Context(), found)
+	g := NewWithT(t)
+	g.Expect(found.Repeats).To(Equal(explore.Rate{Failed: 10, Of: 10}))
+	g.Expect(found.Run.Plan[0].Delay).To(Equal(5 * time.Millisecond))
 }
 
 func TestRepeatedOutputTakesOneLine(t *testing.T) {

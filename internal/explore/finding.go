@@ -192,12 +192,15 @@ func withoutOne(plan Plan) (plans []Plan) {
 	return plans
 }
 
-// steady tries the other plans that failed alike, and then neighbours, and keeps the one that repeats best.
+// steady tries the other plans that failed alike, and then neighbours, and keeps the one that repeats best. The
+// neighbours of each improvement come next.
 func (e *Explorer) steady(ctx context.Context, f *Finding) {
 	const screening = 2
 	times := repeatsFor(f.Run)
 	budget, tried := 6*times, []Plan{f.Run.Plan}
-	for _, plan := range slices.Concat(f.others, neighbours(f.Run.Plan)) {
+	for waiting := slices.Concat(f.others, neighbours(f.Run.Plan)); len(waiting) > 0; {
+		plan := waiting[0]
+		waiting = waiting[1:]
 		if len(plan) > len(f.Run.Plan) || slices.ContainsFunc(tried, func(other Plan) bool { return slices.Equal(plan, other) }) {
 			continue
 		}
@@ -214,6 +217,7 @@ func (e *Explorer) steady(ctx context.Context, f *Finding) {
 			failure, _ := run.failure(f.Failure)
 			if better := e.Describe(run, failure); better.isLike(f) || f.Mistake() == unexplained {
 				f.Run, f.Failure, f.Account, f.Repeats = run, failure, better.Account, rate
+				waiting, budget = append(neighbours(plan), waiting...), max(budget, 2*times)
 			}
 		}
 	}
@@ -231,11 +235,11 @@ func neighbours(plan Plan) (plans []Plan) {
 			change(&varied[i])
 			plans = append(plans, varied)
 		}
+		vary(func(s *fault.Spec) { s.Delay /= 4 })
 		if spec.Do.Cue() == "" {
 			vary(func(s *fault.Spec) { s.Before, s.Inside, s.After, s.Delay = "", "", event, 0 })
 			vary(func(s *fault.Spec) { s.Before, s.Inside, s.After, s.Delay = event, "", "", 0 })
 		}
-		vary(func(s *fault.Spec) { s.Delay /= 4 })
 		vary(func(s *fault.Spec) { s.Nth = 0 })
 		vary(func(s *fault.Spec) { s.Nth = max(s.Nth, 1) + 1 })
 		vary(func(s *fault.Spec) { s.Nth = max(s.Nth-1, 0) })
