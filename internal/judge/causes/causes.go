@@ -170,6 +170,9 @@ func distance(m, worst result.Member) []int {
 	}
 }
 
+// impliedUses are those that a symptom cannot show without.
+var impliedUses = map[string]string{"confirms": "confirm.select", "missing-return": "mandatory", "not-flagged": "second-delivery"}
+
 // needs gives the few uses that tell most about a group, without those that the others or the symptom imply.
 func (g *group) needs(symptom string) []string {
 	// The fewer its failures are, the more of what they share is chance.
@@ -179,7 +182,7 @@ func (g *group) needs(symptom string) []string {
 	}
 	needs := slices.DeleteFunc(slices.Clone(core), func(name string) bool {
 		implied := slices.ContainsFunc(core, func(other string) bool { return useNamed(other).kindOf == name })
-		implied = implied || slices.Contains(strings.Split(symptom, "/"), name) || name == misread || symptom == "confirms" && name == "confirm.select"
+		implied = implied || slices.Contains(strings.Split(symptom, "/"), name) || name == misread || impliedUses[symptom] == name
 		return implied || weight(name) < common && name != quorumQueue || name == "refusal" && kindOf(symptom).reach != drift
 	})
 	return needs[:min(len(needs), most)]

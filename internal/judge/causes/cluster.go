@@ -66,7 +66,7 @@ func (k clustering) gather(all *group) (groups []*group) {
 	for _, c := range late {
 		best, most := c, 0.0
 		for _, host := range clusters[:min(len(clusters), mostCompared)] {
-			if gain := k.gain(host, c); gain > most {
+			if gain := k.gain(host, c); gain > most && !overstates(c, host) {
 				best, most = host, gain
 			}
 		}
@@ -80,6 +80,12 @@ func (k clustering) gather(all *group) (groups []*group) {
 		groups = append(groups, &group{members: c.members})
 	}
 	return groups
+}
+
+// overstates reports whether a scenario that was not shrunk would make a group look worse, on so little evidence.
+func overstates(late, host *cluster) bool {
+	rank := late.members[0].Failure.Observed.Severity.Rank()
+	return late.members[0].Result.Family && !slices.ContainsFunc(host.members, func(m result.Member) bool { return m.Failure.Observed.Severity.Rank() <= rank })
 }
 
 func (k clustering) gain(a, b *cluster) float64 {

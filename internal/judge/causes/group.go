@@ -52,7 +52,9 @@ func (g *group) alike() []*group {
 	})
 }
 
+// isLarge reports whether a failure has most of its uses by chance: a scenario that was not shrunk, or a fixed case
+// that combines many features.
 func isLarge(m result.Member) bool {
-	const smallSteps = 15
-	return len(m.Failure.Steps) > smallSteps
+	const smallSteps, fewUses = 15, 2 * usualMass
+	return len(m.Failure.Steps) > smallSteps || !m.Result.Family && mass(m.Failure.Observed.Uses) > fewUses
 }

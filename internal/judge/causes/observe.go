@@ -132,6 +132,8 @@ func (e evidence) refusal() string {
 		return "wrong-blame"
 	case got != nil && want == nil && strings.HasPrefix(e.Want, "the socket to close"):
 		return "wrong-code/connection.close/only_a_closed_socket"
+	case got != nil && want == nil && slices.Contains([]string{"basic.ack", "basic.nack", "basic.reject"}, blamed):
+		return "refused/ack_or_reject/" + got[2]
 	case got != nil && want == nil:
 		return "refused/" + e.request(cmp.Or(blamed, e.unansweredPublish())) + "/" + got[2]
 	case got != nil && want[2] == got[2] && want[1] != got[1]:

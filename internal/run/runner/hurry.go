@@ -22,6 +22,8 @@ const (
 	shrinkEnd, leastShrinkTime   = 150 * time.Second, 15 * time.Second
 	// leastCases of each family get leastCasesGrace more.
 	leastCases, leastCasesGrace = 3, 15 * time.Second
+	// leastFixedTime is what a fixed case gets once the families have ended. It is enough to wait out two deadlines.
+	leastFixedTime = 50 * time.Second
 	// riskyLead is how long a risky case runs before the next may start. Most that bring a broker down do so at once.
 	riskyLead = 500 * time.Millisecond
 	// idleAfter is far longer than a fixed case takes unless it waits.
@@ -54,22 +56,26 @@ func (r *run) beginHurry(shared, exclusive *queue) (finish func()) {
 	}
 }
 
-// withinFamilyTime gives the context for a job. That of a family's case ends when the run has no more time for it.
-func (p *pool) withinFamilyTime(ctx context.Context, j job) (context.Context, func()) {
-	if p.HurryAfter == 0 || !j.task.Family || p.queue != p.hurry.shared {
+// withinTime gives the context for a job. It ends when the run has no more time for the case.
+func (p *pool) withinTime(ctx context.Context, j job) (context.Context, func()) {
+	if p.HurryAfter == 0 || p.queue != p.hurry.shared {
 		return ctx, func() {}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.hurry.familiesBegan.IsZero() {
-		p.hurry.familiesBegan = time.Now()
+	began := time.Now()
+	if j.task.Family && p.hurry.familiesBegan.IsZero() {
+		p.hurry.familiesBegan = began
 		p.limitFamilies()
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	stop := context.AfterFunc(p.hurry.familyTime, func() {
-		if j.index < leastCases {
+		switch {
+		case !j.task.Family:
+			time.AfterFunc(leastFixedTime+j.task.Waits-time.Since(began), cancel)
+		case j.index < leastCases:
 			time.AfterFunc(time.Until(p.hurry.familiesEnded.Add(leastCasesGrace)), cancel)
-		} else {
+		default:
 			cancel()
 		}
 	})
@@ -118,6 +124,9 @@ func (r *run) noteCutShort() {
 	var families []string
 	r.mu.Lock()
 	for _, t := range r.tasks {
+		if !t.Family && r.inHurry() && r.stopped == "" && t.result.Cases == 0 {
+			t.result.Reason = cmp.Or(t.result.Reason, "not judged, since it took too long for a run with so many failures")
+		}
 		if t.cutShort && t.result.Cases < r.Cases/t.stride {
 			families = append(families, fmt.Sprintf("%s (%d)", t.ID, t.result.Cases))
 			t.result.Reason = cmp.Or(t.result.Reason, "not run, since the cases that fail are slow")

@@ -67,9 +67,10 @@ func (r *run) investigate(ctx context.Context, p *pool, q *queue) {
 		r.revive(ctx)
 		return
 	}
-	proven := len(suspects) == 1 && suspects[0].inquiry != nil && suspects[0].lead > 0
+	// On a broker that cases are known to bring down, it is enough that one ran alone.
+	proven := len(suspects) == 1 && suspects[0].lead > 0 && (suspects[0].inquiry != nil || r.convicted)
 	if !proven {
-		r.news("%v; looking among %s for the one that did it", p.outage, english.Plural(len(suspects), "case", ""))
+		r.news("%v; trying %s again to find the cause", p.outage, english.Plural(len(suspects), "case", ""))
 	}
 	// A broker that is merely overloaded answers once the cases have stopped. One that stayed hung gets no second chance.
 	overloaded := !proven && !r.monitor.Distrusted() && r.monitor.CheckAfresh(ctx) == nil && p.outage.Hung
@@ -157,8 +158,11 @@ func (r *run) unexplained(closed *inquiry, why string) {
 
 // convict blames a case that brought the broker down alone. If that fails the run, no other case repeats its request.
 func (r *run) convict(guilty *attempt, down *outage.Outage, output string) {
-	guilty.task.kills = true
-	r.blame(guilty, down, "The case did it again when it ran alone."+output)
+	evidence := "The case did it again when it ran alone."
+	if guilty.task.kills, r.convicted = true, true; guilty.inquiry == nil {
+		evidence = "No other case was running."
+	}
+	r.blame(guilty, down, evidence+output)
 	if r.HurryAfter > 0 && !guilty.task.failures[outageCheck(down)].Known {
 		guilty.trace.Forbid("it would send what brought the broker down in " + guilty.task.ID)
 	}

@@ -185,10 +185,10 @@ func (p *pool) do(ctx, slow context.Context, j job) {
 	if j.task.Waits > 0 {
 		jobCtx = slow
 	}
-	jobCtx, done := p.withinFamilyTime(jobCtx, j)
+	jobCtx, done := p.withinTime(jobCtx, j)
 	defer done()
 	a := p.attempt(jobCtx, j)
-	if j.inquiry != nil {
+	if j.lead > 0 {
 		// What a case sets off may strike just after it has ended.
 		time.Sleep(suspectLead / 6)
 	}
@@ -256,7 +256,7 @@ func (p *pool) settle(a *attempt, cancelled bool) {
 	if p.stopped != "" {
 		p.cancelSlow()
 	}
-	if a.trace != nil && (a.inquiry == nil || a.lead == 0) {
+	if a.trace != nil && (a.lead == 0 || a.inquiry == nil && !p.convicted) {
 		p.recent = append(p.recent[max(0, len(p.recent)-p.workers):], a)
 	}
 }

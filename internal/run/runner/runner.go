@@ -93,6 +93,8 @@ type run struct {
 	// inquiry is the one under way, if any, and unsolved counts the outages that no case caused again.
 	inquiry  *inquiry
 	unsolved atomic.Int32
+	// convicted means that a case has brought the broker down alone.
+	convicted bool
 	// disturbing means that the exclusive checks are running, which take the broker down on purpose.
 	disturbing bool
 	// down means that the broker could not be brought back.
