@@ -125,10 +125,10 @@ func (t *T) LongName(unit string, size int) string {
 }
 
 // Crash kills the broker and waits for it to come back. Channels are reopened when next used.
-func (t *T) Crash() { t.control("crash", t.client.Session.Crash); t.dropConnections() }
+func (t *T) Crash() { t.reboot("crash", history.Crashing, t.client.Session.Crash) }
 
 // Restart stops the broker cleanly and starts it again. Channels are reopened when next used.
-func (t *T) Restart() { t.control("restart", t.client.Session.Restart); t.dropConnections() }
+func (t *T) Restart() { t.reboot("restart", history.Stopping, t.client.Session.Restart) }
 
 // SetAlarm raises or clears a resource alarm.
 func (t *T) SetAlarm(raised bool) {
@@ -147,7 +147,10 @@ func (t *T) control(name string, do func() error) {
 	}
 }
 
-func (t *T) dropConnections() {
+func (t *T) reboot(name string, kind history.Kind, do func() error) {
+	t.history.Add(history.Event{At: t.client.Now(), Kind: kind})
+	t.control(name, do)
+	t.history.Add(history.Event{At: t.client.Now(), Kind: history.Started})
 	for _, conn := range t.conns {
 		conn.ended = true
 	}

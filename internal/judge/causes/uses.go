@@ -226,7 +226,7 @@ func (u *usage) reply(id channelID, method wire.Method) {
 		u.addIf(m.ReplyCode != wire.NotFound || wire.NewMethodID(m.ClassID, m.MethodID) != wire.IDQueueDeclare, "refusal")
 		u.end(id, "error-with-unacked")
 	case *wire.ConnectionClose:
-		u.add("refusal")
+		u.addIf(m.ReplyCode != wire.ConnectionForced, "refusal")
 		u.end(id, "error-with-unacked")
 	}
 }
