@@ -276,20 +276,25 @@ var extensionProbes = group{Path: "feature", Needs: feature.Essentials, Cases: [
 	citing(page("consumer-priority"), probing(feature.ConsumerPriority, keys("consumer/priority/highest-gets-all", "consumer/priority/next-takes-over"),
 		"Consumers can have priorities.", func(t *story) {
 			ch := t.Channel()
-			q := ch.Queue("q")
-			ch.Consume(q, "low", "x-priority", 1)
-			ch.Consume(q, "high", "x-priority", 5)
-			count := deliveredTo(ch, q, "high")
-			t.Demand("shares", count > 16, "the consumer of higher priority to get the 20 messages", fmt.Sprint(count, " of them"))
+			// Some brokers give a whole burst to whichever consumer they pick, so one queue could pass by chance.
+			for i, name := range keys("a", "b", "c", "d") {
+				q, priorities := ch.Queue(name), []int{1, 5}
+				ch.Consume(q, name+"0", "x-priority", priorities[i%2])
+				ch.Consume(q, name+"1", "x-priority", priorities[1-i%2])
+				count := deliveredTo(ch, q, fmt.Sprint(name, 1-i%2))
+				t.Demand("shares", count > 16, "the consumer of higher priority to get the 20 messages", fmt.Sprint(count, " of them"))
+			}
 		})),
 	citing(page("consumers#single-active-consumer"), probing(feature.SingleActiveConsumer, keys("consumer/single-active/only-the-first"),
 		"Queues can have a single active consumer.", func(t *story) {
 			ch := t.Channel()
-			q := ch.Queue("q", "x-single-active-consumer", true)
-			ch.Consume(q, "c1")
-			ch.Consume(q, "c2")
-			first := deliveredTo(ch, q, "c1")
-			t.Demand("shares", first == 0 || first == 20, "one consumer to get all 20 messages", fmt.Sprint(first, " to one and ", 20-first, " to the other"))
+			for _, name := range keys("a", "b", "c", "d", "e", "f") {
+				q := ch.Queue(name, "x-single-active-consumer", true)
+				ch.Consume(q, name+"1")
+				ch.Consume(q, name+"2")
+				first := deliveredTo(ch, q, name+"1")
+				t.Demand("shares", first == 0 || first == 20, "one consumer to get all 20 messages", fmt.Sprint(first, " to one and ", 20-first, " to the other"))
+			}
 		})),
 	citing(page("consumer-cancel"), probing(feature.CancelNotify, keys("basic/cancel-notify/every-consumer", "basic/cancel-notify/frees-the-tag"),
 		"The broker tells consumers that their queue is gone.", func(t *story) {
