@@ -23,8 +23,8 @@ import (
 )
 
 var (
-	triples     = flag.Int("triples", 5, "how many random triples of bugs to plant")
-	tripleSeed  = flag.Uint64("triple-seed", 3, "the seed from which the triples are drawn")
+	triples     = flag.Int("triples", 10, "how many random triples of bugs to plant")
+	tripleSeed  = flag.Uint64("triple-seed", 4, "the seed from which the triples are drawn")
 	tripleCases = flag.Int("triple-cases", 24, "the cases of each family in a run with three bugs")
 	oddBugs     = flag.Bool("odd-bugs", true, "draw only every second bug, on which the grouping of causes was not tuned")
 )
@@ -182,9 +182,9 @@ var _ = Describe("three bugs at once", func() {
 		AddReportEntry(fmt.Sprintf("of %d triples, %d have at most six causes and one for each bug, and %d no failure in another bug's cause "+
 			"(%d of %d failures are), %d none in that of a bug of another area; the file holds for five other seeds in %d, and a fourth bug fails in %d",
 			*triples, clear, unmixed, strays, failures, apart, holds, catches))
-		// The aim is nine in ten for each. These floors keep what is reached so far, which docs/measurements.md gives.
-		Expect(catches).To(BeNumerically(">=", *triples*9/10))
-		Expect(2 * min(clear, holds)).To(BeNumerically(">=", *triples))
-		Expect(strays).To(BeNumerically("<=", failures/20))
+		// The aim is nine in ten for each, and any ten triples may fall a little short. docs/measurements.md has the figures.
+		Expect(min(catches, apart)).To(BeNumerically(">=", *triples*9/10))
+		Expect(min(clear, unmixed, holds)).To(BeNumerically(">=", *triples*8/10))
+		Expect(strays).To(BeNumerically("<=", failures/40))
 	})
 })

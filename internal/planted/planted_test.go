@@ -12,6 +12,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/judge/family"
 	"github.com/conform/conform/internal/run/catalogue"
 	"github.com/conform/conform/internal/run/check"
@@ -121,3 +122,10 @@ var _ = DescribeTable("a family alone finds a bug, and shrinks it to a short fil
 	Entry(nil, "scenario/mixed", "dead-letter/none-from-a-priority-queue"),
 	Entry(nil, "scenario/crash", "durability/transient-messages-survive"),
 )
+
+var _ = It("reports a reply that has the right name and the wrong class", func(ctx context.Context) {
+	env := plant(ctx, always("", reply(func(h *hop, _ *wire.QueueDeleteOk) { h.Method = &wire.ExchangeDeleteOk{} })))
+	s, err := file.Parse("case", []byte("version: 1\nmode: lockstep\nsteps:\n- declare-queue: {queue: q}\n- delete-queue: {queue: q}\n"))
+	Expect(err).NotTo(HaveOccurred())
+	Expect(family.Run(ctx, env, s).Failures).To(ContainElement(HaveField("Check", HaveSuffix("/delete-ok-of-another-class"))))
+})

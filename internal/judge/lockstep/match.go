@@ -184,6 +184,8 @@ func (m *matcher) differs(want, got wire.Command) *difference {
 		return &difference{what: kindOf(got.Method) + "-for-" + kindOf(want.Method)}
 	case want.Method == nil:
 		return nil
+	case want.Method.ID() != got.Method.ID():
+		return &difference{what: kindOf(got.Method) + "-of-another-class"}
 	case want.Content != nil && scenario.Identity(want.Content) != scenario.Identity(got.Content):
 		return &difference{what: "wrong-message", messages: []string{scenario.Identity(want.Content), scenario.Identity(got.Content)}}
 	case want.Content != nil && !bytes.Equal(want.Content.Body, got.Content.Body):
