@@ -33,7 +33,7 @@ func (q *queue) sendLetter(l letter, reason string) {
 	l.from = q
 	b.note(m, history.Note{Kind: history.DeadLettered, Queue: q.name, Other: to.name, Reason: reason})
 	if m.Holders > 0 {
-		q.countCopy(m)
+		q.countCopy(m, to)
 	}
 	b.hold(m)
 	if b.letters.forwarding {

@@ -11,8 +11,11 @@ import (
 // Queues that dead-letter into each other multiply a message: nine on one fanout make a million copies, and twelve over
 // a billion. RabbitMQ makes them all. This broker gives up on such a message, so that its work stays bounded.
 //
-// A dead letter may always be copied as often as its vhost has queues. Any further copy is a surplus, since it brings
-// the message to some queue a second time, and no client has had a part in that.
+// A dead letter may always be copied once to each queue. A further copy is a surplus, since it brings the message to
+// some queue a second time, and no client has had a part in that.
+
+// freeCopies spares the usual dead letter the cost of noting where its copies went.
+const freeCopies = 32
 
 // surplusPerSecond is for all messages together. It is enough for seven queues on one fanout.
 const surplusPerSecond = 10_000
@@ -25,9 +28,9 @@ type surplus struct {
 }
 
 // countCopy is for a letter that has been sent to another queue already.
-func (q *queue) countCopy(m *message.Message) {
+func (q *queue) countCopy(m *message.Message, to *queue) {
 	b, copies := q.broker, m.Copies()
-	if copies.Count++; copies.GivenUp || copies.Count <= len(q.vhost.queues) {
+	if copies.Count++; copies.GivenUp || copies.Count <= len(q.vhost.queues) && (copies.Count <= freeCopies || copies.Reach(to.name)) {
 		return
 	}
 	s := &b.surplus

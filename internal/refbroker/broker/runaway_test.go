@@ -64,6 +64,15 @@ var _ = Describe("when dead letters are copied, the broker", func() {
 		expectGivenUp()
 	})
 
+	It("makes no more copies because the vhost has many other queues", func() {
+		for i := range 2000 {
+			c.declare(fmt.Sprint("other", i))
+		}
+		layer(9, "loop", "loop", "x-message-ttl", 100)
+		publish(30, "loop")
+		expectGivenUp()
+	})
+
 	It("gives up sooner at the memory limit", func() {
 		const limit = 100_000
 		start(limit)
@@ -87,10 +96,10 @@ var _ = Describe("when dead letters are copied, the broker", func() {
 	It("loses none that reach each queue once, even at the memory limit", func() {
 		start(1000)
 		layer(1, "first", "second", "x-message-ttl", 100)
-		layer(20, "second", "", "x-message-ttl", 100, "x-dead-letter-routing-key", "q")
+		layer(100, "second", "", "x-message-ttl", 100, "x-dead-letter-routing-key", "q")
 		c.declare("q")
 		publish(1, "first")
 		r.wait(time.Second)
-		Expect(r.bodies("q")).To(HaveLen(20))
+		Expect(r.bodies("q")).To(HaveLen(100))
 	})
 })

@@ -42,6 +42,17 @@ type Copies struct {
 	Count int
 	// GivenUp means that there are too many to follow.
 	GivenUp bool
+	reached map[string]bool
+}
+
+// Reach notes that a copy goes to the queue, and reports whether it is the first to be noted there.
+func (c *Copies) Reach(queue string) bool {
+	if c.reached == nil {
+		c.reached = map[string]bool{}
+	}
+	first := !c.reached[queue]
+	c.reached[queue] = true
+	return first
 }
 
 // Copies is nil for a message that has not died.
