@@ -52,8 +52,12 @@ func findLostLetters(v *vhost) {
 		if s.queue == nil || len(s.next) == 0 || s.next[0].routed {
 			continue
 		}
+		ways := v.waysAfterDelay(s)
+		if ways > 1 {
+			continue
+		}
 		to := s.queue.DeadLetters
-		end := deadEnd{exchange: to.Exchange, warning: v.mayYetRoute(s.next[0])}
+		end := deadEnd{exchange: to.Exchange, warning: ways == 1 || v.mayYetRoute(s.next[0])}
 		if x := v.exchange(to.Exchange); to.HasKey && (to.Exchange == "" || x != nil && len(x.bundles) > 0) {
 			end.key, end.hasKey = to.Key, true
 		}
@@ -68,6 +72,21 @@ func findLostLetters(v *vhost) {
 			v.suspectUnroutableLetter(end, examples[end], ends.places[end])
 		}
 	}
+}
+
+// waysAfterDelay counts the wildcard bindings that take some of the messages which expire under a wildcard. Who sends to
+// a delay queue picks the key for where the message goes next, so it says little that a made-up key goes nowhere.
+func (v *vhost) waysAfterDelay(s *stop) (ways int) {
+	x, k := v.exchange(s.queue.DeadLetters.Exchange), s.letterKey()
+	if x == nil || x.routesAs != topology.Topic || s.queue.death() != byTTL || k.pattern == "" || k.guessed {
+		return 0
+	}
+	for _, b := range x.bundles[:min(len(x.bundles), mostCompared)] {
+		if hasWildcard(b.key) && overlap(k.pattern, b.key) {
+			ways++
+		}
+	}
+	return ways
 }
 
 // mayYetRoute reports whether messages could be safe though this one has no route: the file may not show all, or its

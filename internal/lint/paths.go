@@ -2,49 +2,9 @@ package lint
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/conform/conform/internal/amqp/topology"
 )
-
-// key is a routing key that messages may have.
-type key struct {
-	text string
-	// pattern is the binding key with wildcards of which text is one instance. It is empty if text was not made up.
-	pattern string
-	// guessed means that the binding says nothing of the key, as on a fanout.
-	guessed bool
-}
-
-// anyWord stands for a wildcard in a key that is made up.
-const anyWord = "any"
-
-func isWildcard(word string) bool { return word == "*" || word == "#" }
-
-func hasWildcard(bindingKey string) bool {
-	return slices.ContainsFunc(strings.Split(bindingKey, "."), isWildcard)
-}
-
-func instanceOf(pattern string) string {
-	words := strings.Split(pattern, ".")
-	for i, word := range words {
-		if isWildcard(word) {
-			words[i] = anyWord
-		}
-	}
-	return strings.Join(words, ".")
-}
-
-// sample is a key that leads along the bundle.
-func (b *bundle) sample() key {
-	switch {
-	case b.source.index == nil:
-		return key{text: instanceOf(b.key), pattern: "#", guessed: true}
-	case b.source.routesAs == topology.Topic && hasWildcard(b.key):
-		return key{text: instanceOf(b.key), pattern: b.key}
-	}
-	return key{text: b.key}
-}
 
 // station is where a message with some key is. It has a queue, or a bundle, or else is at the exchange of that name.
 // The key is left out where it no longer matters: in a queue that dead-letters with its own, and on the way to those.

@@ -58,6 +58,20 @@ func sending(inType, inKey, outType string, outKeys ...string) []entry {
 	return entries
 }
 
+// delayLevels spells a delay in the first words of the key, a bit for each level, and the destination in the last.
+func delayLevels(levels int, destinations ...string) []entry {
+	entries, next := []entry{exchange("due", "topic")}, "due"
+	for _, name := range destinations {
+		entries = append(entries, queue(name), bind("due", "#."+name, name))
+	}
+	for i := range levels {
+		name, higher := fmt.Sprint("level", i), strings.Repeat("*.", levels-1-i)
+		entries = append(entries, exchange(name, "topic"), queue(name, ttl, 1000<<i, dlx, next), bind(name, higher+"1.#", name), link(name, higher+"0.#", next))
+		next = name
+	}
+	return entries
+}
+
 var atLeastOnce = []any{kind, "quorum", "x-dead-letter-strategy", "at-least-once", "x-overflow", "reject-publish"}
 
 var loopSamples = []sample{
@@ -117,6 +131,10 @@ var nowhereSamples = []sample{
 		queue("qa", dlx, "a"), queue("qb", dlx, "b"), queue("qc", dlx, "c"), queue("dead"), bind("b", "1", "dead"), bind("c", "#", "dead")),
 	exported("a delay queue that takes any key, and returns it", "", exchange("main", "direct"), exchange("retry", "fanout"),
 		queue("work", dlx, "retry"), queue("wait", ttl, 1000, dlx, "main"), bind("main", "job", "work"), bind("retry", "", "wait")),
+	exported("delay levels that the key's first words choose", "", delayLevels(20, "a", "b")...),
+	exported("a delay queue that takes more keys than come back", "warn dead-letter-unroutable:due", delayLevels(1, "a")...),
+	exported("one with wildcards of which none comes back", "dead-letter-unroutable:out", exchange("in", "topic"), exchange("out", "topic"),
+		queue("wait", ttl, 1000, dlx, "out"), bind("in", "retry.*", "wait"), queue("work"), bind("out", "order.#", "work"), bind("out", "*.*.eu", "work")),
 	exported("a missing alternate exchange", "alternate-exchange-missing:rest", exchange("x", "topic", ae, "rest"), queue("q"), bind("x", "a.*", "q")),
 	exported("one of a headers exchange", "alternate-exchange-missing:rest", exchange("x", "headers", ae, "rest"), queue("q"), bind("x", "", "q", "a", 1)),
 	exported("one that is never needed", "", exchange("x", "fanout", ae, "rest"), queue("q"), bind("x", "", "q")),
