@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/conform/conform/internal/amqp/topology"
+	"github.com/conform/conform/internal/amqp/wire"
 )
 
 // key is a routing key that messages may have.
@@ -44,6 +45,25 @@ func (b *bundle) sample() key {
 		return key{text: instanceOf(b.key), pattern: b.key}
 	}
 	return key{text: b.key}
+}
+
+// samples adds a key in which each # stands for two words, since a * further on takes only one. Where the broker
+// itself sends, a wide wildcard is there for its messages, and says nothing of longer keys.
+func (b *bundle) samples() []key {
+	k, words := b.sample(), strings.Split(b.key, ".")
+	if b.source.fed || k.guessed || k.pattern == "" || !slices.Contains(words, "#") {
+		return []key{k}
+	}
+	for i, word := range words {
+		if word == "#" {
+			words[i] = "*.*"
+		}
+	}
+	longer := key{text: instanceOf(strings.Join(words, ".")), pattern: k.pattern}
+	if len(longer.text) > wire.MaxShortString {
+		return []key{k}
+	}
+	return []key{k, longer}
 }
 
 // overlap reports whether some key matches both binding keys of a topic exchange.

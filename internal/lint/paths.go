@@ -64,7 +64,9 @@ func searchPaths(v *vhost) *paths {
 		for _, b := range x.bundles {
 			// What takes all that the broker sends it has the keys of those messages, if any come.
 			if !x.fed || !b.catchesAll() {
-				p.stop(station{bundle: b, key: b.sample()}, nil)
+				for _, k := range b.samples() {
+					p.stop(station{bundle: b, key: k}, nil)
+				}
 			}
 		}
 	}

@@ -121,6 +121,7 @@ var nowhereSamples = []sample{
 	exported("a key that is kept, and not bound", "dead-letter-unroutable:out", sending("direct", "job", "direct", "dead")...),
 	exported("a wildcard on a direct dead-letter exchange", "dead-letter-unroutable:out", sending("direct", "job", "direct", "#")...),
 	exported("a wildcard that covers the keys", "", sending("topic", "order.*", "topic", "order.#")...),
+	exported("a * where a # lets in longer keys", "dead-letter-unroutable:out", sending("topic", "#", "topic", "*")...),
 	exported("one key where a wildcard lets in many", "dead-letter-unroutable:out", sending("topic", "order.*", "direct", "order.failed")...),
 	exported("a list of keys that may be all in use", "warn dead-letter-unroutable:out", sending("topic", "order.*", "direct", "order.new", "order.paid")...),
 	exported("keys that a fanout says nothing of", "warn dead-letter-unroutable:out", sending("fanout", "", "direct", "job")...),
