@@ -156,7 +156,7 @@ func (v *vhost) isFallback(c *career, t target) bool {
 }
 
 // suspectShadowed fails a policy that holds nowhere, or only by chance. One that gives way here and there is a default
-// with exceptions, which gets a warning where an exception has no value of its own for some key.
+// with exceptions, which is a finding only where an exception has no value of its own for some key, and then a warning.
 func (v *vhost) suspectShadowed(c *career) {
 	if len(c.shadowed) == 0 {
 		return
@@ -176,6 +176,7 @@ func (v *vhost) suspectShadowed(c *career) {
 		if targets = slices.DeleteFunc(targets, func(t target) bool { return len(missed(t)) == 0 }); len(targets) == 0 {
 			return
 		}
+		warning = c.wins || c.mayWinUnseen
 	}
 	t, places := targets[0], placesOfTargets(targets)
 	winner := t.winner(c.Operator)

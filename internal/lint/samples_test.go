@@ -156,6 +156,8 @@ var policySamples = []sample{
 	exported("two of one priority", "policy-shadowed:b", queue("q"), policy("a", ".*", 0, "max-length", 9), policy("b", ".*", 0, "message-ttl", 9)),
 	exported("a default with an exception", "", queue("q"), queue("other"), policy("all", ".*", 0, "max-length", 9), policy("own", "^q$", 1, "max-length", 99)),
 	exported("a default that only exceptions are under so far", "", queue("q"), policy("all", ".*", 0, "max-length", 9), policy("own", "^q$", 1, "max-length", 99)),
+	exported("a policy whose key none of its queues gets", "policy-shadowed:dlx", queue("o.a"), queue("o.b"), queue("dead"), bind("amq.fanout", "", "dead"),
+		policy("dlx", "^o", 1, "dead-letter-exchange", "amq.fanout"), policy("ttl", "^o.[ab]$", 5, "message-ttl", 1000)),
 	exported("an exception that forgets a key", "warn policy-shadowed:all", queue("q"), queue("other"), policy("all", ".*", 0, "max-length", 9), policy("own", "^q$", 1, "expires", 99)),
 	exported("an operator policy beside a policy", "", queue("q"), policy("p", ".*", 0, "message-ttl", 9),
 		entry{"parameters", object{"component": "operator_policy", "name": "op", "value": object{"pattern": ".*", "definition": object{"max-length": 5}}}}),
