@@ -283,7 +283,7 @@ func findLostPublishes(v *vhost) {
 			mistakes = &missing
 		}
 		strays := !start.routed || x.missesSomeHeaders() && !v.paths.from(x.alternate, start.key).routed
-		if strays && !topology.Predeclared(x.Name) && x.alternate != x.Name && mistakes.add(x.alternate, x.place()) {
+		if strays && x.isInUse() && x.alternate != x.Name && mistakes.add(x.alternate, x.place()) {
 			examples[x.alternate] = start
 		}
 	}

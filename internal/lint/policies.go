@@ -96,6 +96,11 @@ func findIdlePolicies(v *vhost) {
 			}
 		}
 	}
+	for name := range topology.StandardExchanges {
+		for _, p := range v.policies.Matching(name, nil) {
+			careers[policyID{p.Name, p.Operator}].matches = true
+		}
+	}
 	for _, p := range all {
 		c := careers[policyID{p.Name, p.Operator}]
 		if !c.matches && v.capture == nil && p.ApplyTo != topology.Stream.PolicySubject {

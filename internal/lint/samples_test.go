@@ -138,6 +138,7 @@ var nowhereSamples = []sample{
 		queue("wait", ttl, 1000, dlx, "out"), bind("in", "retry.*", "wait"), queue("work"), bind("out", "order.#", "work"), bind("out", "*.*.eu", "work")),
 	exported("a missing alternate exchange", "alternate-exchange-missing:rest", exchange("x", "topic", ae, "rest"), queue("q"), bind("x", "a.*", "q")),
 	exported("one of a headers exchange", "alternate-exchange-missing:rest", exchange("x", "headers", ae, "rest"), queue("q"), bind("x", "", "q", "a", 1)),
+	exported("one that a policy gives a predeclared exchange", "alternate-exchange-missing:rest", queue("q"), bind("amq.topic", "k", "q"), policy("p", "^amq.topic$", 0, ae, "rest")),
 	exported("one that is never needed", "", exchange("x", "fanout", ae, "rest"), queue("q"), bind("x", "", "q")),
 	exported("an alternate exchange without bindings", "message-unroutable:rest", exchange("x", "direct", ae, "rest"), exchange("rest", "fanout")),
 	exported("a direct one", "message-unroutable:rest", exchange("x", "direct", ae, "rest"), exchange("rest", "direct"), queue("q"), bind("rest", "", "q")),

@@ -95,6 +95,9 @@ type exchange struct {
 
 func (x *exchange) place() place { return exchangeAt(x.Name) }
 
+// isInUse is false for a predeclared exchange that nothing is bound to.
+func (x *exchange) isInUse() bool { return len(x.bundles) > 0 || !topology.Predeclared(x.Name) }
+
 // bundle is the bindings of one exchange that match the same keys. An exchange that does not route by key has one.
 // Following a bundle at once keeps a fanout to thousands of queues from costing thousands for each sender.
 type bundle struct {
