@@ -146,3 +146,16 @@ func BenchmarkCheck(b *testing.B) {
 		}
 	}
 }
+
+// These are not among the samples, since a RabbitMQ needs the plugins to replay them.
+var _ = DescribeTable("what a plugin refuses", func(entries []entry, finds ...string) {
+	run := check(export(append(entries, queue("q"))...))
+	Expect(findings(run)).To(ConsistOf(finds))
+	for _, s := range scenariosOf(run) {
+		Expect(simulate(s).Failure.Got).NotTo(ContainSubstring("unknown exchange type"))
+	}
+},
+	Entry("a key in place of a weight", []entry{exchange("x", "x-consistent-hash"), bind("x", "order", "q")}, "refused:binding/x"),
+	Entry("a delayed exchange without a type", []entry{exchange("x", "x-delayed-message"), bind("x", "k", "q")}, "refused:exchange/x"),
+	Entry("not one with another plugin's type", []entry{exchange("x", "x-delayed-message", "x-delayed-type", "x-random"), bind("x", "k", "q")}),
+)

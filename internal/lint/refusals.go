@@ -47,9 +47,9 @@ func (v *vhost) refusalsOf(p *profile.Profile) (remarks []definitions.Remark) {
 		return err == nil
 	}
 	for _, x := range v.written.Exchanges {
-		if !strings.HasPrefix(x.Type, "x-") && !v.opaque[exchangeAt(x.Name)] {
+		if !v.opaque[exchangeAt(x.Name)] {
 			x.Type = cmp.Or(x.Type, topology.Direct)
-			made[exchangeAt(x.Name)] = load("exchange", x.Name, x, topology.Topology{Exchanges: []topology.Exchange{x}})
+			made[exchangeAt(x.Name)] = load("exchange", x.Name, x, topology.Topology{Plugins: topology.PluginTypes, Exchanges: []topology.Exchange{x}})
 		}
 	}
 	for _, q := range v.written.Queues {
@@ -133,6 +133,7 @@ func (v *vhost) refusalScript(p *profile.Profile, entry any) func(*script) {
 		case topology.Queue:
 			s.demand(declareQueue(v.typed(entry)))
 		case topology.Exchange:
+			s.enablePlugins(entry)
 			s.demand(declareExchange(entry))
 		case topology.Binding:
 			s.demandBinding(entry)
@@ -144,9 +145,18 @@ func (v *vhost) refusalScript(p *profile.Profile, entry any) func(*script) {
 	}
 }
 
+func (s *script) enablePlugins(x topology.Exchange) {
+	// A type that is no plugin's needs none.
+	_ = s.Existing.Enable(x.Type)
+	_ = s.Existing.Enable(matchingType(x))
+}
+
 func (s *script) demandBinding(b topology.Binding) {
 	step := scenario.Binding{Exchange: b.Source, Queue: b.Destination, Key: b.Key, Args: b.Arguments}
-	if x := s.v.exchange(b.Source); x != nil {
+	if x := s.v.exchange(b.Source); x != nil && x.routesAs == "" {
+		s.enablePlugins(x.Exchange)
+		s.addPlainExchange(x.Name, x.Type, x.Arguments)
+	} else if x != nil {
 		s.addExchange(x)
 	}
 	if x := s.v.exchange(b.Destination); b.ToExchange {

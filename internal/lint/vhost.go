@@ -273,21 +273,25 @@ func (v *vhost) setAsideUnmodelled() {
 	}
 	for i, x := range v.written.Exchanges {
 		v.written.Exchanges[i].Vhost = ""
-		if strings.HasPrefix(x.Type, "x-") && !slices.Contains(topology.PluginTypes, x.Type) {
-			setAside(exchangeAt(x.Name), x.Type)
+		if kind := matchingType(x); strings.HasPrefix(kind, "x-") && !slices.Contains(topology.PluginTypes, kind) {
+			setAside(exchangeAt(x.Name), kind)
 		}
 	}
 }
 
+// matchingType is the type by whose rules an exchange picks bindings.
+func matchingType(x topology.Exchange) string {
+	if delayed, is := wire.Lookup[string](x.Arguments, "x-delayed-type"); is && x.Type == topology.DelayedMessage {
+		return delayed
+	}
+	return cmp.Or(x.Type, topology.Direct)
+}
+
 func routesAs(x topology.Exchange) string {
-	kind := cmp.Or(x.Type, topology.Direct)
-	if delayed, is := wire.Lookup[string](x.Arguments, "x-delayed-type"); is && kind == topology.DelayedMessage {
-		kind = delayed
+	if kind := matchingType(x); !strings.HasPrefix(kind, "x-") {
+		return kind
 	}
-	if strings.HasPrefix(kind, "x-") {
-		return ""
-	}
-	return kind
+	return ""
 }
 
 func (v *vhost) addExchange(written topology.Exchange) *exchange {
