@@ -12,10 +12,9 @@ import (
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/argument"
-	"github.com/conform/conform/internal/scenario"
 )
 
-// This file finds settings that RabbitMQ takes without a word, and does not act on.
+// This file finds arguments that RabbitMQ takes without a word, and does not act on.
 
 const typeSetting = "queue-type"
 
@@ -264,122 +263,4 @@ func (v *vhost) findIneffective() {
 			},
 		})
 	}
-}
-
-// findIgnoredEntries is for what an import passes over.
-func findIgnoredEntries(v *vhost) {
-	for _, remark := range v.ignored {
-		s := suspect{
-			rule: settingIgnored, name: remark.Name, detail: "Its entry does not count: " + remark.Why + ".",
-			headline: fmt.Sprintf("%s %q is not what an entry of the file asks for", remark.Kind, remark.Name),
-		}
-		switch entry := remark.Entry.(type) {
-		case topology.Queue:
-			if q := v.queueNamed[entry.Name]; q != nil {
-				s.places, s.script = []place{q.place()}, func(s *script) { s.redeclare(q.Queue, v.typed(entry)) }
-			}
-		case topology.Exchange:
-			if x := v.exchangeNamed[entry.Name]; x != nil && x.Type == x.routesAs {
-				s.places, s.script = []place{x.place()}, func(s *script) {
-					s.Existing.Exchanges = []topology.Exchange{x.Exchange}
-					s.demand(declareExchange(entry))
-				}
-			}
-		case topology.Policy:
-			v.tryReplaced(&s, entry)
-		}
-		if s.script != nil {
-			v.suspect(s)
-		} else {
-			v.note("%s %q: %s", remark.Kind, remark.Name, remark.Why)
-		}
-	}
-}
-
-// redeclare fails unless the broker finds the two queues equivalent.
-func (s *script) redeclare(made, meant topology.Queue) {
-	s.remark("The queue is declared again as it was meant, which works only if it is that already.")
-	s.Existing.Queues = []topology.Queue{made}
-	s.demand(declareQueue(meant))
-}
-
-// tryReplaced looks among the first queues and exchanges for one that misses a policy which a later one replaces.
-func (v *vhost) tryReplaced(s *suspect, old topology.Policy) {
-	var alone policy.Set
-	if alone.Put(old) != nil {
-		return
-	}
-	const mostTried = 1000
-	for _, q := range v.queues[:min(len(v.queues), mostTried)] {
-		t := target{q.place(), q.kind, q.applied, q.Arguments}
-		later := t.winner(old.Operator)
-		if later != nil && later.Name == old.Name && len(alone.Matching(t.name, t.kind)) > 0 && len(t.misses(&old)) > 0 {
-			s.places, s.script = []place{t.place}, func(s *script) { s.tryPolicy(old, later, t, t.misses(&old)) }
-			return
-		}
-	}
-}
-
-// findIgnoredKeys is for bindings that are written for another type of exchange.
-func findIgnoredKeys(v *vhost) {
-	blamed := map[place]bool{}
-	for _, s := range v.suspects {
-		if s.rule == letterUnroutable && !s.warning {
-			blamed[s.places[len(s.places)-1]] = true
-		}
-	}
-	for _, x := range v.exchanges {
-		if x.routesAs == topology.Direct && !blamed[x.place()] {
-			v.suspectWildcard(x)
-		} else if x.routesAs == topology.Fanout && len(x.bundles) > 0 {
-			v.suspectFanoutKeys(x)
-		}
-	}
-}
-
-// suspectWildcard spares a key that the broker or a captured client really sends, wildcard and all.
-func (v *vhost) suspectWildcard(x *exchange) {
-	for _, b := range x.bundles {
-		if !hasWildcard(b.key) || len(b.queues) == 0 || v.paths.at[station{exchange: x.Name, key: key{text: b.key}}] != nil {
-			continue
-		}
-		q := b.queues[0]
-		v.suspect(suspect{
-			rule: settingIgnored, name: x.Name + "/" + b.key, places: []place{x.place(), q.place()}, warning: x.fed,
-			headline: fmt.Sprintf("%v gets nothing by the wildcard %q: %v is direct", q.place(), b.key, x.place()),
-			detail:   "A direct exchange compares keys letter by letter. Make it a topic exchange, or bind each key.",
-			script: func(s *script) {
-				s.addPlainExchange(x.Name, x.routesAs, nil)
-				s.addBinding(b.bindings[b.to[q.place()]])
-				s.demandRoute(scenario.Publish{Exchange: x.Name, Key: instanceOf(b.key)})
-			},
-		})
-		return
-	}
-}
-
-// suspectFanoutKeys is a warning, since some libraries bind with the queue's name whatever the type.
-func (v *vhost) suspectFanoutKeys(x *exchange) {
-	keyed := slices.DeleteFunc(slices.Clone(x.bundles[0].bindings), func(b topology.Binding) bool {
-		return b.ToExchange || b.Key == "" || isWildcard(b.Key) || b.Key == b.Destination || v.opaque[destinationOf(b)]
-	})
-	at := slices.IndexFunc(keyed, func(b topology.Binding) bool { return b.Key != keyed[0].Key && b.Destination != keyed[0].Destination })
-	if at < 0 {
-		return
-	}
-	one, other := keyed[0], keyed[at]
-	v.suspect(suspect{
-		rule: settingIgnored, name: x.Name + "/keys", warning: true, places: []place{x.place(), destinationOf(one), destinationOf(other)},
-		headline: fmt.Sprintf("%v is a fanout, and ignores its binding keys", x.place()),
-		detail: fmt.Sprintf("A message with the key %q also reaches %v, which is bound with %q. To route by key, make it direct or topic.",
-			one.Key, destinationOf(other), other.Key),
-		script: func(s *script) {
-			s.addBinding(one)
-			s.addBinding(other)
-			s.consume(other.Destination)
-			s.publish(scenario.Publish{Exchange: x.Name, Key: instanceOf(one.Key)}, 1)
-			s.wait(settling)
-			s.demandAtMost("copies for the other key", scenario.Events{}, 0)
-		},
-	})
 }
