@@ -191,6 +191,8 @@ var settingSamples = []sample{
 	exported("an exchange that is defined twice, differently", "setting-ignored:x", exchange("x", "fanout"), exchange("x", "topic"), queue("q"), bind("x", "", "q")),
 	exported("a wildcard on a direct exchange", "setting-ignored:x/order.%23", exchange("x", "direct"), queue("q"), bind("x", "order.#", "q")),
 	exported("keys on a fanout", "warn setting-ignored:x/keys", exchange("x", "fanout"), queue("a"), queue("b"), bind("x", "1", "a"), bind("x", "2", "b")),
+	exported("keys in place of headers", "warn setting-ignored:x/keys", exchange("x", "headers"), queue("a"), queue("b"), bind("x", "1", "a"), bind("x", "2", "b")),
+	exported("a wildcard in a word", "warn setting-ignored:x/order*", exchange("x", "topic"), queue("q"), bind("x", "order*", "q")),
 	exported("a TTL in quotes, once for all its queues", "refused:queue/a", queue("a", ttl, "5"), queue("b", ttl, "5"), queue("c", dlx, "", dlk, "a")),
 	exported("an argument that the vhost's type of queue refuses", "refused:queue/q@v",
 		entry{"vhosts", object{"name": "v", "default_queue_type": "quorum"}}, queue("q", "x-max-priority", 5).with("vhost", "v")),
