@@ -63,7 +63,8 @@ func searchPaths(v *vhost) *paths {
 	for _, x := range v.exchanges {
 		for _, b := range x.bundles {
 			// What takes all that the broker sends it has the keys of those messages, if any come.
-			if !x.fed || !b.catchesAll() {
+			// So has a wildcard of an exchange that no client may publish to.
+			if !x.fed || !b.catchesAll() && (!x.Internal || !hasWildcard(b.key)) {
 				for _, k := range b.samples() {
 					p.stop(station{bundle: b, key: k}, nil)
 				}

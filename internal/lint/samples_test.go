@@ -123,6 +123,8 @@ var nowhereSamples = []sample{
 	exported("a wildcard that covers the keys", "", sending("topic", "order.*", "topic", "order.#")...),
 	exported("a * where a # lets in longer keys", "dead-letter-unroutable:out", sending("topic", "#", "topic", "*")...),
 	exported("one key where a wildcard lets in many", "dead-letter-unroutable:out", sending("topic", "order.*", "direct", "order.failed")...),
+	exported("a wildcard of an internal exchange that gets only that key", "", exchange("in", "topic"), exchange("inner", "topic").with("internal", true), exchange("out", "direct"),
+		queue("work", dlx, "out"), queue("dead"), link("in", "order.new", "inner"), bind("inner", "order.*", "work"), bind("out", "order.new", "dead")),
 	exported("a list of keys that may be all in use", "warn dead-letter-unroutable:out", sending("topic", "order.*", "direct", "order.new", "order.paid")...),
 	exported("keys that a fanout says nothing of", "warn dead-letter-unroutable:out", sending("fanout", "", "direct", "job")...),
 	exported("dead letters that an alternate exchange saves", "", exchange("dlx", "direct", ae, "amq.fanout"), queue("a", dlx, "dlx"), queue("rest"), bind("amq.fanout", "", "rest")),
