@@ -132,7 +132,7 @@ func (l *keptLetter) end() {
 		q.noteFact(history.OutboxChanged, about{})
 	}
 	if q.full {
-		q.easedIn = q.broker.round
+		q.swayedIn = q.broker.round
 	}
 	l.ended, o.tried = true, slices.DeleteFunc(o.tried, func(other *keptLetter) bool { return other == l })
 	if !l.purged {

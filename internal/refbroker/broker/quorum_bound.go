@@ -15,8 +15,9 @@ type bound struct {
 	full bool
 	// overflows counts the times that the queue was seen over its limit, and filledIn is the round that made it full.
 	overflows, filledIn uint64
-	// easedIn is the last round in which a letter left its outbox while it was full.
-	easedIn uint64
+	// swayedIn is the last round in which it went over its limit, or in which a letter left its outbox while it was full.
+	swayedIn uint64
+	wasOver  bool
 	// publishers holds the count of overflows that each has not been told about. A queue without a limit knows them
 	// too, since a policy may give it one.
 	publishers map[*publisher]uint64
@@ -43,12 +44,16 @@ func (q *quorumQueue) overLimit() bool {
 
 func (q *quorumQueue) reviewBound() {
 	if q.settings.Overflow != argument.RejectPublish {
-		q.full = false
+		q.full, q.wasOver = false, false
 		return
 	}
 	messages, bytes := q.counted()
-	switch {
-	case q.overLimit():
+	over := q.overLimit()
+	if over && !q.wasOver {
+		q.swayedIn = q.broker.round
+	}
+	switch q.wasOver = over; {
+	case over:
 		if q.overflows++; !q.full {
 			q.full, q.filledIn = true, q.broker.round
 		}
@@ -78,7 +83,7 @@ func (q *quorumQueue) refuses(p *publisher) bool {
 }
 
 func (q *quorumQueue) refusesLetter(sender *publisher) bool {
-	if q.full && q.filledIn == q.broker.round || q.easedIn == q.broker.round {
+	if q.swayedIn == q.broker.round {
 		q.noteFact(history.LetterMeetsFilling, about{})
 	}
 	return q.refuses(sender)

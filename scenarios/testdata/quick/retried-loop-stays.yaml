@@ -12,8 +12,10 @@ steps:
   - declare-exchange: {exchange: dlx, type: fanout}
   - bind: {exchange: dlx, queue: dead}
   - bind: {exchange: dlx, queue: work}
-  - set-policy: {name: any-change-retries, pattern: ^work$, definition: {max-length: 10}}
+  - set-policy: {name: any-change-retries, pattern: ^work$, definition: {max-length: 0}}
   - expect: {queue: {name: dead, ready: 1}}
   - wait: 300ms
-  - purge: {queue: work}
-  - expect: {method: {queue.purge-ok: {message-count: 1}}}
+  # Only the letter that it keeps puts the queue over its limit.
+  - {confirm: {}, channel: 2}
+  - {publish: {key: work}, channel: 2}
+  - {expect: {confirmed: {acked: 0, nacked: 1}}, channel: 2}

@@ -24,8 +24,12 @@ steps:
   - unbind: {exchange: dlx, queue: full, key: b}
   - consume: {queue: full}
   - expect: {nothing: 170s}
-  - wait: 200s
+  - wait: 15s
+  - set-policy: {name: any-change-retries, pattern: ^work$, definition: {max-length: 0}}
   - expect: {body: arrives}
   - expect: {queue: {name: open, ready: 2}}
-  - purge: {queue: work}
-  - expect: {method: {queue.purge-ok: {message-count: 1}}}
+  - wait: 1s
+  # Only the letter that it keeps puts the queue over its limit.
+  - {confirm: {}, channel: 2}
+  - {publish: {key: work}, channel: 2}
+  - {expect: {confirmed: {acked: 0, nacked: 1}}, channel: 2}
