@@ -16,7 +16,7 @@ import (
 type Expect struct {
 	// Method is the next command of its stream. Only its non-zero fields are
 	// compared, or all if Exact. What RabbitMQ leaves open never is: reply texts,
-	// the counts in declare-ok and get-ok, and the times in x-death. A name or tag
+	// the counts inside replies, and the times in x-death. A name or tag
 	// that the broker made up stands for the one it makes up in this run. A
 	// basic.ack or basic.nack asks for the verdict on its publishes, however grouped.
 	Method wire.Method `yaml:"method,omitempty"`
