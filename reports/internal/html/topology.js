@@ -1,4 +1,4 @@
-/* global el, count, disclosure, failureOf, layOut, linkTo */
+/* global el, count, disclosure, failureOf, layOutGraph, linkTo */
 /* exported topologyView */
 
 /**
@@ -88,7 +88,7 @@ function drawTopology(run, { nodes, edges: all }, pins) {
   const oneVhost = nodes.every((node) => node.vhost === nodes[0].vhost);
   const details = nodes.map((node) => [!oneVhost && node.vhost, node.detail].filter(Boolean).join(": "));
   const width = (/** @type {number} */ i) => Math.max(abridged(nodes[i].name, NAME_ROOM).length * NAME_LETTER, Math.min(details[i].length, DETAIL_ROOM) * SMALL_LETTER);
-  const plan = layOut(
+  const plan = layOutGraph(
     nodes.map((_, i) => ({ width: width(i) + 28, height: BOX_HEIGHT })),
     edges.map((edge) => ({ ...edge, width: abridged(edge.label, LABEL_ROOM).length * SMALL_LETTER })));
   const pinsAt = nodes.map((_, i) => pins.filter((pin) => pin.nodes.includes(i)));

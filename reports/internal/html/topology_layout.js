@@ -1,4 +1,4 @@
-/* exported layOut */
+/* exported layOutGraph */
 
 /**
  * Lays a graph out from left to right, in columns. Each edge gets a slot of its own in every column that it crosses,
@@ -20,7 +20,7 @@ const PART_GAP = 26;
  * @param {Link[]} links
  * @returns {Plan}
  */
-function layOut(sizes, links) {
+function layOutGraph(sizes, links) {
   const { order, backwards } = orderNodes(sizes.length, links);
   const ends = links.map((link) => (backwards.has(link) ? [link.to, link.from] : [link.from, link.to]));
   const boxes = sizes.map((size) => newSlot(size, 0));
