@@ -245,14 +245,14 @@ func (r racing) burstOfDeliveries() string {
 }
 
 // ofCommit knows that a quorum queue handles every kind of settling ahead of the publishes that wait for it, and that a
-// classic queue handles acks ahead of both publishes and requeues.
+// classic queue handles acks ahead of publishes, requeues and rejects.
 func (r racing) ofCommit() string {
 	switch r.Kind {
 	case history.WillPublish:
 		r.awaited, r.sensitive = true, r.sensitive || r.TTL == 0 || r.Priority > 0
 	case history.WillSettle:
-		if r.Settlement.Returns() && !r.isQuorum() {
-			r.awaited, r.sensitive = true, true
+		if r.Settlement != history.Acked && !r.isQuorum() {
+			r.awaited, r.sensitive = true, r.sensitive || r.Settlement.Returns()
 		}
 		return because("what a commit settles may overtake what it did earlier", r.awaited && (r.isQuorum() || r.Settlement == history.Acked) &&
 			(r.sensitive || r.Settlement.Returns() || r.mindsArrivalTime() || r.Queue.Consumers > 1))

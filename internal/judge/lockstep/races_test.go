@@ -84,6 +84,19 @@ var _ = DescribeTable("a comparison ends", func(setUp, harmless, racing, reason 
 - publish: {key: q}
 - reject: {requeue: true}`, "in either order"),
 
+	Entry("when a commit acks for one consumer after it rejects for another", `
+- declare-queue: {queue: q}
+- tx
+- qos: {prefetch: 1}
+- consume: {queue: q, consumer: a}
+- consume: {queue: q, consumer: b}
+- {publish: {key: q}, repeat: 4, channel: 2}`, `
+- ack: {consumer: a}
+- reject: {consumer: b}
+- commit`, `
+- reject: {consumer: b}
+- ack: {consumer: a}
+- commit`, "may overtake"),
 	Entry("when a commit requeues what a shared prefetch has not counted", `
 - declare-queue: {queue: q}
 - publish: {key: q}
