@@ -148,6 +148,15 @@ var _ = Describe("a started broker", func() {
 		Expect(test.said).To(ConsistOf(lost))
 	})
 
+	It("has a plugin's type of exchange only if it is enabled", func() {
+		declare := func(options ...brokertest.Option) error {
+			client := st.Dial(strings.TrimPrefix(brokertest.Start(GinkgoT(), options...).URL, "amqp://"))
+			return client.ExchangeDeclare("x", "x-consistent-hash", true, false, false, false, nil)
+		}
+		Expect(declare()).To(MatchError(ContainSubstring("x-consistent-hash")))
+		Expect(declare(brokertest.WithPlugins("x-consistent-hash"))).To(Succeed())
+	})
+
 	DescribeTable("names a defect of RabbitMQ only if the profile's release has it", func(profile string, times int) {
 		broker := brokertest.Start(GinkgoT(), brokertest.WithProfile(profile))
 		client := st.Dial(strings.TrimPrefix(broker.URL, "amqp://"))
