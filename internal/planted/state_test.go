@@ -13,6 +13,7 @@ type brokerState struct {
 	// bindings are all that were made and not unbound, even if one of their ends is gone.
 	bindings []wire.QueueBind
 	messages map[string]*messageState
+	memory   memory
 }
 
 func newBrokerState() *brokerState {
@@ -56,9 +57,25 @@ type channelState struct {
 	asked     source
 	unacked   []*delivery
 
-	// held and offset are for bugs that need a memory of their own.
+	// held, offset and memory are for bugs that need a memory of their own.
 	held   []wire.Command
 	offset uint64
+	memory memory
+}
+
+// memory keeps what bugs note, each under a topic of its own.
+type memory map[[2]any]any
+
+// recall returns the note on a topic and subject, which starts as zero.
+func recall[T any](m *memory, topic string, subject any) *T {
+	if *m == nil {
+		*m = memory{}
+	}
+	key := [2]any{topic, subject}
+	if (*m)[key] == nil {
+		(*m)[key] = new(T)
+	}
+	return (*m)[key].(*T)
 }
 
 type source struct {

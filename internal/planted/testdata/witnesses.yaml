@@ -1,0 +1,138 @@
+# For each of freshBugs, the steps of a lockstep scenario that shows it.
+--- # routing/binding-made-twice-survives-an-unbind
+- declare-exchange: {exchange: x}
+- declare-queue: {queue: q}
+- {bind: {exchange: x, queue: q, key: k}, repeat: 2}
+- unbind: {exchange: x, queue: q, key: k}
+- publish: {exchange: x, key: k}
+- get: {queue: q}
+--- # routing/topic-unbind-prunes-longer-keys
+- declare-exchange: {exchange: x, type: topic}
+- declare-queue: {queue: q}
+- bind: {exchange: x, queue: q, key: a}
+- bind: {exchange: x, queue: q, key: a.b}
+- unbind: {exchange: x, queue: q, key: a}
+- publish: {exchange: x, key: a.b}
+- get: {queue: q}
+--- # consume/exclusive-lock-outlives-its-cancel
+- declare-queue: {queue: q}
+- consume: {queue: q, consumer: a, exclusive: true}
+- cancel: {consumer: a}
+- {consume: {queue: q, consumer: b}, by: other}
+--- # consume/cancelled-consumer-counts-while-it-holds
+- declare-queue: {queue: q}
+- consume: {queue: q, consumer: a}
+- publish: {key: q}
+- cancel: {consumer: a}
+- declare-queue: {queue: q, passive: true}
+--- # consume/reused-tag-keeps-its-prefetch
+- declare-queue: {queue: q}
+- qos: {prefetch: 2}
+- consume: {queue: q, consumer: a}
+- cancel: {consumer: a}
+- qos: {prefetch: 1}
+- consume: {queue: q, consumer: a}
+- {publish: {key: q}, repeat: 2}
+--- # consume/held-gets-shrink-a-new-prefetch
+- declare-queue: {queue: q}
+- {publish: {key: q}, repeat: 3}
+- get: {queue: q}
+- qos: {prefetch: 2}
+- consume: {queue: q}
+--- # requeue/multiple-stops-at-a-settled-tag
+- declare-queue: {queue: q}
+- consume: {queue: q}
+- {publish: {key: q}, repeat: 3}
+- ack: {skip: 1}
+- nack: {newest: true, multiple: true, requeue: true}
+--- # requeue/lost-after-its-consumer-is-cancelled
+- declare-queue: {queue: q}
+- consume: {queue: q, consumer: a}
+- publish: {key: q}
+- cancel: {consumer: a}
+- reject: {requeue: true}
+- get: {queue: q}
+--- # confirms/publish-after-a-refusal-is-nacked-too
+- declare-queue: {queue: q, args: {x-max-length: 1, x-overflow: reject-publish}}
+- confirm
+- {publish: {key: q}, repeat: 2}
+- get: {queue: q, no-ack: true}
+- publish: {key: q}
+--- # confirms/publishes-before-select-are-counted
+- declare-queue: {queue: q}
+- publish: {key: q}
+- confirm
+- publish: {key: q}
+--- # tx/rolled-back-ack-joins-the-next-commit
+- declare-queue: {queue: q}
+- publish: {key: q}
+- get: {queue: q}
+- tx
+- ack
+- rollback
+- commit
+- close-channel
+- get: {queue: q}
+--- # ttl/beyond-31-bits-expires-at-once
+- declare-queue: {queue: q, args: {x-message-ttl: 2592000000}} # 30 days
+- publish: {key: q}
+- wait: 500ms
+- get: {queue: q}
+--- # ttl/reused-name-inherits-the-old-ttl
+- declare-queue: {queue: q, args: {x-message-ttl: 100}}
+- delete-queue: {queue: q}
+- declare-queue: {queue: q}
+- publish: {key: q}
+- wait: 500ms
+- get: {queue: q}
+--- # queue/full-queue-still-refuses-after-a-purge
+- declare-queue: {queue: q, args: {x-max-length: 2, x-overflow: reject-publish}}
+- confirm
+- {publish: {key: q}, repeat: 2}
+- purge: {queue: q}
+- publish: {key: q}
+--- # queue/get-counts-as-a-consumer-for-auto-delete
+- declare-queue: {queue: q, auto-delete: true}
+- publish: {key: q}
+- get: {queue: q, no-ack: true}
+- close-channel
+- declare-queue: {queue: q, passive: true}
+--- # dead-letter/two-reasons-in-one-queue-share-an-entry
+- declare-queue: {queue: q, args: {x-max-length: 1, x-dead-letter-exchange: "", x-dead-letter-routing-key: dead}}
+- declare-queue: {queue: dead, args: {x-dead-letter-exchange: "", x-dead-letter-routing-key: q}}
+- {publish: {key: q}, repeat: 2}
+- get: {queue: q, no-ack: true}
+- get: {queue: dead}
+- reject
+- get: {queue: q}
+- reject
+- get: {queue: dead}
+--- # dead-letter/rejects-miss-a-recreated-exchange
+- declare-exchange: {exchange: x, type: fanout}
+- declare-queue: {queue: q, args: {x-dead-letter-exchange: x}}
+- declare-queue: {queue: dead}
+- delete-exchange: {exchange: x}
+- declare-exchange: {exchange: x, type: fanout}
+- bind: {exchange: x, queue: dead}
+- publish: {key: q}
+- get: {queue: q}
+- reject
+- get: {queue: dead}
+--- # priority/ignored-in-a-transaction
+- declare-queue: {queue: q, args: {x-max-priority: 5}}
+- tx
+- publish: {key: q, priority: 1}
+- publish: {key: q, priority: 4}
+- commit
+- get: {queue: q, no-ack: true}
+--- # quorum/delivery-limit-0-means-none
+- declare-queue: {queue: q, args: {x-queue-type: quorum, x-delivery-limit: 0}}
+- consume: {queue: q}
+- publish: {key: q}
+- reject: {requeue: true}
+--- # quorum/batch-is-requeued-in-reverse
+- declare-queue: {queue: q, args: {x-queue-type: quorum, x-delivery-limit: 5}}
+- {publish: {key: q}, repeat: 2}
+- {get: {queue: q}, repeat: 2}
+- nack: {newest: true, multiple: true, requeue: true}
+- get: {queue: q}
