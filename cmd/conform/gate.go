@@ -24,7 +24,7 @@ import (
 // The defaults of a gate. Its cases mostly wait, and each job keeps a driver process.
 const (
 	gateCases = 30
-	gateJobs  = 12
+	gateJobs  = 16
 )
 
 func init() { subcommands = append(subcommands, newGateCommand) }

@@ -34,6 +34,8 @@ type Gate struct {
 	// DemandCloseOk fails a client that sends no connection.close-ok, or does not wait for the server's close-ok.
 	// In every scenario, that would hide other faults.
 	DemandCloseOk bool `yaml:"demand-close-ok,omitempty"`
+	// Rounds has the steps run so many times, or until they fail, for a race inside the library.
+	Rounds int `yaml:"rounds,omitempty" shrink:"-"`
 }
 
 // Tune is a server's offer. Zero means no limit, or no heartbeats.
@@ -45,8 +47,10 @@ type Tune struct {
 
 // Validate reports a setting that no server could have.
 func (g *Gate) Validate() error {
-	const leastFrameMax = 4096
+	const leastFrameMax, mostRounds = 4096, 1000
 	switch {
+	case g.Rounds < 0 || g.Rounds > mostRounds:
+		return fmt.Errorf("rounds must be from 0 to %d", mostRounds)
 	case g.Split < 0:
 		return errors.New("split cannot be negative")
 	case g.DeliveryTagOffset > 1<<52:

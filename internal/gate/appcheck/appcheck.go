@@ -50,6 +50,8 @@ func differs(check, message, sent string, d *protocol.Difference) Finding {
 		f.Message = "the library gives the value in another type or unit"
 	} else if f.Limit {
 		f.Message += ", for a value beyond what many languages hold"
+	} else if d.Field != "" {
+		f.Message += ": " + d.Field
 	}
 	return f
 }
@@ -71,7 +73,8 @@ func checkName(parts ...string) string { return strings.Join(parts, "/") }
 type Judge struct {
 	// Topology describes the broker's exchanges, queues and bindings, one to a line.
 	Topology func() []string
-	// DemandCloseOk makes a close that does not wait for its reply a failure, where it is otherwise a warning.
+	// DemandCloseOk fails a close that does not wait for its reply. Only a scenario that holds the reply back can tell:
+	// in any other, it is chance whether the reply or the call's answer comes first.
 	DemandCloseOk bool
 	// ServerNamedQueue is the last name that the application got for a queue that it declared without one.
 	ServerNamedQueue string

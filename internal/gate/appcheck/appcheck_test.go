@@ -159,11 +159,11 @@ var _ = Describe("the judge", func() {
 			Expect(s.verdict()).To(ConsistOf("call-settles-once/channel.close"))
 		})
 
-		It("only warns of a close that does not wait for its reply, unless that is demanded", func() {
+		It("judges a close that does not wait for its reply only where that is demanded", func() {
 			s.succeed(s.call("channel.close"), "")
 			s.DemandCloseOk = true
 			s.succeed(s.open("connection.close", "conn", ""), "")
-			Expect(s.found).To(ConsistOf("warning call-fails/channel.close", "call-fails/connection.close"))
+			Expect(s.found).To(ConsistOf("call-fails/connection.close"))
 		})
 
 		It("finds a vhost that is not the one in the URL", func() {
@@ -321,6 +321,15 @@ var _ = Describe("the judge", func() {
 			Expect(s.found).To(Equal([]string{"call-succeeds/basic.publish", "warning call-succeeds/basic.publish"}))
 		})
 
+		It("sees no refusal in a publish that is lost with a blocked connection", func() {
+			s.socket.ServerSent(command(0, &wire.ConnectionBlocked{}))
+			refused, lost := s.call("basic.publish", "outcome", true), s.call("basic.publish", "outcome", true)
+			s.outcome(refused, false)
+			s.socket.Cut()
+			s.outcome(lost, false)
+			Expect(s.found).To(ConsistOf("warning event-as-sent/outcome/cb"))
+		})
+
 		It("only warns of a refused name that the specification does not allow", func() {
 			s.fail(s.call("queue.purge", "queue", "a.b-c_d:1"), `"text":"no"`)
 			s.fail(s.call("queue.purge", "queue", "a b"), `"text":"no"`)
@@ -374,6 +383,19 @@ var _ = Describe("the judge", func() {
 			}
 			s.succeed(id, "")
 			Expect(s.found).To(ConsistOf("call-fails/connection.close"))
+		},
+		Entry(nil, true), Entry(nil, false),
+	)
+
+	DescribeTable("finds a close that fails because the library hung up on it, in whichever order that shows",
+		func(socketFirst bool) {
+			id := s.open("connection.close", "conn", "")
+			s.socket.ClientSent(command(0, &wire.ConnectionClose{}))
+			if socketFirst {
+				s.socket.HungUp()
+			}
+			s.fail(id, `"text":"socket closed"`)
+			Expect(s.found).To(ConsistOf("call-succeeds/connection.close"))
 		},
 		Entry(nil, true), Entry(nil, false),
 	)

@@ -126,7 +126,7 @@ func (l *Judge) Settled(message protocol.Message) string {
 	outcome = strings.TrimSuffix(outcome, " {}")
 	switch {
 	case c.settled:
-		l.report(Finding{Check: checkName(CallSettlesOnce, c.Call), Message: "the call settled a second time", Sent: c.description, Got: outcome})
+		l.report(Finding{Check: checkName(CallSettlesOnce, c.Call), Message: c.Call + " returned or failed a second time", Sent: c.description, Got: outcome})
 	case message.Failed:
 		c.settled, c.failed = true, true
 		l.judgeError(c, message, outcome)
@@ -147,7 +147,7 @@ func (l *Judge) judgeError(c *call, message protocol.Message, outcome string) {
 	finding := Finding{Check: checkName(CallSucceeds, c.Call), Sent: c.description, Want: "success", Got: outcome}
 	switch {
 	case c.refusal != nil && !c.wasCutOff() && !carries(message.Data, c.refusal):
-		finding.Check, finding.Message = checkName(ErrorAsSent, c.Call), "the call's error is not the one that the server gave"
+		finding.Check, finding.Message = checkName(ErrorAsSent, c.Call), "the error of "+c.Call+" is not the one that the server gave"
 		finding.Want = describeClose(c.refusal)
 	case c.refusal != nil || message.Unsupported() || c.demand == impossible || l.excused(c) || l.passesOnAClose(c, message.Data):
 		return
@@ -156,7 +156,7 @@ func (l *Judge) judgeError(c *call, message protocol.Message, outcome string) {
 	case c.demand == unusual:
 		finding.Message, finding.Warning = "the library refuses a value that the protocol allows", true
 	default:
-		finding.Message = "the call failed, and nothing on the wire explains it"
+		finding.Message = c.Call + " failed, and nothing on the wire explains it"
 		if c.subject.Connection.provoked {
 			c.unexplained = &finding
 			return
@@ -186,8 +186,8 @@ func (l *Judge) excused(c *call) bool {
 	case c.publish != nil && l.style.Has(protocol.PublishWaits) && (c.publish.outcome == nacked || c.publish.returned):
 		return true
 	case c.closes():
-		// A close that the server confirmed has nothing to complain of.
-		return c.reply == nil && h.dead() || h.disturbed()
+		// A close that the server confirmed has nothing to complain of, and neither has one that the library cut short.
+		return c.reply == nil && h.dead() && !c.hungUpEarly() || h.disturbed()
 	case !h.Alive():
 		return true
 	case c.Call == "channel.open":
@@ -235,17 +235,17 @@ func (l *Judge) judgeResult(c *call, data wire.Table, outcome string) {
 		c.replyChannel.socket.noticesRead = max(c.replyChannel.socket.noticesRead, c.notices)
 		l.compareResult(c, data)
 		return
-	case c.closes() && (c.wasDead || c.subject.dead() && !c.hungUpEarly() || c.subject.disturbed()), c.Call == "basic.cancel" && !c.on.Alive():
+	case c.closes() && (!l.DemandCloseOk || c.wasDead || c.subject.dead() && !c.hungUpEarly() || c.subject.disturbed()), c.Call == "basic.cancel" && !c.on.Alive():
 		return
 	case c.closes():
-		finding.Message, finding.Warning = "the close succeeded without waiting for close-ok", !l.DemandCloseOk
+		finding.Message = c.Call + " succeeded without waiting for close-ok"
 	default:
-		finding.Message = "the call succeeded without the server's reply"
+		finding.Message = c.Call + " succeeded without the server's reply"
 	}
 	l.report(finding)
 }
 
-// hungUpEarly makes a close that does not wait the same finding, whether its answer or the end of its socket is seen first.
+// hungUpEarly gives a close that ends ahead of its reply the same verdict, whether its answer or the end of its socket is seen first.
 func (c *call) hungUpEarly() bool { return c.subject.IsConnection() && c.subject.socket.impatient }
 
 func (l *Judge) compareResult(c *call, data wire.Table) {
@@ -283,13 +283,13 @@ func (l *Judge) callDebts(c *call) []Finding {
 	if c.settled {
 		stale := c.socketAtStart != h.Connection.socket || Settles(c.Call) && c.delivery.channel != h.channel
 		if unsent && isMessage(c.Call) && h.Alive() && !stale && l.freeToSend(c) {
-			return []Finding{{Check: checkName(RequestSent, c.Call), Message: "the call succeeded, and its request never reached the server", Sent: c.description}}
+			return []Finding{{Check: checkName(RequestSent, c.Call), Message: c.Call + " succeeded, and its request never reached the server", Sent: c.description}}
 		}
 		return nil
 	}
 	canProceed := !h.Connection.Withholding || c.reply != nil || isMessage(c.Call) && c.sent || unsent && l.freeToSend(c)
 	if h.certainlyDead() || canProceed && !l.awaitsConfirms(c) {
-		return []Finding{{Check: checkName(CallSettles, c.Call), Message: "the call never settled", Sent: c.description, Want: "a result or an error", Got: "nothing"}}
+		return []Finding{{Check: checkName(CallSettles, c.Call), Message: c.Call + " never returned or failed", Sent: c.description, Want: "a result or an error", Got: "nothing"}}
 	}
 	return nil
 }

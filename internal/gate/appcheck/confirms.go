@@ -115,7 +115,7 @@ func (l *Judge) judgeOutcome(message protocol.Message, got string) {
 		finding.Message, finding.Want = "a publish that the server nacked was reported as acked", c.publish.by.String()
 	case c.publish != nil && c.publish.returned:
 		return // a library may take the return for the outcome, as a success or as a failure
-	case !isAck && c.refusedWhileBlocked():
+	case !isAck && c.refusedWhileBlocked() && c.on.Alive() && !c.lostItsChannel():
 		c.failed = true
 		finding.Message, finding.Warning = "the library refuses to publish while the connection is blocked", true
 	case isAck && verdict == unconfirmed:

@@ -27,7 +27,7 @@ func (e *owedEvent) due() bool { return !e.lapsed() && (e.ready == nil || e.read
 
 func (e *owedEvent) debt() Finding {
 	return e.on.missed(e.event, e.via, Finding{
-		Message: "the application never heard of what the server sent", Sent: e.cause.String(), Want: describeEvent(e.event, e.on, e.via, e.want), Got: "nothing",
+		Message: "the application never heard of the server's " + e.cause.Method.ID().String(), Sent: e.cause.String(), Want: describeEvent(e.event, e.on, e.via, e.want), Got: "nothing",
 	})
 }
 

@@ -143,10 +143,10 @@ func (l *Judge) recoveryDebts(h *Handle) []Finding {
 	if r.before != nil {
 		after := l.state(h)
 		if lost, found := firstMissing(r.before, after); found {
-			return []Finding{{Check: checkName(RecoveryRestores, lost.kind), Message: "the state after the recovery lacks part of the state before", Want: lost.text, Got: describeInstead(after, r.before, lost.kind)}}
+			return []Finding{{Check: checkName(RecoveryRestores, lost.kind), Message: "the recovery did not restore part of the state: " + lost.kind, Want: lost.text, Got: describeInstead(after, r.before, lost.kind)}}
 		}
 		if extra, found := firstMissing(after, r.before); found {
-			return []Finding{{Check: checkName(RecoveryRestores, "no-extra-"+extra.kind), Message: "the recovery brought back something that was gone", Want: "nothing", Got: extra.text}}
+			return []Finding{{Check: checkName(RecoveryRestores, "no-extra-"+extra.kind), Message: "the recovery brought back something that was gone: " + extra.kind, Want: "nothing", Got: extra.text}}
 		}
 	}
 	r.lost = false
@@ -155,7 +155,7 @@ func (l *Judge) recoveryDebts(h *Handle) []Finding {
 
 // NeverRecovered is the finding that an outage did not end.
 func NeverRecovered(got string) Finding {
-	return Finding{Check: checkName(RecoveryRestores, "connection"), Message: "the library never reported the connection as recovered", Got: got}
+	return Finding{Check: checkName(RecoveryRestores, "connection"), Message: "a recovery never ended", Got: got}
 }
 
 // firstMissing counts repeats, since the names of server-named queues are all alike.

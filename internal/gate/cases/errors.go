@@ -15,6 +15,8 @@ func errorCases() (all []fixed) {
 			})...))
 	}
 	strict := scenario.Gate{DemandCloseOk: true}
+	// The thread that fails the open call may close the socket under the one that answers, which no server can time.
+	racy := scenario.Gate{DemandCloseOk: true, Rounds: 200}
 	softCodes := []uint16{wire.AccessRefused, wire.NotFound, wire.ResourceLocked, wire.PreconditionFailed}
 	texts := []string{"", "Größe überschritten – 大きすぎます", strings.Repeat("x", wire.MaxShortString)}
 	return append(all,
@@ -39,7 +41,7 @@ func errorCases() (all []fixed) {
 		newCase("error/connection/close-ok", "connection.close", "The server's close of an open connection is answered with close-ok.",
 			scriptWith(strict, ready(), closeBy(conn, wire.ConnectionForced)), scriptWith(strict, ready(), refuse(conn, "queue.declare", wire.InternalError), probe(ch))),
 		newCase("error/handshake/close-ok", "connection.close", "The server's close during the handshake is answered with close-ok.",
-			scriptWith(strict, refuse(conn, "connection.start-ok", wire.AccessRefused), connect()), scriptWith(strict, connect("vhost", "no such host"))),
+			scriptWith(racy, refuse(conn, "connection.start-ok", wire.AccessRefused), connect()), scriptWith(racy, connect("vhost", "no such host"))),
 		newCase("error/reply-text", "channel.close", "A reply text may be empty, not ASCII, or 255 bytes long.",
 			each(texts, func(text string) *scenario.Scenario {
 				return script(ready(),

@@ -29,6 +29,9 @@ func (st *stage) attempt() (a attempts.Attempt) {
 		if f.rank == crashed && st.process.Complaints() != "" {
 			failure.Message += "\nIts standard error:\n" + st.process.Complaints()
 		}
+		if st.scrutiny > 0 && !f.Warning {
+			failure.Message += suspicion(f.Check)
+		}
 		// It takes long, and no other attempt could take it back.
 		a.Last = a.Last || !f.Warning && strings.HasPrefix(f.Check, SilenceNoticed)
 		if f.Warning {
@@ -44,6 +47,15 @@ func (st *stage) attempt() (a attempts.Attempt) {
 		a.TooSlow = "the machine stalled for longer than heartbeats or timeouts allow"
 	}
 	return a
+}
+
+// inRounds makes one attempt of several runs: it is the first that does not simply pass, or else the last.
+func inRounds(rounds int, run func() attempts.Attempt) attempts.Attempt {
+	for ; ; rounds-- {
+		if a := run(); rounds <= 1 || len(a.Findings) > 0 || a.TooSlow+a.Skipped+a.Inconclusive != "" {
+			return a
+		}
+	}
 }
 
 // letsTimePass marks a scenario in which a stall could hide a failure, and not only cause one.

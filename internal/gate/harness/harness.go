@@ -162,7 +162,7 @@ func (e *Examiner) runStyle(ctx context.Context, p profile.Profile, s *scenario.
 	if policy.Single {
 		patience /= hurry
 	}
-	outcome := policy.Judge(ctx, func(try attempts.Try) attempts.Attempt {
+	round := func(try attempts.Try) attempts.Attempt {
 		process, err := e.Drivers.Lend(ctx, fresh)
 		if err != nil {
 			return attempts.Attempt{Outcome: check.Outcome{Inconclusive: err.Error()}, Last: true}
@@ -178,6 +178,9 @@ func (e *Examiner) runStyle(ctx context.Context, p profile.Profile, s *scenario.
 			attempt.Findings = blame.rename(attempt.Findings)
 		}
 		return attempt
+	}
+	outcome := policy.Judge(ctx, func(try attempts.Try) attempts.Attempt {
+		return inRounds(s.Gate.Rounds, func() attempts.Attempt { return round(try) })
 	})
 	blame.label(outcome.Failures)
 	for _, findings := range [...][]check.Failure{outcome.Failures, outcome.Warnings} {

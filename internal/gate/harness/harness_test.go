@@ -20,6 +20,7 @@ import (
 	"github.com/conform/conform/internal/gate/cases"
 	"github.com/conform/conform/internal/gate/drivers"
 	"github.com/conform/conform/internal/gate/harness"
+	"github.com/conform/conform/internal/judge/attempts"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/file"
@@ -61,6 +62,9 @@ func plant(program string, pattern *regexp.Regexp, replacement string) int {
 		case replacement == "crash":
 			fmt.Fprintln(os.Stderr, "noise\npanic: planted\n\tat some frame")
 			return 3
+		case replacement == "time out":
+			time.Sleep(3200 * time.Millisecond)
+			fmt.Println(pattern.ReplaceAllString(line, `"error":{"text":"timed out"}`))
 		case replacement == "hang":
 			_, _ = io.Copy(io.Discard, output)
 		default:
@@ -175,6 +179,26 @@ var _ = Describe("the examiner, with amqp091-go", func() {
 		Expect(outcome.Failures).To(ConsistOf(And(HaveField("Once", true), HaveField("History.Events", Not(BeEmpty())))))
 	})
 
+	It("only warns of a call that fails once in a step slow enough for the library's own timeout", func() {
+		const reply = `"result":\{"consumer-count[^}]*\}`
+		outcome := run(onlyOnce(reply, "time out"), "send/bool", 0)
+		Expect(outcome).To(And(HaveField("Failures", BeEmpty()), HaveField("Inconclusive", ""), HaveField("Marks", ContainElement(attempts.MarkTooSlow))))
+		Expect(outcome.Warnings).To(ConsistOf(HaveField("Check", "call-succeeds/queue.declare")))
+
+		By("failing the same error if it comes at once")
+		Expect(checksOf(run(onlyOnce(reply, `"error":{"text":"timed out"}`), "send/bool", 0))).To(ConsistOf("call-succeeds/queue.declare"))
+	})
+
+	It("runs a scenario's rounds until one fails", func(ctx context.Context) {
+		// The names of a process's handles start with the number of the run.
+		checks := func(rounds int) []string {
+			return checksOf(planted(`.*"event":"connection.blocked","on":"5\.conn".*`, "$0\n$0").Run(ctx, check.Env{Profile: profile.Default()},
+				parse(fmt.Sprintf("gate: {rounds: %d}\nsteps: [{call: {name: connection.open, as: conn}}, {server: {do: block, on: conn}}]", rounds))))
+		}
+		Expect(checks(4)).To(BeEmpty())
+		Expect(checks(6)).To(ConsistOf("event-once/connection.blocked/NotifyBlocked"))
+	})
+
 	It("warns of a crash that an earlier case may have caused, and that a new process does not have", func() {
 		examiner := onlyOnce(`"event":"connection.blocked"`, "crash")
 		Expect(checksOf(run(examiner, "receive/int64", 0))).To(BeEmpty())
@@ -199,8 +223,15 @@ var _ = Describe("the examiner, with amqp091-go", func() {
 	})
 
 	DescribeTable("names a driver's mistake in the self-check",
-		func(id, pattern, replacement, name, advice string) {
-			Expect(run(planted(pattern, replacement), "driver/"+id, 0).Failures).To(ContainElement(And(
+		func(ctx context.Context, id, pattern, replacement, name, advice string) {
+			failures := run(planted(pattern, replacement), "driver/"+id, 0).Failures
+			// A report shows the failure that shrinking returns.
+			for i, failure := range failures {
+				if failure.Reproducer != nil {
+					failures[i] = failure.Reproducer.Shrink(ctx)
+				}
+			}
+			Expect(failures).To(ContainElement(And(
 				HaveField("Check", name), HaveField("Message", And(ContainSubstring("suspect the driver"), ContainSubstring(advice))))))
 		},
 		Entry("a misnamed member", "topology", `message-count`, "messageCount", "result-as-sent/queue.declare/message-count", "with dashes"),

@@ -25,6 +25,8 @@ const (
 	// workPatience is added while the driver has a thread at work, and calmTicks is how long it must have had none.
 	workPatience = 10 * time.Second
 	calmTicks    = 2
+	// A driver gets so many pauses to come to rest after a step.
+	restPause, restLooks = time.Millisecond, 200
 	// chatterPatience is added for a library that is never quiet for long, and yet gets nowhere.
 	chatterPatience = 30 * time.Second
 	// tolerableStall is the longest delay under which a heartbeat of one second can be judged.
@@ -181,6 +183,15 @@ func (st *stage) debts() []appcheck.Finding {
 	return debts
 }
 
+// awaitRest lets calls in progress get as far as they can. A library with a thread for each call may answer a ping
+// before it has begun one, and the next step would then race with that call.
+func (st *stage) awaitRest() {
+	for looks := 0; looks < restLooks && !st.dead() && st.process.Working(); looks++ {
+		st.next(time.After(restPause))
+	}
+	st.ping()
+}
+
 // settle waits until the library has paid all that is due, and then for a round trip, in which it may do more.
 func (st *stage) settle() {
 	paid := func() bool { return st.halted() || st.writing == 0 && len(st.debts()) == 0 }
@@ -194,7 +205,10 @@ func (st *stage) settle() {
 		return st.patience
 	}
 	for st.await(paid, patience) {
-		if st.ping(); paid() {
+		if st.ping(); !st.app.AllSettled() {
+			st.awaitRest()
+		}
+		if paid() {
 			return
 		}
 	}

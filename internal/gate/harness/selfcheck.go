@@ -46,19 +46,23 @@ var advice = [][2]string{
 	{DriverExits, "Exit when the input ends, whatever is still open."},
 }
 
+// suspicion is what a failure of the self-check adds to its message.
+func suspicion(name string) string {
+	const general = "\nAny working library passes this case, so suspect the driver."
+	if at := slices.IndexFunc(advice, func(a [2]string) bool { return strings.HasPrefix(name, a[0]) }); at >= 0 {
+		return general + "\n" + advice[at][1]
+	}
+	return general
+}
+
 // SelfCheck runs scenarios that every working library passes, so that a failure points at the driver.
 func (e *Examiner) SelfCheck(ctx context.Context, env check.Env, scrutiny Scrutiny, scenarios ...*scenario.Scenario) check.Outcome {
 	outcome := (&Examiner{Drivers: e.Drivers, Patience: e.Patience, scrutiny: scrutiny}).Run(ctx, env, scenarios...)
 	for i, failure := range outcome.Failures {
-		failure.Message += "\nAny working library passes this case, so suspect the driver."
-		if at := slices.IndexFunc(advice, func(a [2]string) bool { return strings.HasPrefix(failure.Check, a[0]) }); at >= 0 {
-			failure.Message += "\n" + advice[at][1]
-		}
 		// A replay would not be as strict.
 		if strings.HasPrefix(failure.Check, DriverProtocol) || strings.HasPrefix(failure.Check, DriverExits) {
-			failure.Reproducer = nil
+			outcome.Failures[i].Reproducer = nil
 		}
-		outcome.Failures[i] = failure
 	}
 	return outcome
 }

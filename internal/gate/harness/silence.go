@@ -43,7 +43,7 @@ func (s *socket) mute(connection *appcheck.Handle) {
 		finding.Message, finding.Warning = "the library took much longer than two heartbeat intervals to notice a silent server", true
 		s.stage.judged(finding)
 	default:
-		finding.Message, finding.Got = "the library never noticed a silent server", fmt.Sprintf("nothing in %v", 3*interval+slack+grace)
+		finding.Message, finding.Got = "the library did not notice a silent server", fmt.Sprintf("nothing in %v", 3*interval+slack+grace)
 		s.stage.judged(finding)
 	}
 	if !s.ended {
