@@ -31,8 +31,9 @@ tasks: set[asyncio.Task[None]] = set()  # the loop alone would not keep them
 messages: list[Any] = []
 numbers: dict[Any, Iterator[int]] = defaultdict(lambda: itertools.count(1))
 
-# A recovery goes through a set of channels. Ordered by their addresses in memory, it would differ from run to run.
+# A recovery goes through sets of these. Ordered by their addresses in memory, it would differ from run to run.
 aio_pika.RobustChannel.__hash__ = lambda channel: channel._channel_number
+aio_pika.RobustQueue.__hash__ = aio_pika.RobustExchange.__hash__ = lambda _: 0
 
 
 def describe(error: Any) -> Data:
