@@ -15,6 +15,8 @@ with plumbing.importing("amqp"):
 
 RENAMED = {"global": "a_global", "headers": "application_headers"}
 TICK = 0.05  # seconds between two looks at the heartbeats, which the library leaves to the application
+# By default the library has Linux end a connection whose server has read nothing for one second.
+SOCKET_SETTINGS = {socket.TCP_USER_TIMEOUT: 600_000} if hasattr(socket, "TCP_USER_TIMEOUT") else {}
 
 
 def content(message: Any, fields: Data) -> Data:
@@ -71,6 +73,7 @@ class Connection(plumbing.Worker):
         connection = handles[self.name] = amqp.Connection(
             f"{url.hostname}:{url.port}", url.username, url.password, virtual_host=unquote(url.path[1:]), heartbeat=args["heartbeat"],
             read_timeout=2 * args["heartbeat"] or None,  # the library's only way to notice a silent server during a call
+            socket_settings=SOCKET_SETTINGS,
             on_blocked=lambda _: emit("connection.blocked", self.name, "callback", {}),
             on_unblocked=lambda: emit("connection.unblocked", self.name, "callback", {}),
         )
