@@ -132,10 +132,17 @@ func (f *runFlags) config(cmd *cobra.Command, p plan) runner.Config {
 	if cmd.Flags().Changed("case") {
 		config.Index, config.Cases = &f.index, 0
 	}
-	// Whoever says how much to run, or wants every failure written down, gets all of it.
-	if p.probing != nil && f.cases == 0 && f.duration == 0 && f.writeKnown == "" {
+	if p.probing != nil && f.duration == 0 {
 		if config.HurryAfter = hurryAfter; f.jobs == 0 {
 			config.SpareJobs = 3 * config.Jobs
+		}
+		// Whoever says how many cases to run gets them all.
+		switch {
+		case f.cases > 0:
+		case f.writeKnown != "":
+			config.Allowance = runner.Thorough
+		default:
+			config.Allowance = runner.Quick
 		}
 	}
 	if f.duration > 0 {

@@ -22,7 +22,7 @@ const (
 	liveCases          = 100
 	liveExclusiveCases = 5
 	liveJobs           = 32
-	hurryAfter         = 2 * time.Minute
+	hurryAfter         = time.Minute
 	overtime           = time.Minute
 )
 

@@ -62,11 +62,11 @@ func vanishes(t *story, ch *channel, queues ...string) {
 	})
 }
 
-// deliveredTo publishes twenty messages, and counts those that went to the consumer.
+// deliveredTo publishes twenty messages, and counts those that went to the consumer. Each waits for the one before,
+// since some brokers give a whole burst to whichever consumer they pick.
 func deliveredTo(ch *channel, q, consumer string) (count int) {
-	ch.PutAll(q, series(1, 20)...)
-	for _, m := range ch.Deliveries(series(1, 20)...) {
-		if m.Consumer == consumer {
+	for _, label := range series(1, 20) {
+		if ch.Put(q, label); ch.Deliveries(label)[0].Consumer == consumer {
 			count++
 		}
 	}
@@ -166,7 +166,9 @@ var specificationProbes = group{Path: "feature", Needs: feature.Essentials, Case
 		"The broker has exclusive queues.", func(t *story) {
 			owner, q := exclusiveQueue(t)
 			other := t.Channel()
-			if _, refused := other.Try(&wire.BasicConsume{Queue: q}); !refused {
+			if _, refused := other.Try(&wire.BasicConsume{Queue: q, ConsumerTag: "c1"}); !refused {
+				// Deleting a queue that has a consumer brings some brokers down.
+				other.Try(&wire.BasicCancel{ConsumerTag: "c1"})
 				owner.Conn().Goodbye()
 				vanishes(t, other, q)
 			}
@@ -276,8 +278,8 @@ var extensionProbes = group{Path: "feature", Needs: feature.Essentials, Cases: [
 	citing(page("consumer-priority"), probing(feature.ConsumerPriority, keys("consumer/priority/highest-gets-all", "consumer/priority/next-takes-over"),
 		"Consumers can have priorities.", func(t *story) {
 			ch := t.Channel()
-			// Some brokers give a whole burst to whichever consumer they pick, so one queue could pass by chance.
-			for i, name := range keys("a", "b", "c", "d") {
+			// A broker may just favour its first consumer, or its last.
+			for i, name := range keys("a", "b") {
 				q, priorities := ch.Queue(name), []int{1, 5}
 				ch.Consume(q, name+"0", "x-priority", priorities[i%2])
 				ch.Consume(q, name+"1", "x-priority", priorities[1-i%2])
@@ -288,7 +290,7 @@ var extensionProbes = group{Path: "feature", Needs: feature.Essentials, Cases: [
 	citing(page("consumers#single-active-consumer"), probing(feature.SingleActiveConsumer, keys("consumer/single-active/only-the-first"),
 		"Queues can have a single active consumer.", func(t *story) {
 			ch := t.Channel()
-			for _, name := range keys("a", "b", "c", "d", "e", "f") {
+			for _, name := range keys("a", "b") {
 				q := ch.Queue(name, "x-single-active-consumer", true)
 				ch.Consume(q, name+"1")
 				ch.Consume(q, name+"2")

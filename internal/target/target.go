@@ -140,8 +140,9 @@ type Session interface {
 	// Wait returns true once some receiver has been called, and false once Now has reached the deadline
 	// with nothing to deliver. Receivers are called from here alone, and may write to any link.
 	Wait(deadline time.Duration) (bool, error)
-	// BeginCleanup makes Dial and Wait work again after cancellation, so that names can be deleted.
-	BeginCleanup()
+	// BeginCleanup makes Dial and Wait work again after cancellation, so that names can be deleted. It reports
+	// whether the run will delete them later, in which case the caller need not.
+	BeginCleanup() (sweptLater bool)
 
 	// Crash kills the broker, and Restart stops it cleanly. Both return when it accepts connections again.
 	Crash() error

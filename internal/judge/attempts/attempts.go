@@ -32,6 +32,9 @@ var ladder = [...]int{1, 3, 10, 30}
 // decisive is the first rung of the ladder at which a doubtful finding is a failure.
 const decisive = 2
 
+// Where a race would be excused, a finding must show so often in a row, or for so long, before it is not taken for one.
+const mostRepeats, longestRepeating = 6, 40 * time.Second
+
 // Finding is a broken rule as one attempt saw it.
 type Finding struct {
 	check.Failure
@@ -117,7 +120,7 @@ func WithWitness(ctx context.Context, sound func() bool) context.Context {
 
 func (s *series) prove(ctx context.Context, a *Attempt) {
 	sound, _ := ctx.Value(witnessKey{}).(func() bool)
-	isNew := func(f Finding) bool { return f.Certain && !has(s.proven, f.Key()) }
+	isNew := func(f Finding) bool { return f.Certain && !has(s.proven, f.Key()) && !s.excusedIfRace(f) }
 	if sound == nil || a.cut || a.Last || !slices.ContainsFunc(a.Findings, isNew) || !sound() {
 		return
 	}
@@ -129,10 +132,10 @@ func (s *series) prove(ctx context.Context, a *Attempt) {
 	}
 }
 
-// Settled reports whether an earlier case of the kind has failed in this way every time. A further one adds nothing to
-// the report, so it is not worth the time that proof takes.
+// Settled reports whether the failure is excused, or an earlier case of the kind has failed in this way every time. It
+// then adds nothing to the report, and is not worth the time that proof takes.
 func (c Case) Settled(ctx context.Context, failure check.Failure) bool {
-	return memoryOf(ctx).isSettled(c, failure.Key(), true)
+	return memoryOf(ctx).isSettled(c, failure.Key(), true) || excusesOf(ctx)(failure)
 }
 
 // series is the attempts at one case.
@@ -162,6 +165,8 @@ func (s *series) next(ctx context.Context) (rung int, more bool) {
 	switch {
 	case ctx.Err() != nil:
 		return 0, false
+	case !last.Last && !s.Single && !s.VirtualClock && s.mayBeRace(last):
+		return last.rung, true
 	case last.Last || s.Single || last.TooSlow == "" && (s.VirtualClock || len(last.Findings) > 0 && s.allSettled(last)):
 		s.upheld = last.TooSlow == ""
 		return 0, false
@@ -179,8 +184,23 @@ func (s *series) next(ctx context.Context) (rung int, more bool) {
 	return last.rung, earlier[len(earlier)-1].convincing()
 }
 
+// excusedIfRace reports whether a finding fails the run only if every attempt shows it.
+func (s *series) excusedIfRace(f Finding) bool {
+	once := f.Failure
+	once.Once = true
+	return !s.excused(f.Failure) && s.excused(once)
+}
+
+// mayBeRace reports whether the attempt has such a finding, and a further one might yet be without it.
+func (s *series) mayBeRace(a *Attempt) bool {
+	return len(s.made) < mostRepeats && a.ended.Sub(s.made[0].began) < longestRepeating && slices.ContainsFunc(a.Findings, func(f Finding) bool {
+		return f.Certain && s.sightings(f.Key()) == len(s.made) && s.excusedIfRace(f) && !s.memory.isSettled(s.Case, f.Key(), false)
+	})
+}
+
+// allSettled reports whether nothing hangs on the attempt's findings: each is excused anyway, or an earlier case has proven its like.
 func (s *series) allSettled(a *Attempt) bool {
 	return !slices.ContainsFunc(a.Findings, func(f Finding) bool {
-		return !s.memory.isSettled(s.Case, f.Key(), s.excused(f.Failure)) && !s.memory.isSettled(s.Case, f.EchoOf, true)
+		return !s.excused(f.Failure) && !s.memory.isSettled(s.Case, f.Key(), false) && !s.memory.isSettled(s.Case, f.EchoOf, true)
 	})
 }

@@ -160,6 +160,21 @@ var _ = Describe("the cases of one run", func() {
 		Expect(summary(outcome)).To(ConsistOf("warns late once"))
 	})
 
+	It("do not repeat a failure that is excused anyway", func() {
+		outcome, scales := judge(attempts.WithExcuses(run, func(check.Failure) bool { return true }), attempts.Case{}, lost)
+		Expect(summary(outcome)).To(ConsistOf("fails lost"))
+		Expect(scales).To(HaveLen(1))
+	})
+
+	It("give a failure several chances to turn out a race, where that would excuse it", func() {
+		racy := attempts.WithExcuses(run, func(f check.Failure) bool { return f.Once })
+		outcome, _ := judge(racy, attempts.Case{}, lost, lost, lost, clean)
+		Expect(summary(outcome)).To(ConsistOf("fails lost once"))
+		outcome, scales := judge(racy, attempts.Case{}, lost)
+		Expect(summary(outcome)).To(ConsistOf("fails lost"))
+		Expect(scales).To(HaveLen(6))
+	})
+
 	It("start with longer times while they are too slow, and go back to short ones", func() {
 		c := attempts.Case{Kind: "family"}
 		judge(run, c, stalled, clean)

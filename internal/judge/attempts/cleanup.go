@@ -69,7 +69,7 @@ func Delete(session target.Session, queues, exchanges []string) Leftovers {
 func CleanUp(c *client.Client, failed bool, abandoned ...*client.Conn) Leftovers {
 	made := madeIn(c.History, c.Session.Prefix())
 	made.suspect = failed
-	c.Session.BeginCleanup()
+	sweptLater := c.Session.BeginCleanup()
 	c.History, c.OnEvent = new(history.History), nil
 	for _, conn := range abandoned {
 		conn.Reset()
@@ -79,6 +79,9 @@ func CleanUp(c *client.Client, failed bool, abandoned ...*client.Conn) Leftovers
 		patience = declareWait
 	}
 	orderly := sayGoodbye(c, patience, c.Conns()...)
+	if sweptLater {
+		return Leftovers{}
+	}
 	e := newErrand(c.Session)
 	defer e.end()
 	if made.underWay && (!orderly || made.cutOff) {

@@ -54,6 +54,8 @@ func (s *series) failures() (failures []Finding) {
 			}
 			if f.Once = whole > 1 && s.sightings(f.Key()) == 1; f.Once {
 				f.Message += fmt.Sprintf("\nIt did not repeat: attempt %d of %d showed it. No delay could explain it, so that attempt is the evidence.", i+1, len(s.made))
+			} else if f.Once = s.sightings(f.Key()) < whole && s.excusedIfRace(f); f.Once {
+				f.Message += fmt.Sprintf("\nIt did not always repeat: %d of %d attempts showed it.", s.sightings(f.Key()), len(s.made))
 			}
 			f.cut = s.made[i].cut
 			failures = append(failures, f)
@@ -67,7 +69,7 @@ func (s *series) failures() (failures []Finding) {
 		}
 	}
 	for _, f := range failures {
-		if s.sightings(f.Key()) > 1 {
+		if s.sightings(f.Key()) > 1 && !f.Once {
 			s.memory.settle(s.Case, f.Key(), s.excused(f.Failure))
 		}
 	}

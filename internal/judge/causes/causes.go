@@ -28,7 +28,7 @@ type found struct {
 	*group
 	// declared means that the failures name their cause themselves.
 	declared bool
-	// urgency orders causes of one severity. A proven loss or a broken prerequisite is 1, and a missing feature -1.
+	// urgency orders causes of one severity. A proven loss, an outage or a broken prerequisite is 1, and a missing feature -1.
 	urgency int
 }
 
@@ -139,7 +139,7 @@ func describe(g *group) found {
 		return cmp.Or(slices.Compare(distance(a, worst), distance(b, worst)), cmp.Compare(a.Name(), b.Name()))
 	})
 	c := found{group: g, Cause: result.Cause{Severity: worst.Failure.Observed.Severity, Summary: phraseOf(symptomOf(worst))}}
-	if kindOf(symptomOf(worst)).severity == result.Loss {
+	if name := kindName(symptomOf(worst)); kinds[name].severity == result.Loss || name == "died" || name == "hung" {
 		c.urgency = 1
 	}
 	needs := g.needs(symptomOf(worst))
@@ -182,7 +182,7 @@ func (g *group) needs(symptom string) []string {
 	}
 	needs := slices.DeleteFunc(slices.Clone(core), func(name string) bool {
 		implied := slices.ContainsFunc(core, func(other string) bool { return useNamed(other).kindOf == name })
-		implied = implied || slices.Contains(strings.Split(symptom, "/"), name) || name == misread || impliedUses[symptom] == name
+		implied = implied || slices.Contains(strings.Split(symptom, "/"), name) || name == misread || name == Intermittent || impliedUses[symptom] == name
 		return implied || weight(name) < common && name != quorumQueue || name == "refusal" && kindOf(symptom).reach != drift
 	})
 	return needs[:min(len(needs), most)]

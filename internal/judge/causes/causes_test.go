@@ -31,6 +31,7 @@ var _ = DescribeTable("the symptom is the same whichever judge noticed it", func
 	Entry(nil, "accepted/basic.ack/406", result.Failure{Check: "refusal", Sent: "ch1 basic.nack", Want: "ch1 channel.close 406", Got: "no error"},
 		result.Failure{Check: "invalid-requests-fail/basic.reject", Want: "a close with 406 PRECONDITION_FAILED", Got: "success"}),
 	Entry(nil, "unanswered/tx.select", result.Failure{Check: "answers/tx.select"},
+		result.Failure{Check: "refusal", Sent: "ch2 tx.select", Want: "ch2 channel.close 406", Got: "nothing came in time (10s)"},
 		result.Failure{Check: "tx.select-ok", Want: "ch2 tx.select-ok", Got: "nothing came in time (10s)"}),
 	Entry(nil, "type/x-death's_count", result.Failure{Check: "x-death-is-exact", Want: `{count: 1, queue: "q"}`, Got: `{queue: "q", count: int32(1)}`}),
 )
@@ -53,6 +54,7 @@ var _ = DescribeTable("the history decides the symptom", func(symptom string, f 
 		publish, wire.Command{Method: &wire.BasicGet{}}, wire.Command{Method: &wire.ConnectionClose{}}),
 	Entry("of a count that is too high", "extra", result.Failure{Check: "count-matches-contents", Want: "a message count of 8", Got: "ch2 queue.declare-ok"},
 		wire.Command{Method: &wire.QueueDeclareOk{MessageCount: 21}}),
+	Entry("of a body that is another message's", "other-message", result.Failure{Check: "body"}, publish, fetched()),
 	Entry("of a changed return", "returned/headers", result.Failure{Check: "properties"},
 		publish, wire.Command{Method: &wire.BasicReturn{}, Content: publish.Content}),
 )

@@ -44,7 +44,10 @@ func cluesOf(members []result.Member) []clue {
 	clues, visited := map[string]clue{}, map[string]bool{}
 	for _, m := range members {
 		for _, use := range m.Failure.Observed.Uses {
-			clues[use] = clue{use, false, math.Exp(-ownWeight(use))}
+			// That two failures are races makes them no more likely to be the same one.
+			if use != Intermittent {
+				clues[use] = clue{use, false, math.Exp(-ownWeight(use))}
+			}
 		}
 		for _, place := range placesOf(m) {
 			if visited[place.name] {

@@ -17,6 +17,8 @@ func (e evidence) content() string {
 	case e.rule == "message" && strings.Contains(e.Got, "which differs from"),
 		(e.rule == "message" || e.rule == "wrong-message") && e.neverPublished():
 		return "body"
+	case e.Check == "body" && e.offence.Content != nil && !e.neverPublished():
+		return "other-message"
 	case strings.HasPrefix(e.rule, "x-death"):
 		return e.brokerHeader(e.deathField())
 	case strings.HasPrefix(e.rule, "x-first-death"), strings.HasPrefix(e.rule, "x-last-death"), e.rule == "first-and-last-death-are-exact":

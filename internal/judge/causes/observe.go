@@ -32,6 +32,9 @@ func Observe(f result.Failure, h *history.History, offending int, beside ...resu
 	}) {
 		o.Uses = slices.Sorted(slices.Values(append(o.Uses, misread)))
 	}
+	if f.Once {
+		o.Uses = slices.Sorted(slices.Values(append(o.Uses, Intermittent)))
+	}
 	// A message that is absent is lost, unless the case has something that is meant to remove messages, or to hold them back.
 	removes := func(use string) bool {
 		return slices.Contains([]string{"ttl", "length-limit", "x-dead-letter-exchange", "x-delivery-limit", "x-expires", "prefetch"}, use)
@@ -70,9 +73,11 @@ func ruleOf(check string) string {
 // The texts of a failure are conform's own, and spell commands alike whichever judge wrote them.
 var (
 	closeText  = regexp.MustCompile(`(?:(channel|connection)\.close|a close with) (\d{3})?`)
-	methodText = regexp.MustCompile(`\b(?:connection|channel|exchange|queue|basic|confirm|tx)\.[a-z-]+`)
+	methodText = regexp.MustCompile(`\b(?:connection|channel|access|exchange|queue|basic|confirm|tx)\.[a-z-]+`)
 	blameText  = regexp.MustCompile(` on (` + methodText.String() + `)$`)
-	quoted     = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+	// answered matches the methods that get a reply unless they are refused.
+	answered = regexp.MustCompile(`^(?:exchange|queue|tx)\.`)
+	quoted   = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 )
 
 const (
@@ -90,9 +95,9 @@ func bare(text string) string { return quoted.ReplaceAllString(text, `""`) }
 func (e evidence) outage() string {
 	switch {
 	case e.rule == "broker-died":
-		return "died/" + cmp.Or(methodText.FindString(bare(e.Sent)), unknownRequest)
+		return "died/" + e.lastRequest()
 	case e.rule == "broker-hung":
-		return "hung/" + cmp.Or(methodText.FindString(bare(e.Sent)), unknownRequest)
+		return "hung/" + e.lastRequest()
 	case e.rule == "sends-valid-frames", e.offence.Kind == history.Garbage, strings.Contains(bare(e.Got), "broke the framing"):
 		return "garbage"
 	case e.rule == "connect" || e.rule == "connects":
@@ -113,6 +118,14 @@ func (e evidence) outage() string {
 		return "unanswered/" + e.request(strings.TrimSuffix(methodText.FindString(bare(e.Want)), "-ok"))
 	}
 	return ""
+}
+
+// lastRequest names what brought the broker down. If that did not happen again, the case's request is only a guess.
+func (e evidence) lastRequest() string {
+	if e.Once {
+		return "several_clients_at_once"
+	}
+	return cmp.Or(methodText.FindString(bare(e.Sent)), "a_bad_frame")
 }
 
 // refusal covers a close that should not have come, one that did not come, and one with the wrong code.
@@ -142,6 +155,8 @@ func (e evidence) refusal() string {
 		return "wrong-code/" + got[2] + "/" + cmp.Or(want[2], "another_code")
 	case strings.HasPrefix(e.Want, "the socket to close") && e.rule == "refusal":
 		return "accepted/" + e.refusable() + "/an_error"
+	case want != nil && strings.HasPrefix(e.Got, "nothing") && answered.MatchString(e.refusable()):
+		return "unanswered/" + e.refusable()
 	case want != nil:
 		return "accepted/" + e.refusable() + "/" + cmp.Or(want[2], "an_error")
 	}

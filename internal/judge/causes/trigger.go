@@ -14,7 +14,7 @@ import (
 type Trigger string
 
 // Matches reports whether a failure has all that the trigger names. A trigger without a symptom leaves out those that
-// cannot be a side effect, such as a crash or a changed body.
+// cannot be a side effect, such as a crash or a changed body, unless it is just [Intermittent].
 func (t Trigger) Matches(o result.Observation) bool {
 	namesSymptom := false
 	for name := range strings.SplitSeq(string(t), "+") {
@@ -25,8 +25,11 @@ func (t Trigger) Matches(o result.Observation) bool {
 			return false
 		}
 	}
-	return namesSymptom || kindOf(o.Symptom).reach != own
+	return namesSymptom || t.IsRace() || kindOf(o.Symptom).reach != own
 }
+
+// IsRace reports whether the trigger stands for every failure that does not repeat.
+func (t Trigger) IsRace() bool { return strings.EqualFold(string(t), Intermittent) }
 
 // Foreseeable reports whether generated cases could come to match a trigger that so far only fixed ones have.
 func (t Trigger) Foreseeable() bool { return kindName(string(t)) != "check" }
@@ -107,7 +110,7 @@ func (g *group) telling() (uses []string) {
 		}
 	}
 	slices.Sort(uses)
-	return slices.DeleteFunc(slices.Compact(uses), func(use string) bool { return weight(use) < common })
+	return slices.DeleteFunc(slices.Compact(uses), func(use string) bool { return weight(use) < common || use == Intermittent })
 }
 
 // triggers lists a cause by the use that it needs if its messages go astray, since that shows in many ways, and
@@ -151,7 +154,7 @@ func widened(use string) string {
 // one, it gives each of the rare ones.
 func (g *group) likelyNeeds() (needs []string, sure bool) {
 	const enough = 6
-	core := slices.DeleteFunc(g.core(), func(use string) bool { return weight(use) < common || use == misread })
+	core := slices.DeleteFunc(g.core(), func(use string) bool { return weight(use) < common || use == misread || use == Intermittent })
 	if sure = len(g.alike()) >= enough; sure || len(core) == 0 {
 		return core[:min(len(core), 1)], sure
 	}
@@ -177,7 +180,8 @@ func (g *group) oneByOne() (triggers []Trigger) {
 }
 
 func narrowest(m result.Member) Trigger {
-	if uses := (&group{members: []result.Member{m}}).core(); drifts(m) && len(uses) > 0 {
+	uses := slices.DeleteFunc((&group{members: []result.Member{m}}).core(), func(use string) bool { return use == Intermittent })
+	if drifts(m) && len(uses) > 0 {
 		return Trigger(symptomOf(m) + "+" + uses[0])
 	}
 	return Trigger(symptomOf(m))

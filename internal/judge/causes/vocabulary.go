@@ -23,6 +23,8 @@ const (
 	quorumQueue = "x-queue-type=quorum"
 	// misread is no request, but the use of each failure in a case that has one which [misleads].
 	misread = "misread-message"
+	// Intermittent is no request either, but the use of a failure that other attempts at its case did not show.
+	Intermittent = "intermittent"
 )
 
 // vocabulary has the uses, by the names that results.json and known-failures files give them. The names are stable.
@@ -39,6 +41,7 @@ var vocabulary = map[string]use{
 	"tx.rollback":         {"tx.rollback", rare, "tx.select"},
 	"channel.flow":        {"channel.flow", rare, ""},
 	misread:               {"a message that arrived changed", rare, ""},
+	Intermittent:          {"a race", rare, ""},
 	"restart":             {"a restart", rare, ""},
 	"alarm":               {"an alarm", rare, ""},
 	quorumQueue:           {"a quorum queue", everyday, ""},

@@ -57,6 +57,6 @@ func (p prover) Wants(failure check.Failure) bool { return !p.trial.policy.Settl
 
 func (p prover) Doubts(events []history.Event, lag time.Duration) bool {
 	return slices.ContainsFunc(property.Judge(p.trial.runOf(events, p.patience, lag)).Violations, func(v property.Violation) bool {
-		return v.Timing && p.Wants(failureOf(v, nil, strings.Clone))
+		return v.Timing && p.Wants(failureOf(v, &history.History{Events: events}, strings.Clone))
 	})
 }

@@ -167,6 +167,21 @@ var _ = Describe("listing by cause", func() {
 		Expect(string(list.Updated(settled(family, fixed), catalogue))).To(Equal(written))
 	})
 
+	It("excuses whatever does not repeat, once a broker has shown several races", func() {
+		var races []result.Result
+		for _, symptom := range []string{"missing", "confirms", "died/several_clients_at_once"} {
+			var none *known.List
+			Expect(string(none.Updated(settled(races...), catalogue))).NotTo(ContainSubstring("intermittent"))
+			race := failing("queue/"+symptom, "message")
+			race.Failures[0].Once, race.Failures[0].Observed = true, seen(symptom, "intermittent")
+			races = append(races, race)
+		}
+		var none *known.List
+		list := parse(string(none.Updated(settled(races...), catalogue)))
+		Expect(excuses(list, "queue/declare/ok", seen("body", "intermittent"))).To(BeTrue())
+		Expect(excuses(list, "queue/declare/ok", seen("missing"))).To(BeFalse())
+	})
+
 	It("reads a trigger in any letter case, and points out a misspelt one", func() {
 		list := parse("scenario/* : CAUSE/Not-Flagged + Requeue\nscenario/*:cause/requeu\n")
 		Expect(excuses(list, "scenario/ttl", seen("not-flagged", "requeue"))).To(BeTrue())

@@ -48,6 +48,12 @@ func (e entry) refutedBy(r *result.Result) bool {
 		(e.check == nil || !slices.ContainsFunc(r.Warnings, e.covers))
 }
 
+// DoubtsPass reports whether a fixed case that passes would make an entry stale, in a list that excuses races. It may be one.
+func (l *List) DoubtsPass(id string) bool {
+	return slices.ContainsFunc(l.all(), func(e entry) bool { return e.trigger.IsRace() && e.id.Match(id) }) && !l.flaky(id) &&
+		slices.ContainsFunc(l.all(), func(e entry) bool { return e.refutedBy(&result.Result{ID: id, Status: result.Passed}) })
+}
+
 // flaky reports whether some entry lets the case pass, though a wider one may list it too.
 func (l *List) flaky(id string) bool {
 	return slices.ContainsFunc(l.all(), func(e entry) bool { return e.flaky && e.id.Match(id) })

@@ -47,7 +47,40 @@ func (l *List) additions(run *result.Run) []string {
 			lines = append(append(lines, "", "# "+text.Line(cause.Summary)), paragraphs[i]...)
 		}
 	}
-	return lines
+	return slices.Concat(lines, l.spared(run), l.races(run))
+}
+
+// races lists whatever does not repeat, if the broker has shown several kinds of that. A race strikes another case in
+// each run, so no line for a case could hold.
+func (l *List) races(run *result.Run) []string {
+	const several = 3
+	symptoms := map[string]bool{}
+	for _, m := range result.Members(run) {
+		if m.Failure.Once && m.Failure.Defect.ID == "" {
+			symptoms[m.Failure.Observed.Symptom] = true
+		}
+	}
+	if len(symptoms) < several || slices.ContainsFunc(l.entries, func(e entry) bool { return e.trigger.IsRace() }) {
+		return nil
+	}
+	return []string{"", "# the broker has races: this excuses any failure that further attempts at its case do not show", "*:" + CausePrefix + causes.Intermittent}
+}
+
+// spared lists the fixed cases that were kept from repeating a request which had brought the broker down. In another
+// run one of them may be the first to send it.
+func (l *List) spared(run *result.Run) (lines []string) {
+	for _, r := range run.Results {
+		if r.Spared == "" || r.Family {
+			continue
+		}
+		if _, listed := l.Reason(r.ID, result.Failure{Check: r.Spared}); !listed {
+			lines = append(lines, flakyMark+" "+check.QuoteGlob(r.ID)+":"+r.Spared)
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	return append([]string{"", "# these cases send what brings the broker down in another"}, lines...)
 }
 
 // listsAll reports whether the list excuses every case that a failure counts.

@@ -45,10 +45,12 @@ func (o *Outage) Error() string {
 // Monitor watches one broker. It is safe for concurrent use.
 type Monitor struct {
 	target target.Target
-	// answered holds the shapes of the requests that the broker has lived to answer.
-	answered sync.Map
-	// forbidden holds the shapes of those that no case may send, each with the reason.
+	// answered counts the requests that the broker has lived to answer, and blamed those that brought it down.
+	answered, blamed shapeCounts
+	// forbidden holds the shapes of those that no case may send, each with its [Ban].
 	forbidden sync.Map
+	// unswept holds the traces of the cases that have left their names to the next sweep.
+	unswept sync.Map
 
 	// distrusted means that the broker has been shown to hang.
 	distrusted atomic.Bool

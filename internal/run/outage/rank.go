@@ -33,7 +33,7 @@ func (o *Outage) Rank(traces []*Trace) {
 	for _, t := range traces {
 		for _, r := range t.pending(lastHeard, o.Hung) {
 			// A request that has never had an answer may be one that the broker ignores.
-			if _, answered := t.monitor.answered.Load(r.shape); answered && r.awaitsReply() && r.at.After(o.sound) && (firstStuck.IsZero() || r.at.Before(firstStuck)) {
+			if t.monitor.answered.count(r.shape) > 0 && r.awaitsReply() && r.at.After(o.sound) && (firstStuck.IsZero() || r.at.Before(firstStuck)) {
 				firstStuck = r.at
 			}
 		}
@@ -46,7 +46,7 @@ func (o *Outage) Rank(traces []*Trace) {
 		t.likeliest, t.distance = request{}, unrelated+min(t.acted.Sub(date).Abs(), time.Hour)
 		for _, r := range t.pending(lastHeard, o.Hung) {
 			distance := r.at.Sub(date).Abs()
-			if _, answered := t.monitor.answered.Load(r.shape); !answered {
+			if t.monitor.answered.count(r.shape) == 0 {
 				distance -= novelty
 			}
 			if distance < t.distance {

@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/conform/conform/internal/amqp/wire"
@@ -18,6 +19,27 @@ type request struct {
 	method  wire.Method
 	channel uint16
 	at      time.Time
+}
+
+// shapeCounts counts requests by their shape. It is safe for concurrent use.
+type shapeCounts struct {
+	mu     sync.Mutex
+	counts map[string]int
+}
+
+func (c *shapeCounts) add(shape string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.counts == nil {
+		c.counts = map[string]int{}
+	}
+	c.counts[shape]++
+}
+
+func (c *shapeCounts) count(shape string) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.counts[shape]
 }
 
 // parse reads one write, in which frames are whole unless a case breaks them on purpose.
@@ -79,6 +101,14 @@ func describe(shape *strings.Builder, arguments []wire.Argument) {
 			}
 		}
 	}
+}
+
+func unasked(method wire.Method) bool {
+	switch method.(type) {
+	case *wire.BasicDeliver, *wire.BasicReturn, *wire.BasicAck, *wire.BasicNack, *wire.BasicCancel, *wire.ConnectionBlocked, *wire.ConnectionUnblocked:
+		return true
+	}
+	return false
 }
 
 // awaitsReply reports whether the broker owes an answer.

@@ -21,7 +21,7 @@ type Trace struct {
 
 	// mu is for the shrinkers, which go on using the target of a case that had several failures.
 	mu sync.Mutex
-	// unanswered holds, for each link, what was sent since it last heard from the broker.
+	// unanswered holds, for each link, what was sent and has had no answer yet.
 	unanswered   map[*link][]request
 	acted, heard time.Time
 	declared     map[name]bool
@@ -30,9 +30,9 @@ type Trace struct {
 	controlErr   error
 	// consumed are the queues on which the case has a consumer, by its link.
 	consumed map[*link][]string
-	// stop ends the case, for the reason in forbidden.
+	// stop ends the case when it comes to a request that is forbidden.
 	stop      func()
-	forbidden string
+	forbidden Ban
 
 	// likeliest and distance are set by [Outage.Rank].
 	likeliest request
@@ -49,16 +49,26 @@ func (m *Monitor) Watch(stop func()) *Trace {
 	return &Trace{monitor: m, stop: stop, unanswered: map[*link][]request{}, declared: map[name]bool{}, consumed: map[*link][]string{}}
 }
 
-// Forbid keeps other cases from sending the like of a ranked case's likeliest request, unless the broker has ever
-// answered one.
-func (t *Trace) Forbid(reason string) {
-	if _, answered := t.monitor.answered.Load(t.likeliest.shape); !answered && t.likeliest.method != nil {
-		t.monitor.forbidden.Store(t.likeliest.shape, reason)
-	}
+// Ban says why a request may not be sent: the broker went down over its like, in the case with that id.
+type Ban struct {
+	ID   string
+	Hung bool
 }
 
-// Forbidden is why the case was stopped, if it was.
-func (t *Trace) Forbidden() string { return t.forbidden }
+// Forbid keeps other cases from sending the like of a ranked case's likeliest request, unless the broker has ever
+// answered one. If it is to blame for a second outage, a few answers are no longer enough: they may have come before
+// the broker went down, or to a request that only looked the same.
+func (t *Trace) Forbid(ban Ban) {
+	const fewAnswers = 10
+	m, shape := t.monitor, t.likeliest.shape
+	if t.likeliest.method != nil && m.answered.count(shape) <= fewAnswers*m.blamed.count(shape) {
+		m.forbidden.Store(shape, ban)
+	}
+	m.blamed.add(shape)
+}
+
+// Forbidden is why the case was stopped, or zero.
+func (t *Trace) Forbidden() Ban { return t.forbidden }
 
 // Info implements [target.Target].
 func (t *Trace) Info() target.Info { return t.monitor.target.Info() }
@@ -97,9 +107,16 @@ type session struct {
 	cleaning, consumed bool
 }
 
-func (s *session) BeginCleanup() {
+// BeginCleanup leaves the names to a sweep if the broker is known to hang. It may do so over deleting a queue whose
+// consumers it has yet to remove, and each hang costs a restart and all the cases under way.
+func (s *session) BeginCleanup() bool {
 	s.cleaning = true
 	s.Session.BeginCleanup()
+	later := s.consumed && s.trace.monitor.Distrusted()
+	if later {
+		s.trace.monitor.sweepLater(s.trace)
+	}
+	return later
 }
 
 func (s *session) Crash() error               { return s.controlled(s.Session.Crash()) }
@@ -134,11 +151,6 @@ func (s *session) controlled(err error) error {
 }
 
 func (s *session) Dial(receiver target.Receiver) (target.Link, error) {
-	// A broker that is known to hang may do so over deleting a queue whose consumers it is still removing.
-	if s.cleaning && s.consumed && s.trace.monitor.Distrusted() {
-		s.consumed = false
-		time.Sleep(2 * moment)
-	}
 	l := &link{trace: s.trace, session: s, prefix: s.Prefix(), receiver: receiver, nameless: map[uint16]bool{}, asked: map[string]bool{}}
 	var err error
 	if l.Link, err = s.Session.Dial(l); err != nil {
@@ -173,10 +185,14 @@ func (l *link) Write(data []byte) {
 	t.update(func() {
 		for i := range requests {
 			requests[i].shape += l.circumstance(requests[i])
-			if reason, forbidden := t.monitor.forbidden.Load(requests[i].shape); forbidden && !l.session.cleaning {
-				t.forbidden, allowed = reason.(string), false
+			if ban, forbidden := t.monitor.forbidden.Load(requests[i].shape); forbidden && !l.session.cleaning {
+				t.forbidden, allowed = ban.(Ban), false
 				return
 			}
+		}
+		// What a case says on being cut short by an outage came after that.
+		if l.session.cleaning && l.session.ctx.Err() != nil {
+			return
 		}
 		t.acted = time.Now()
 		for _, r := range requests {
@@ -229,21 +245,24 @@ func (l *link) notice(r request) {
 	}
 }
 
-// noticeNames finds the queues that the broker named, which only its answers show.
-func (l *link) noticeNames(data []byte) {
+// listen finds the queues that the broker named, which only its answers show. It reports whether the data may hold a
+// reply, and not only what a broker sends unasked.
+func (l *link) listen(data []byte) (replied bool) {
 	if l.garbled {
-		return
+		return true
 	}
 	for l.incoming.Feed(data); ; {
 		frame, ok, err := l.incoming.Next()
 		if l.garbled = err != nil; l.garbled || !ok {
-			return
+			return replied || l.garbled
 		}
-		if frame.Type == wire.FrameMethod && l.nameless[frame.Channel] {
-			method, _ := wire.ParseMethod(frame.Payload)
-			if named, ok := method.(*wire.QueueDeclareOk); ok && !l.asked[named.Queue] {
-				l.trace.declared[name{name: named.Queue}] = true
-			}
+		if frame.Type != wire.FrameMethod {
+			continue
+		}
+		method, _ := wire.ParseMethod(frame.Payload)
+		replied = replied || !unasked(method)
+		if named, ok := method.(*wire.QueueDeclareOk); ok && l.nameless[frame.Channel] && !l.asked[named.Queue] {
+			l.trace.declared[name{name: named.Queue}] = true
 		}
 	}
 }
@@ -251,12 +270,18 @@ func (l *link) noticeNames(data []byte) {
 func (l *link) Receive(at time.Duration, data []byte) {
 	t := l.trace
 	t.update(func() {
-		for _, r := range t.unanswered[l] {
-			t.monitor.answered.LoadOrStore(r.shape, true)
-		}
-		l.noticeNames(data)
+		replied := l.listen(data)
 		t.heard = time.Now()
-		delete(t.unanswered, l)
+		t.unanswered[l] = slices.DeleteFunc(t.unanswered[l], func(r request) bool {
+			answered := replied || !r.awaitsReply()
+			if answered {
+				t.monitor.answered.add(r.shape)
+			}
+			return answered
+		})
+		if len(t.unanswered[l]) == 0 {
+			delete(t.unanswered, l)
+		}
 	})
 	l.receiver.Receive(at, data)
 }

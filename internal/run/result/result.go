@@ -114,6 +114,8 @@ type Result struct {
 	// of its probe and on those that were skipped for that.
 	Feature string `json:"feature,omitempty"`
 	Lacks   string `json:"lacks,omitempty"`
+	// Spared is the check that a case would have broken, had it not been kept from bringing the broker down. No file holds it.
+	Spared string `json:"-"`
 	// Cases counts those that ran, the inconclusive ones included.
 	Cases        int `json:"cases"`
 	Inconclusive int `json:"inconclusive,omitempty"`

@@ -34,8 +34,8 @@ func (r *run) detect(ctx context.Context, checks []check.Check) {
 		r.news("the run goes on without what the broker lacks: %s", strings.Join(r.Env.Lacks.Names(), ", "))
 	}
 	for _, t := range r.probed {
-		if t.fails() && r.monitor != nil {
-			r.hurry.lost += time.Duration(t.result.WallSeconds * float64(time.Second))
+		if len(t.failures) > 0 && r.monitor != nil {
+			r.hurry.count(time.Duration(t.result.WallSeconds*float64(time.Second)), t.fails())
 		}
 		if failFast && t.fails() {
 			r.stop(stoppedAtFailure)

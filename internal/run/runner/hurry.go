@@ -14,26 +14,67 @@ import (
 )
 
 // A failing case waits out its deadlines, often several times, so a young broker would take many times as long as a
-// sound one. With [Config.HurryAfter], a run that has lost much time in that way saves what it can. Only failures that fail
-// the run count, so no verdict changes, and a run whose failures are all known is never cut short.
+// sound one. With [Config.HurryAfter], a run that has lost much time in that way lets its waits overlap. With an
+// [Allowance] it also leaves cases out, but only for failures that fail the run. So no verdict changes, and a run whose
+// failures are all known is never cut short.
+
+// Allowance is the time that a run in a hurry has.
+type Allowance struct {
+	// After is how long cases that fail the run may take before the rest of this applies.
+	After time.Duration
+	// The families end at FamiliesEnd after the start of the run, but get LeastFamilyTime if FixedEnd leaves room for it.
+	// The first cases of each get Grace more.
+	FamiliesEnd, LeastFamilyTime, Grace time.Duration
+	// FamilyFailures, if set, is how long the failing cases of one family may take in all.
+	FamilyFailures time.Duration
+	// FixedTime, if set, is what a fixed case gets once the families have ended. One that only waits is ended at
+	// FixedEnd after the start of the run, since each outage has it begin again.
+	FixedTime, FixedEnd time.Duration
+	// Shrinking ends at ShrinkEnd after the start, but gets LeastShrinkTime.
+	ShrinkEnd, LeastShrinkTime time.Duration
+}
+
+var (
+	// Quick is for a first report within three minutes. A fixed case can wait out two deadlines in it.
+	Quick = &Allowance{
+		After: 2 * time.Minute, FamiliesEnd: 90 * time.Second, LeastFamilyTime: 35 * time.Second, Grace: 15 * time.Second, FamilyFailures: 2 * time.Minute,
+		FixedTime: 50 * time.Second, FixedEnd: 150 * time.Second, ShrinkEnd: 155 * time.Second, LeastShrinkTime: 10 * time.Second,
+	}
+	// Thorough is for a known-failures file, which needs every fixed case and enough generated ones to foresee others.
+	Thorough = &Allowance{
+		After: 2 * time.Minute, FamiliesEnd: 3 * time.Minute, LeastFamilyTime: 2 * time.Minute, Grace: 30 * time.Second, LeastShrinkTime: liveShrinkTime,
+	}
+)
+
+// familiesEnd is when the families end, if they began so far into the run.
+func (a *Allowance) familiesEnd(began time.Duration) time.Duration {
+	end := began + a.LeastFamilyTime
+	if a.FixedEnd > 0 {
+		end = min(end, max(a.FixedEnd-a.Grace, began))
+	}
+	return max(end, a.FamiliesEnd)
+}
+
+// forFixed is how long a fixed case may take that is meant to wait so long, and began so far into the run.
+func (a *Allowance) forFixed(waits, began time.Duration) time.Duration {
+	return min(max(a.FixedTime, waits+a.Grace), max(a.FixedEnd-began, idleAfter))
+}
+
 const (
-	// A run in a hurry ends its families and its shrinking at these times after its start, but gives each the least time.
-	familiesEnd, leastFamilyTime = 90 * time.Second, 40 * time.Second
-	shrinkEnd, leastShrinkTime   = 150 * time.Second, 15 * time.Second
-	// leastCases of each family get leastCasesGrace more.
-	leastCases, leastCasesGrace = 3, 15 * time.Second
-	// leastFixedTime is what a fixed case gets once the families have ended. It is enough to wait out two deadlines.
-	leastFixedTime = 50 * time.Second
+	// leastCases of a family are its first ones, which a hurry spares.
+	leastCases = 3
 	// riskyLead is how long a risky case runs before the next may start. Most that bring a broker down do so at once.
 	riskyLead = 500 * time.Millisecond
+	// longestHurriedLead keeps a suspect that only waits from holding up all other cases.
+	longestHurriedLead = 4 * time.Second
 	// idleAfter is far longer than a fixed case takes unless it waits.
 	idleAfter = 2 * time.Second
 )
 
 // hurry is what a run keeps in order to save time. The run's lock guards it.
 type hurry struct {
-	// lost is the time taken by cases that failed the run.
-	lost time.Duration
+	// lost is the time taken by failing cases, and unexcused the part of it by those that failed the run.
+	lost, unexcused time.Duration
 	// shared and exclusive are the run's queues.
 	shared, exclusive *queue
 	// familiesBegan is when the first case of a family did. The timer cancels familyTime, and with it those under way.
@@ -58,7 +99,7 @@ func (r *run) beginHurry(shared, exclusive *queue) (finish func()) {
 
 // withinTime gives the context for a job. It ends when the run has no more time for the case.
 func (p *pool) withinTime(ctx context.Context, j job) (context.Context, func()) {
-	if p.HurryAfter == 0 || p.queue != p.hurry.shared {
+	if p.Allowance == nil || p.queue != p.hurry.shared {
 		return ctx, func() {}
 	}
 	p.mu.Lock()
@@ -71,12 +112,12 @@ func (p *pool) withinTime(ctx context.Context, j job) (context.Context, func()) 
 	ctx, cancel := context.WithCancel(ctx)
 	stop := context.AfterFunc(p.hurry.familyTime, func() {
 		switch {
-		case !j.task.Family:
-			time.AfterFunc(leastFixedTime+j.task.Waits-time.Since(began), cancel)
-		case j.index < leastCases:
-			time.AfterFunc(time.Until(p.hurry.familiesEnded.Add(leastCasesGrace)), cancel)
-		default:
+		case j.task.Family && j.index < leastCases:
+			time.AfterFunc(time.Until(p.hurry.familiesEnded.Add(p.Allowance.Grace)), cancel)
+		case j.task.Family:
 			cancel()
+		case p.Allowance.FixedTime > 0:
+			time.AfterFunc(p.Allowance.forFixed(j.task.Waits, began.Sub(p.started))-time.Since(began), cancel)
 		}
 	})
 	return ctx, func() { stop(); cancel() }
@@ -85,10 +126,10 @@ func (p *pool) withinTime(ctx context.Context, j job) (context.Context, func()) 
 // limitFamilies starts the timer, once the run is in a hurry and the families have begun. The caller holds the lock.
 func (r *run) limitFamilies() {
 	h := &r.hurry
-	if h.timer != nil || !r.inHurry() || h.familiesBegan.IsZero() {
+	if h.timer != nil || !r.cutsCorners() || h.familiesBegan.IsZero() {
 		return
 	}
-	h.timer = time.AfterFunc(max(familiesEnd-time.Since(r.started), leastFamilyTime-time.Since(h.familiesBegan)), func() {
+	h.timer = time.AfterFunc(time.Until(r.started.Add(r.Allowance.familiesEnd(h.familiesBegan.Sub(r.started)))), func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		for _, t := range h.shared.tasks {
@@ -101,18 +142,32 @@ func (r *run) limitFamilies() {
 	})
 }
 
-// inHurry reports whether the run has lost enough time to cut corners. The caller holds the lock.
-func (r *run) inHurry() bool { return r.HurryAfter > 0 && r.hurry.lost >= r.HurryAfter }
+// inHurry reports whether the run saves time, as it does once a case has brought the broker down, and cutsCorners whether it may leave cases out for
+// that. The caller holds the lock.
+func (r *run) inHurry() bool {
+	return r.HurryAfter > 0 && (r.convicted || r.hurry.lost >= r.HurryAfter)
+}
 
-// charge counts the time of an attempt that failed the run, and ends its family if that has cost too much.
-// The caller holds the lock.
-func (r *run) charge(a *attempt) {
-	if r.HurryAfter == 0 || r.monitor == nil || !slices.ContainsFunc(a.outcome.Failures, func(f check.Failure) bool { return f.Defect.ID == "" }) {
+func (r *run) cutsCorners() bool {
+	return r.Allowance != nil && r.hurry.unexcused > r.Allowance.After
+}
+
+func (h *hurry) count(lost time.Duration, failsRun bool) {
+	if h.lost += lost; failsRun {
+		h.unexcused += lost
+	}
+}
+
+// charge counts the time of an attempt that failed, and ends its family if that has cost too much. The caller holds the lock.
+func (r *run) charge(a *attempt, failsRun bool) {
+	if r.monitor == nil || !slices.ContainsFunc(a.outcome.Failures, func(f check.Failure) bool { return f.Defect.ID == "" }) {
 		return
 	}
-	t := a.task
-	r.hurry.lost, t.lost = r.hurry.lost+a.wall, t.lost+a.wall
-	if t.Family && t.lost >= r.HurryAfter && t.next < t.end {
+	if r.hurry.count(a.wall, failsRun); !failsRun || r.Allowance == nil {
+		return
+	}
+	t, most := a.task, r.Allowance.FamilyFailures
+	if t.lost += a.wall; t.Family && most > 0 && t.lost >= most && t.next < t.end {
 		t.cut()
 	}
 	r.limitFamilies()
@@ -124,7 +179,7 @@ func (r *run) noteCutShort() {
 	var families []string
 	r.mu.Lock()
 	for _, t := range r.tasks {
-		if !t.Family && r.inHurry() && r.stopped == "" && t.result.Cases == 0 {
+		if !t.Family && r.cutsCorners() && r.stopped == "" && t.result.Cases == 0 {
 			t.result.Reason = cmp.Or(t.result.Reason, "not judged, since it took too long for a run with so many failures")
 		}
 		if t.cutShort && t.result.Cases < r.Cases/t.stride {
@@ -138,10 +193,11 @@ func (r *run) noteCutShort() {
 	}
 }
 
-// takeRisky lets a worker that has run out of shared jobs start on the risky ones, which otherwise run last and alone.
-// That needs a broker which can be brought back, so that a case can be tried again for the blame. The caller holds the lock.
+// takeRisky puts the risky cases, which otherwise run last and alone, before all others but the suspects of an outage.
+// Each one that brings the broker down cuts short the cases under way, so the fewer those are, the better. That needs
+// a broker which can be brought back, so that a case can be tried again for the blame. The caller holds the lock.
 func (p *pool) takeRisky() (job, bool) {
-	if p.queue != p.hurry.shared || !p.inHurry() || p.thinned != "" || controlsOf(p.Env)&(target.CanCrash|target.CanRestart|target.CanRevive) == 0 {
+	if p.queue != p.hurry.shared || !p.inHurry() || p.thinned != "" || p.queue.suspectIsNext() || controlsOf(p.Env)&(target.CanCrash|target.CanRestart|target.CanRevive) == 0 {
 		return job{}, false
 	}
 	waiting := &p.hurry.exclusive.fixed
@@ -152,28 +208,6 @@ func (p *pool) takeRisky() (job, bool) {
 	j := (*waiting)[at]
 	*waiting, j.lead = slices.Delete(*waiting, at, at+1), riskyLead
 	return j, true
-}
-
-// riskyFirst follows a risky case that brought the broker down with those that have not been tried. More of them will
-// do so, and each time that would cut short all the other cases again.
-func (p *pool) riskyFirst(guilty *task) {
-	if !guilty.Exclusive {
-		return
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	var first []job
-	p.queue.fixed = slices.DeleteFunc(p.queue.fixed, func(j job) bool {
-		untried := j.task.Exclusive && !j.tried
-		if untried {
-			first = append(first, j)
-		}
-		return untried
-	})
-	for j, ok := p.takeRisky(); ok; j, ok = p.takeRisky() {
-		first = append(first, j)
-	}
-	p.queue.fixed = append(first, p.queue.fixed...)
 }
 
 func (p *pool) spareWorkers() int {
@@ -202,8 +236,8 @@ func (p *pool) seat(j job) (release func()) {
 
 // shrinkTime bounds all shrinking on a live target.
 func (r *run) shrinkTime() time.Duration {
-	if !r.inHurry() {
+	if !r.cutsCorners() {
 		return liveShrinkTime
 	}
-	return min(liveShrinkTime, max(leastShrinkTime, shrinkEnd-time.Since(r.started)))
+	return min(liveShrinkTime, max(r.Allowance.LeastShrinkTime, r.Allowance.ShrinkEnd-time.Since(r.started)))
 }

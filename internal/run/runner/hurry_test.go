@@ -8,12 +8,17 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/conform/conform/internal/amqp/client"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/run/known"
 	"github.com/conform/conform/internal/run/result"
 	"github.com/conform/conform/internal/run/runner"
 	"github.com/conform/conform/internal/target"
 )
+
+func killer(id string) check.Check {
+	return onQueue(id, func(c *client.Client, conn *client.Conn, _ check.Env) error { return declarePoison(c, conn) })
+}
 
 var _ = Describe("a run in a hurry", func() {
 	failing := check.Check{ID: "scenario/failing", Family: true, Run: func(context.Context, check.Env) check.Outcome {
@@ -23,6 +28,7 @@ var _ = Describe("a run in a hurry", func() {
 	var config runner.Config
 	BeforeEach(func() {
 		config = runner.Config{Env: check.Env{Target: newFragile(dead, target.CanRestart)}, Cases: 20, Jobs: 4, HurryAfter: time.Millisecond}
+		config.Allowance = &runner.Allowance{FamiliesEnd: time.Hour, FamilyFailures: time.Millisecond}
 	})
 
 	It("ends a family whose failures have cost too much, says so, and runs all of the others", func(ctx context.Context) {
@@ -37,18 +43,55 @@ var _ = Describe("a run in a hurry", func() {
 		Expect(resultOf(runner.Run(ctx, config, []check.Check{failing}), failing.ID).Cases).To(Equal(config.Cases))
 	})
 
-	It("skips a case that would send what has brought the broker down, unless that is a known failure", func(ctx context.Context) {
-		killer := func(id string) check.Check {
-			return onQueue(id, func(c *client.Client, conn *client.Conn, _ check.Env) error { return declarePoison(c, conn) })
+	It("ends none without an allowance", func(ctx context.Context) {
+		config.Allowance = nil
+		Expect(resultOf(runner.Run(ctx, config, []check.Check{failing}), failing.ID).Cases).To(Equal(config.Cases))
+	})
+
+	DescribeTable("does not wait for ever for a fixed case, and says that it was not judged", func(ctx context.Context, allowance runner.Allowance) {
+		endless := check.Check{ID: "queue/endless", Run: func(ctx context.Context, _ check.Env) check.Outcome {
+			<-ctx.Done()
+			return check.Outcome{}
+		}}
+		config.Allowance = &allowance
+		run := runner.Run(ctx, config, []check.Check{endless, failing})
+		Expect(run.Stopped).To(BeEmpty())
+		Expect(resultOf(run, endless.ID)).To(And(HaveField("Status", result.Skipped), HaveField("Reason", HavePrefix("not judged"))))
+	},
+		Entry("by its own time", runner.Allowance{FixedTime: 50 * time.Millisecond, FixedEnd: time.Hour}, SpecTimeout(time.Minute)),
+		Entry("by that of the run", runner.Allowance{FixedTime: time.Hour}, SpecTimeout(time.Minute)),
+	)
+
+	It("runs the risky cases first once the broker has gone down, and blames one that ran alone without a second try", func(ctx context.Context) {
+		var started []string
+		noted := func(c check.Check, risky bool) check.Check {
+			run := c.Run
+			c.Exclusive, c.Run = risky, func(ctx context.Context, env check.Env) check.Outcome {
+				started = append(started, c.ID)
+				return run(ctx, env)
+			}
+			return c
 		}
+		harmless := onQueue("queue/harmless", func(*client.Client, *client.Conn, check.Env) error { return nil })
+		another := onQueue("frame/kills", func(c *client.Client, conn *client.Conn, _ check.Env) error {
+			_, err := client.Call[*wire.QueuePurgeOk](conn, 1, &wire.QueuePurge{Queue: poison}, c.Now()+patience)
+			return err
+		})
+		config.Jobs, config.HurryAfter = 1, time.Hour
+		run := runner.Run(ctx, config, []check.Check{noted(killer("queue/kills"), false), noted(harmless, false), noted(another, true)})
+		Expect(started).To(HaveExactElements("queue/kills", "queue/kills", "frame/kills", "queue/harmless"))
+		Expect(resultOf(run, another.ID).Failures).To(HaveExactElements(HaveField("Message", ContainSubstring("No other case was running"))))
+	})
+
+	It("skips a case that would send what has brought the broker down, and writes a file that holds in either order", func(ctx context.Context) {
 		checks := []check.Check{killer("queue/first"), killer("queue/second"), bystanders}
 		config.Jobs, config.Cases = 1, 2
 		run := runner.Run(ctx, config, checks)
 		Expect(statuses(run)).To(Equal("1 failed, 1 passed, 1 skipped"))
 		Expect(resultOf(run, "queue/second").Reason).To(Equal("it would send what brought the broker down in queue/first"))
 
-		config.Known, _ = known.Parse("known.txt", []byte("queue/first:broker-died"))
-		Expect(resultOf(runner.Run(ctx, config, checks), "queue/second").Status).To(Equal(result.Failed))
+		config.Known, _ = known.Parse("known.txt", config.Known.Updated(run, nil))
+		Expect(statuses(runner.Run(ctx, config, []check.Check{checks[1], checks[0]}))).To(Equal("1 known, 1 skipped"))
 	})
 
 	It("lets other cases start while a fixed one only waits", func(ctx context.Context) {
@@ -79,17 +122,17 @@ var _ = Describe("a run in a hurry", func() {
 			}
 			return check.Outcome{}
 		}}
-		killer := onQueue("frame/kills", func(c *client.Client, conn *client.Conn, _ check.Env) error {
+		striker := onQueue("frame/kills", func(c *client.Client, conn *client.Conn, _ check.Env) error {
 			select {
 			case struck <- struct{}{}:
 			default:
 			}
 			return declarePoison(c, conn)
 		})
-		killer.Exclusive = true
+		striker.Exclusive = true
 		config.Jobs, config.Cases = 2, 40
-		run := runner.Run(ctx, config, []check.Check{failing, bystanders, waiter, killer})
+		run := runner.Run(ctx, config, []check.Check{failing, bystanders, waiter, striker})
 		Expect(resultOf(run, waiter.ID).Failures).To(BeEmpty())
-		Expect(resultOf(run, killer.ID).Failures).To(HaveExactElements(HaveField("Check", "broker-died")))
+		Expect(resultOf(run, striker.ID).Failures).To(HaveExactElements(HaveField("Check", "broker-died")))
 	}, SpecTimeout(time.Minute))
 })

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -62,13 +63,17 @@ var rounds = [...]struct {
 
 // investigate deals with a pool's outage. The bystanders' spoilt outcomes are dropped, and they run again.
 func (r *run) investigate(ctx context.Context, p *pool, q *queue) {
+	// A hang is no repetition of a crash, nor the reverse.
+	if r.inquiry != nil && r.inquiry.outage.Hung != p.outage.Hung {
+		r.closeInquiry("The broker went down in another way before all of the cases had been tried again.")
+	}
 	suspects, earlier := p.suspects(), r.inquiry
 	if r.inquiry = nil; len(suspects) == 0 {
 		r.revive(ctx)
 		return
 	}
-	// On a broker that cases are known to bring down, it is enough that one ran alone.
-	proven := len(suspects) == 1 && suspects[0].lead > 0 && (suspects[0].inquiry != nil || r.convicted)
+	alone := len(suspects) == 1 && suspects[0].lead > 0
+	proven := alone && r.proves(suspects[0], p.outage)
 	if !proven {
 		r.news("%v; trying %s again to find the cause", p.outage, english.Plural(len(suspects), "case", ""))
 	}
@@ -83,7 +88,7 @@ func (r *run) investigate(ctx context.Context, p *pool, q *queue) {
 	}
 	if !r.revive(ctx) {
 		if !proven {
-			r.blame(suspects[0], p.outage, guess(suspects, "The broker did not come back, so the case could not be tried alone.")+output)
+			r.blame(suspects[0], p.outage, false, guess(suspects, "The broker did not come back, so the case could not be tried alone.")+output)
 		}
 		return
 	}
@@ -94,14 +99,28 @@ func (r *run) investigate(ctx context.Context, p *pool, q *queue) {
 		p.pace(true)
 	}
 	if q.clearSuspects(); proven {
-		p.riskyFirst(suspects[0].task)
 		return
 	}
 	next := &inquiry{outage: p.outage, suspects: suspects, output: output, overloaded: overloaded}
-	if earlier != nil && !overloaded {
+	if earlier != nil && !overloaded && !alone {
 		next.round = earlier.round + 1
 	}
 	r.open(next, q)
+}
+
+// proves reports whether an outage is enough to convict the case that ran alone. Mostly that is so if the broker has
+// gone down in the same way before, or cases are known to bring it down. Where a known-failures file has to tell a
+// race from a defect that always strikes, the case must do it again.
+func (r *run) proves(a *attempt, down *outage.Outage) bool {
+	const strikesOfNoRace = 3
+	a.task.strikes++
+	failure := outageFailure(a, down, "")
+	if listed := r.judged(a.job, failure).Known; !listed && a.task.strikes < strikesOfNoRace {
+		if failure.Once = true; r.judged(a.job, failure).Known || r.KeepVariants && a.task.strikes == 1 {
+			return false
+		}
+	}
+	return r.convicted || a.inquiry != nil && a.inquiry.outage.Hung == down.Hung
 }
 
 // open queues the suspects. If they have been tried too often, the likeliest takes the blame.
@@ -112,9 +131,13 @@ func (r *run) open(next *inquiry, q *queue) {
 		q.putBack(jobs[1:])
 		return
 	}
+	round := rounds[next.round]
+	if r.inHurry() {
+		round.lead = min(round.lead, longestHurriedLead)
+	}
 	for i := range jobs {
-		if jobs[i].inquiry = next; i < rounds[next.round].likeliest {
-			jobs[i].lead = rounds[next.round].lead
+		if jobs[i].inquiry = next; i < round.likeliest {
+			jobs[i].lead = round.lead
 		} else if i < mostWithLead {
 			jobs[i].lead = suspectLead
 		}
@@ -137,11 +160,11 @@ func (r *run) acquit(j job) {
 	}
 }
 
-// closeInquiry keeps an outage in the results when the run ends before its suspects have.
-func (r *run) closeInquiry() {
+// closeInquiry keeps an outage in the results though its suspects have not all ended.
+func (r *run) closeInquiry(why string) {
 	if open := r.inquiry; open != nil {
 		r.inquiry, open.suspects[0].recorded = nil, true
-		r.unexplained(open, "The run ended before all of the cases had been tried again.")
+		r.unexplained(open, why)
 	}
 }
 
@@ -149,27 +172,27 @@ func (r *run) unexplained(closed *inquiry, why string) {
 	if closed.overloaded {
 		r.note("the broker stopped answering for a while, and the cases of that time were run again")
 	} else {
-		r.blame(closed.suspects[0], closed.outage, guess(closed.suspects, why)+closed.output)
+		r.blame(closed.suspects[0], closed.outage, true, guess(closed.suspects, why)+closed.output)
 	}
 	if r.unsolved.Add(1) == mostUnexplained {
 		r.stop(fmt.Sprintf("the broker went down %d times with no single case to blame", mostUnexplained))
 	}
 }
 
-// convict blames a case that brought the broker down alone. If that fails the run, no other case repeats its request.
+// convict blames a case that brought the broker down alone. In a run that may save time, no other case repeats its request.
 func (r *run) convict(guilty *attempt, down *outage.Outage, output string) {
 	evidence := "The case did it again when it ran alone."
 	if guilty.task.kills, r.convicted = true, true; guilty.inquiry == nil {
 		evidence = "No other case was running."
 	}
-	r.blame(guilty, down, evidence+output)
-	if r.HurryAfter > 0 && !guilty.task.failures[outageCheck(down)].Known {
-		guilty.trace.Forbid("it would send what brought the broker down in " + guilty.task.ID)
+	r.blame(guilty, down, false, evidence+output)
+	if r.HurryAfter > 0 {
+		guilty.trace.Forbid(outage.Ban{ID: guilty.task.ID, Hung: down.Hung})
 	}
 }
 
-func outageCheck(down *outage.Outage) string {
-	if down.Hung {
+func outageCheck(hung bool) string {
+	if hung {
 		return checkHung
 	}
 	return checkDied
@@ -245,15 +268,22 @@ func guess(suspects []*attempt, unproven string) string {
 	return fmt.Sprintf("%s\nIt is the likeliest of %d cases that ran at the time. Next are %s.", unproven, len(suspects), strings.Join(others, ", "))
 }
 
-// blame makes the outage the attempt's only failure, since any other that it saw followed from that.
-func (r *run) blame(a *attempt, down *outage.Outage, evidence string) {
-	failure := check.Failure{Check: outageCheck(down), History: a.outcome.History, Event: -1}
+func outageFailure(a *attempt, down *outage.Outage, evidence string) check.Failure {
+	failure := check.Failure{Check: outageCheck(down.Hung), History: a.outcome.History, Event: -1}
 	if len(a.outcome.Failures) > 0 {
 		seen := a.outcome.Failures[0]
 		failure.History, failure.Event, failure.Reproducer = seen.History, seen.Event, seen.Reproducer
 	}
 	failure.Message = down.Error() + "\n" + evidence
 	failure.Sent, failure.Want, failure.Got = a.trace.Unanswered(), "a broker that goes on serving its other clients", down.Cause.Error()
+	return failure
+}
+
+// blame makes the outage the attempt's only failure, since any other that it saw followed from that.
+// Once means that the case did not bring the broker down again.
+func (r *run) blame(a *attempt, down *outage.Outage, once bool, evidence string) {
+	failure := outageFailure(a, down, evidence)
+	failure.Once = once
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -279,11 +309,23 @@ func (r *run) revive(ctx context.Context) bool {
 }
 
 // sweep deletes what attempts that were cut short may have left on a live target.
-func (r *run) sweep(ctx context.Context, attempts ...*attempt) {
-	if r.monitor == nil || len(attempts) == 0 {
-		return
+func (r *run) sweep(ctx context.Context, attempts []*attempt) {
+	if r.monitor != nil {
+		r.noteLeftovers(r.monitor.Sweep(ctx, tracesOf(attempts)))
 	}
-	if err := r.monitor.Sweep(ctx, tracesOf(attempts)); err != nil {
+}
+
+// sweepLast does not leave the broker hung. A restart also frees what made it hang.
+func (r *run) sweepLast(ctx context.Context) {
+	err := r.monitor.SweepLast(ctx)
+	if _, down := errors.AsType[*outage.Outage](err); down && r.monitor.Revive(ctx) == nil {
+		err = r.monitor.SweepLast(ctx)
+	}
+	r.noteLeftovers(err)
+}
+
+func (r *run) noteLeftovers(err error) {
+	if err != nil {
 		r.note("some queues or exchanges may be left on the broker: " + err.Error())
 	}
 }

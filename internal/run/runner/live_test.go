@@ -11,6 +11,7 @@ import (
 	"github.com/conform/conform/internal/amqp/client"
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/judge/attempts"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/run/known"
 	"github.com/conform/conform/internal/run/outage"
@@ -137,6 +138,34 @@ var _ = Describe("a live broker", func() {
 		Expect(run.Results).To(HaveExactElements(And(HaveField("Cases", 1), HaveField("Failures", HaveExactElements(HaveField("Check", "broker-died"))))))
 	})
 
+	It("that has hung is asked to delete no queue that had a consumer until the run ends", func(ctx context.Context) {
+		broker := newFragile(hung, target.CanRestart)
+		tidy := onQueue("queue/tidy", func(c *client.Client, conn *client.Conn, _ check.Env) error {
+			Expect(conn.Send(1, &wire.BasicConsume{Queue: c.Session.Prefix() + "q"})).To(Succeed())
+			attempts.CleanUp(c, false)
+			Expect(broker.broker.Queues()).To(ContainElement(HaveField("Name", c.Session.Prefix()+"q")))
+			return nil
+		})
+		config := on(broker)
+		config.Jobs = 1
+		Expect(statuses(runner.Run(ctx, config, []check.Check{killer("queue/killer"), tidy}))).To(Equal("1 failed, 1 passed"))
+		Eventually(broker.broker.Queues).WithTimeout(5 * time.Second).Should(BeEmpty())
+	})
+
+	It("that has races must pass a listed case several times before that counts as fixed", func(ctx context.Context) {
+		for file, want := range map[string]result.Status{"queue/racy": result.Passed, "queue/racy\n*:cause/intermittent": result.Known} {
+			runs, config := 0, on(newFragile(healthy, 0))
+			racy := check.Check{ID: "queue/racy", Run: func(context.Context, check.Env) (outcome check.Outcome) {
+				if runs++; runs == 3 {
+					outcome.Failures = []check.Failure{{Check: "lost", Event: -1}}
+				}
+				return outcome
+			}}
+			config.Known, _ = known.Parse("known", []byte(file))
+			Expect(runner.Run(ctx, config, []check.Check{racy}).Results[0].Status).To(Equal(want))
+		}
+	})
+
 	It("is spared a family that keeps killing it", func(ctx context.Context) {
 		always := asFamily(onQueue("scenario/always", func(c *client.Client, conn *client.Conn, _ check.Env) error { return declarePoison(c, conn) }))
 		run := runner.Run(ctx, on(newFragile(dead, target.CanRestart)), []check.Check{always, bystanders})
@@ -146,11 +175,10 @@ var _ = Describe("a live broker", func() {
 	})
 
 	It("is spared a case that is known to kill it, unless it can be restarted", func(ctx context.Context) {
-		killer := onQueue("queue/killer", func(c *client.Client, conn *client.Conn, _ check.Env) error { return declarePoison(c, conn) })
 		for controls, want := range map[target.Controls]result.Status{0: result.Skipped, target.CanRestart: result.Known} {
 			config := on(newFragile(dead, controls))
 			config.Known, _ = known.Parse("known", []byte("queue/killer:broker-died"))
-			Expect(runner.Run(ctx, config, []check.Check{killer}).Results[0].Status).To(Equal(want))
+			Expect(runner.Run(ctx, config, []check.Check{killer("queue/killer")}).Results[0].Status).To(Equal(want))
 		}
 	})
 

@@ -31,6 +31,8 @@ type attempt struct {
 	obstacle *survey.Obstacle
 	// untidy means that the broker had no room for its clean-up.
 	untidy bool
+	// spared is the check that it would have broken, had it not been kept from sending a request.
+	spared string
 }
 
 // pool is workers taking jobs from one queue, until it is empty or the broker is down.
@@ -211,9 +213,9 @@ func (p *pool) take(ctx context.Context) (job, bool) {
 	if p.stopped != "" || ctx.Err() != nil || !p.deadline.IsZero() && time.Now().After(p.deadline) {
 		return job{}, false
 	}
-	j, ok := p.queue.take()
+	j, ok := p.takeRisky()
 	if !ok {
-		j, ok = p.takeRisky()
+		j, ok = p.queue.take()
 	}
 	if ok {
 		p.busy++
@@ -272,10 +274,15 @@ func (r *run) attempt(ctx context.Context, j job) *attempt {
 		a.trace = r.monitor.Watch(stop)
 		env.Target = a.trace
 	}
-	if r.monitor != nil && r.Known != nil {
+	switch {
+	case r.monitor == nil:
+	case r.KeepVariants && !j.task.Family:
+		// A known-failures file has to say which fixed cases may also pass.
+		ctx = attempts.WithExcuses(ctx, func(f check.Failure) bool { return f.Once })
+	case r.Known != nil:
 		ctx = attempts.WithExcuses(ctx, func(f check.Failure) bool { return r.judged(j, f).Known })
 	}
-	play := func(ctx context.Context, env check.Env) check.Outcome { return runCase(ctx, j.task.Check, env) }
+	play := func(ctx context.Context, env check.Env) check.Outcome { return r.play(ctx, j.task.Check, env) }
 	up := func() bool { return a.trace.ControlError() == nil && r.examine(context.WithoutCancel(ctx), a) == nil }
 	switch {
 	case r.monitor == nil:
@@ -289,11 +296,26 @@ func (r *run) attempt(ctx context.Context, j job) *attempt {
 			a.outcome.Warnings = slices.DeleteFunc(a.outcome.Warnings, isAboutLeftovers)
 		}
 	}
-	if a.trace != nil && a.trace.Forbidden() != "" {
-		a.outcome = check.Outcome{Failures: a.outcome.Proven(), Skipped: a.trace.Forbidden()}
+	if a.trace != nil && a.trace.Forbidden().ID != "" {
+		ban := a.trace.Forbidden()
+		a.outcome = check.Outcome{Failures: a.outcome.Proven(), Skipped: "it would send what brought the broker down in " + ban.ID}
+		a.spared = outageCheck(ban.Hung)
 	}
 	a.wall = time.Since(a.started)
 	return a
+}
+
+// play runs a case. On a broker with races, a listed case has to pass several times before it counts as fixed.
+func (r *run) play(ctx context.Context, c check.Check, env check.Env) check.Outcome {
+	const passes = 6
+	outcome := runCase(ctx, c, env)
+	for range passes - 1 {
+		if r.monitor == nil || c.Family || len(outcome.Failures) > 0 || outcome.Skipped != "" || ctx.Err() != nil || !r.Known.DoubtsPass(c.ID) {
+			break
+		}
+		outcome = runCase(ctx, c, env)
+	}
+	return outcome
 }
 
 func runCase(ctx context.Context, c check.Check, env check.Env) (outcome check.Outcome) {

@@ -119,7 +119,7 @@ func (q *queue) take() (job, bool) {
 		q.fixed = q.fixed[1:]
 	}
 	q.fixedTurn = !q.fixedTurn || !q.interleave
-	if len(q.fixed) > 0 && (q.fixedTurn || q.fixed[0].inquiry != nil || len(q.families) == 0) {
+	if len(q.fixed) > 0 && (q.fixedTurn || q.suspectIsNext() || len(q.families) == 0) {
 		next := q.fixed[0]
 		q.fixed = q.fixed[1:]
 		return next, true
@@ -132,6 +132,8 @@ func (q *queue) take() (job, bool) {
 	t.next += t.stride
 	return job{task: t, index: t.next - t.stride}, true
 }
+
+func (q *queue) suspectIsNext() bool { return len(q.fixed) > 0 && q.fixed[0].inquiry != nil }
 
 // putBack makes the jobs that have yet to be counted the next to be taken, unless their family has been cut short.
 func (q *queue) putBack(jobs []job) {

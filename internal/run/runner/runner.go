@@ -44,9 +44,10 @@ type Config struct {
 	Known    *known.List
 	// KnownDefects excuses each failure that a known defect of the broker's release explains.
 	KnownDefects bool
-	// HurryAfter, if set, is how long failing cases may take on a live target before the run saves time, as by
-	// running fewer of them.
+	// HurryAfter, if set, is how long failing cases may take on a live target before the run saves time.
 	HurryAfter time.Duration
+	// Allowance, if set, lets it do that by running fewer cases too.
+	Allowance *Allowance
 	// SpareJobs is how many fixed cases may wait beside the Jobs, in a run that saves time.
 	SpareJobs int
 	// Catalogue, if set, has the probes that find out beforehand what the broker lacks, and their witnesses.
@@ -151,7 +152,9 @@ func Run(ctx context.Context, config Config, checks []check.Check) *result.Run {
 		r.stop("it was interrupted")
 	}
 	finishHurry()
-	r.shrink(ctx)
+	if r.shrink(ctx); r.monitor != nil && !r.down {
+		r.sweepLast(ctx)
+	}
 	return r.results()
 }
 
@@ -188,8 +191,8 @@ func (r *run) runQueue(ctx context.Context, q *queue, workers int, deadline time
 		}
 		r.investigate(ctx, p, q)
 	}
-	if r.closeInquiry(); !r.down {
-		r.sweep(ctx, unswept...)
+	if r.closeInquiry("The run ended before all of the cases had been tried again."); !r.down {
+		r.sweep(ctx, unswept)
 	}
 }
 

@@ -40,11 +40,19 @@ func (r *run) shrink(ctx context.Context) {
 		batches[0], batches[2] = append(batches[0], batches[2]...), nil
 	}
 	deadline := time.Now().Add(r.shrinkTime())
+	workers := r.Jobs
 	for i, batch := range batches {
-		if down := r.shrinkAll(ctx, batch, [...]int{r.Jobs, 1}[i%2], deadline); down != nil {
-			r.note(fmt.Sprintf("shrinking ended early, since %v", down))
-			r.revive(ctx)
-			return
+		for len(batch) > 0 {
+			down := r.shrinkAll(ctx, batch, [...]int{workers, 1}[i%2], deadline)
+			if down == nil {
+				break
+			}
+			if !r.revive(ctx) || workers == 1 {
+				r.note(fmt.Sprintf("shrinking ended early, since %v", down))
+				return
+			}
+			// The fewer run at a time, the fewer a second outage spoils.
+			workers, batch = workers/2, slices.DeleteFunc(batch, func(f *finding) bool { return f.shrunk })
 		}
 	}
 }
@@ -125,7 +133,7 @@ func (r *run) shrinkOne(ctx, budget context.Context, f *finding) error {
 			return down
 		}
 	}
-	if smaller.Check == f.Check && smaller.Reproducer != nil {
+	if f.shrunk = true; smaller.Check == f.Check && smaller.Reproducer != nil {
 		f.describe(smaller, r.timelineLimit())
 		f.Observed = r.observe(smaller)
 		if len(f.reproducer.Steps()) < before {

@@ -28,8 +28,9 @@ type task struct {
 	failures, warnings map[string]*finding
 	// outages counts the times that its cases brought the broker down.
 	outages int
-	// kills means that one of them did so when it ran alone.
-	kills bool
+	// strikes counts those at which one ran alone, and kills means that one was convicted.
+	strikes int
+	kills   bool
 	// lost is the time taken by its cases that failed the run, and cutShort means that this ended the family.
 	lost     time.Duration
 	cutShort bool
@@ -43,6 +44,8 @@ type finding struct {
 	// lastCounted keeps a case that broke the check for two causes from counting twice.
 	lastCounted int
 	variants    []result.Observation
+	// shrunk means that shrinking is over, whatever came of it.
+	shrunk bool
 }
 
 func newTask(c check.Check) *task {
@@ -55,6 +58,7 @@ func newTask(c check.Check) *task {
 // record adds an attempt to its task's tally. The caller holds the lock.
 func (r *run) record(a *attempt) {
 	t, outcome := a.task, a.outcome
+	t.result.Spared = cmp.Or(t.result.Spared, a.spared)
 	if a.recorded {
 		r.recordRerun(a)
 		return
@@ -65,8 +69,8 @@ func (r *run) record(a *attempt) {
 		failed = r.recordFailure(a.job, failure, outcome.Failures...) || failed
 	}
 	r.recordWarnings(a.job, outcome.Warnings)
-	if r.Observer.CaseDone(failed); failed && r.hurry.shared != nil {
-		r.charge(a)
+	if r.Observer.CaseDone(failed); r.hurry.shared != nil {
+		r.charge(a, failed)
 	}
 	switch {
 	case len(outcome.Failures) > 0:
@@ -158,7 +162,7 @@ func (r *run) recordFailure(j job, failure check.Failure, beside ...check.Failur
 }
 
 func textsOf(f check.Failure) result.Failure {
-	return result.Failure{Check: f.Check, Message: f.Message, Sent: f.Sent, Want: f.Want, Got: f.Got, Aside: f.Aside}
+	return result.Failure{Check: f.Check, Message: f.Message, Sent: f.Sent, Want: f.Want, Got: f.Got, Aside: f.Aside, Once: f.Once}
 }
 
 func (r *run) observe(failure check.Failure, beside ...check.Failure) result.Observation {

@@ -91,9 +91,9 @@ func (s *session) Wait(deadline time.Duration) (bool, error) {
 	}
 }
 
-func (s *session) BeginCleanup() {
-	s.Session.BeginCleanup()
-	s.heal()
+func (s *session) BeginCleanup() bool {
+	defer s.heal()
+	return s.Session.BeginCleanup()
 }
 
 func (s *session) Close() {

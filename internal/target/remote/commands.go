@@ -77,10 +77,10 @@ func (t *Target) restart() error {
 	return t.awaitStart("--restart-cmd")
 }
 
-// startAgain tries twice, since the system frees a killed broker's port and locks a moment after the process is gone.
+// startAgain tries for some seconds, since the system frees a killed broker's port and locks only after its memory.
 func (t *Target) startAgain() (err error) {
-	for try := range 2 {
-		time.Sleep(time.Duration(try) * time.Second)
+	for _, pause := range [...]time.Duration{0, 250 * time.Millisecond, time.Second, 2 * time.Second, 4 * time.Second} {
+		time.Sleep(pause)
 		if err = t.start(); err == nil {
 			err = t.awaitStart("--start-cmd")
 		}

@@ -32,9 +32,14 @@ func (s *session) Prefix() string      { return s.prefix }
 func (s *session) Login() target.Login { return s.target.endpoint.Login }
 func (s *session) Now() time.Duration  { return time.Since(s.start) }
 func (s *session) Epoch() time.Time    { return s.start }
-func (s *session) BeginCleanup()       { s.ctx = context.WithoutCancel(s.ctx) }
-func (s *session) Crash() error        { return s.target.crash() }
-func (s *session) Restart() error      { return s.target.restart() }
+
+func (s *session) BeginCleanup() bool {
+	s.ctx = context.WithoutCancel(s.ctx)
+	return false
+}
+
+func (s *session) Crash() error   { return s.target.crash() }
+func (s *session) Restart() error { return s.target.restart() }
 
 func (s *session) SetAlarm(raised bool) error {
 	// A command that fails may have raised the alarm all the same.

@@ -134,7 +134,10 @@ func (s *Session) runUntil(deadline time.Duration, done func() bool) (bool, erro
 }
 
 // BeginCleanup makes Wait work again after cancellation.
-func (s *Session) BeginCleanup() { s.ctx = context.WithoutCancel(s.ctx) }
+func (s *Session) BeginCleanup() bool {
+	s.ctx = context.WithoutCancel(s.ctx)
+	return false
+}
 
 // Crash kills the broker and starts it again, in no time.
 func (s *Session) Crash() error { return s.reboot(s.server.Controls().Crash) }

@@ -110,10 +110,10 @@ func (s *guardedSession) SetAlarm(raised bool) error {
 	return s.Session.SetAlarm(raised)
 }
 
-func (s *guardedSession) BeginCleanup() {
+func (s *guardedSession) BeginCleanup() bool {
 	s.look()
 	s.cleaning = true
-	s.Session.BeginCleanup()
+	return s.Session.BeginCleanup()
 }
 
 func (s *guardedSession) look() {
