@@ -36,7 +36,11 @@ func (e evidence) content() string {
 	case e.rule == "properties", e.rule == "properties-are-kept":
 		return "property/" + cmp.Or(e.changedProperty(), "properties")
 	case strings.HasPrefix(e.Check, "content/") && e.rule != "body":
-		return "property/" + cmp.Or(e.changedProperty(), e.rule)
+		// A property that is as it was published is not corrupt. The message should have died on its way, or should not.
+		if changed := e.changedProperty(); e.rule != "expiration" || changed != "headers" {
+			return "property/" + cmp.Or(changed, e.rule)
+		}
+		return "field/expiration"
 	}
 	return ""
 }

@@ -52,6 +52,7 @@ var kinds = map[string]kind{
 	"field":         {knockOn, result.Behaviour, "_ is wrong"},
 	"count":         {knockOn, result.Detail, "_ has the wrong message count"},
 	"confirms":      {knockOn, result.Behaviour, "a confirm is missing, doubled or out of place"},
+	"early-confirm": {knockOn, result.Behaviour, "a confirm comes before the message's return"},
 	"cancel-notice": {knockOn, result.Behaviour, "the broker's basic.cancel is missing or misplaced"},
 
 	"died":        {own, result.Crash, "the broker dies on _"},
@@ -117,8 +118,9 @@ var ruleSymptoms = invert(map[string][]string{
 	"verdict":        {"ack-for-nack", "nack-for-ack", "nacks-only-when-full", "full-queue-refuses", "verdicts", "acked"},
 	"confirms": {
 		"confirm", "missing-ack", "missing-nack", "extra-ack", "extra-nack", "each-publish-gets-a-verdict",
-		"no-publish-gets-two-verdicts", "return-precedes-ack",
+		"no-publish-gets-two-verdicts",
 	},
+	"early-confirm":      {"return-precedes-ack"},
 	"not-flagged":        {"redelivery-is-flagged"},
 	"flagged":            {"first-delivery-is-not-flagged"},
 	"envelope":           {"route", "exchange", "routing-key", "envelope-is-kept"},
