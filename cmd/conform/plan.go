@@ -63,7 +63,7 @@ func (f *runFlags) execute(cmd *cobra.Command, p plan) error {
 	}
 	display := newProgressDisplay(cmd.ErrOrStderr(), f.duration)
 	config := f.config(cmd, p)
-	config.Known, config.KnownDefects, config.Observer = listed, f.knownDefects, display
+	config.Known, config.Updated, config.KnownDefects, config.Observer = listed, previous, f.knownDefects, display
 
 	_, _ = fmt.Fprintf(cmd.OutOrStdout(), "%s\n\n", text.Line(header(p, config)))
 	run := runner.Run(cmd.Context(), config, p.checks)

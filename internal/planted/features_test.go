@@ -181,6 +181,14 @@ var _ = Describe("a lost feature", func() {
 	}
 	before, after := lacking(feature.Tx), lacking(feature.Tx|feature.DeadLetter)
 
+	It("is no longer excused once the feature has come, though no pattern selects its probe", func() {
+		const listed = "feature/tx:missing"
+		run := trial{on: simulatedWith(bug{}), level: feature.LevelDocumented, patterns: []string{"tx/mode-lasts"}, known: listed}.run()
+		list, _ := known.Parse("known.txt", []byte(listed))
+		list.Apply(run, catalogue.IDs(wholeCatalogue))
+		Expect(unexcused(run)).To(ConsistOf("feature/tx:" + result.ListedButPassed))
+	})
+
 	for _, level := range []feature.Level{feature.LevelDocumented, feature.LevelRabbitMQ} {
 		It("is a regression from an earlier run at level "+string(level), func() {
 			comparison := result.Compare([]*result.Run{on(before, level, ""), on(after, level, "")})

@@ -177,7 +177,7 @@ var impliedUses = map[string]string{"confirms": "confirm.select", "missing-retur
 func (g *group) needs(symptom string) []string {
 	// The fewer its failures are, the more of what they share is chance.
 	most, core := min(1+len(g.alike()), 3), g.core()
-	if isLarge(g.members[0]) && len(g.members) == 1 {
+	if isLarge(g.members[0]) && (len(g.members) == 1 || len(g.members) == 2 && g.members[0].Result.Family) {
 		return nil
 	}
 	needs := slices.DeleteFunc(slices.Clone(core), func(name string) bool {

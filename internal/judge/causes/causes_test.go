@@ -141,6 +141,22 @@ var _ = Describe("grouping", func() {
 		)).To(HaveExactElements("expiration 01234", HaveSuffix(" 567")))
 	})
 
+	It("parts failures with one symptom that each need what the other lacks, unless a third needs neither", func() {
+		timed, routed := "count/basic.get-ok basic.get ttl x-message-ttl", "count/basic.get-ok basic.get headers-exchange"
+		Expect(causesOf(timed, routed)).To(HaveLen(2))
+		Expect(causesOf(timed, routed, "count/basic.get-ok basic.get")).To(HaveLen(1))
+	})
+
+	It("gives long scenarios that fit no other cause one for each symptom", func() {
+		run := new(result.Run)
+		for i, uses := range [][]string{{"cc", "ttl"}, {"prefetch", "queue.purge"}, {"tx.select"}} {
+			long := result.Failure{Steps: make([]string, 40), Observed: result.Observation{Symptom: []string{"missing", "order"}[i/2], Uses: uses}}
+			run.Results = append(run.Results, result.Result{ID: fmt.Sprint(i), Family: true, Failures: []result.Failure{long}})
+		}
+		causes.Assign(run)
+		Expect(run.Causes).To(HaveExactElements(HaveField("Failures", HaveLen(2)), HaveField("ID", "order")))
+	})
+
 	It("gives a client's defect one cause, whichever listener showed it", func() {
 		run := &result.Run{Target: result.Target{Client: true}, Results: []result.Result{{ID: "gate/confirm", Failures: []result.Failure{
 			{Check: "frame-size"}, {Check: "event-as-sent/confirm/NotifyConfirm/acked"}, {Check: "event-as-sent/confirm/NotifyPublish/acked"},

@@ -42,7 +42,11 @@ type cluster struct {
 	tally
 	members []result.Member
 	scored  float64
+	// shared are the uses that all members have, short of the everyday ones.
+	shared []string
 }
+
+func (c *cluster) shares(use string) bool { return slices.Contains(c.shared, use) }
 
 // gather makes groups of the small failures. Each other one has many uses by chance, and joins the group that fits it
 // best, if any does.
@@ -55,7 +59,7 @@ func (k clustering) gather(all *group) (groups []*group) {
 	})
 	var clusters, late []*cluster
 	for _, g := range alike {
-		c := &cluster{tally: tallyOf(g, k.clues), members: g.members}
+		c := &cluster{tally: tallyOf(g, k.clues), members: g.members, shared: slices.DeleteFunc(g.core(), isEveryday)}
 		if c.scored = c.score(k.clues); len(clusters) < mostCompared && !isLarge(g.members[0]) {
 			clusters = append(clusters, c)
 		} else {
@@ -63,6 +67,7 @@ func (k clustering) gather(all *group) (groups []*group) {
 		}
 	}
 	clusters = k.joinBest(clusters)
+	var unshrunk []result.Member
 	for _, c := range late {
 		best, most := c, 0.0
 		for _, host := range clusters[:min(len(clusters), mostCompared)] {
@@ -70,12 +75,17 @@ func (k clustering) gather(all *group) (groups []*group) {
 				best, most = host, gain
 			}
 		}
-		if best == c {
-			clusters = append(clusters, c)
-		} else {
+		switch first := c.members[0]; {
+		case best != c:
 			k.join(best, c)
+		case first.Result.Family && isLarge(first):
+			unshrunk = append(unshrunk, c.members...)
+		default:
+			clusters = append(clusters, c)
 		}
 	}
+	// Nothing but their symptom tells long scenarios apart.
+	groups = groupBy(unshrunk, symptomOf)
 	for _, c := range clusters {
 		groups = append(groups, &group{members: c.members})
 	}
@@ -88,12 +98,20 @@ func overstates(late, host *cluster) bool {
 	return late.members[0].Result.Family && !slices.ContainsFunc(host.members, func(m result.Member) bool { return m.Failure.Observed.Severity.Rank() <= rank })
 }
 
+func isEveryday(use string) bool { return weight(use) < common || use == Intermittent }
+
+// gain is what speaks for joining two clusters. Nothing does if each needs something that the other can do without:
+// a defect that needed neither would also show in a case with neither, and that can join them both.
 func (k clustering) gain(a, b *cluster) float64 {
+	if len(a.shared) > 0 && len(b.shared) > 0 && !slices.ContainsFunc(a.shared, b.shares) {
+		return math.Inf(-1)
+	}
 	return a.plus(b.tally).score(k.clues) - a.scored - b.scored + k.cost
 }
 
 func (k clustering) join(into, from *cluster) {
 	into.tally, into.members = into.plus(from.tally), slices.Concat(into.members, from.members)
+	into.shared = slices.DeleteFunc(into.shared, func(use string) bool { return !from.shares(use) })
 	into.scored = into.score(k.clues)
 }
 

@@ -152,8 +152,10 @@ var themes = invert(map[string][]string{
 
 func themeOf(symptom string) string {
 	switch name := kindName(symptom); {
-	case name == "property", name == "returned", name == "count", name == "field" && strings.Contains(symptom, "death"):
+	case name == "property", name == "returned", name == "count":
 		return name
+	case symptom == "field/x-death", symptom == "field/x-first-death_or_x-last-death":
+		return "deaths"
 	default:
 		return cmp.Or(themes[name], symptom)
 	}

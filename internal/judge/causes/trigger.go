@@ -110,7 +110,7 @@ func (g *group) telling() (uses []string) {
 		}
 	}
 	slices.Sort(uses)
-	return slices.DeleteFunc(slices.Compact(uses), func(use string) bool { return weight(use) < common || use == Intermittent })
+	return slices.DeleteFunc(slices.Compact(uses), isEveryday)
 }
 
 // triggers lists a cause by the use that it needs if its messages go astray, since that shows in many ways, and
@@ -154,7 +154,7 @@ func widened(use string) string {
 // one, it gives each of the rare ones.
 func (g *group) likelyNeeds() (needs []string, sure bool) {
 	const enough = 6
-	core := slices.DeleteFunc(g.core(), func(use string) bool { return weight(use) < common || use == misread || use == Intermittent })
+	core := slices.DeleteFunc(g.core(), func(use string) bool { return isEveryday(use) || use == misread })
 	if sure = len(g.alike()) >= enough; sure || len(core) == 0 {
 		return core[:min(len(core), 1)], sure
 	}

@@ -111,9 +111,10 @@ func (r *run) excuseByWitnesses(ctx context.Context, probes []*task) {
 }
 
 // unselectedLacks gives the probes that found a lack though no pattern selected them. They explain what was skipped.
+// So it does those whose lack is listed: the line must go once the feature is there, or it would excuse losing it again.
 func (r *run) unselectedLacks(checks []check.Check) (tasks []*task) {
 	for id, t := range r.probed {
-		if t.Probes&r.Env.Lacks != 0 && r.Shard.Index <= 1 && !slices.ContainsFunc(checks, func(c check.Check) bool { return c.ID == id }) {
+		if (t.Probes&r.Env.Lacks != 0 || r.Known.Names(id, check.Missing) || r.Updated.Names(id, check.Missing)) && r.Shard.Index <= 1 && !slices.ContainsFunc(checks, func(c check.Check) bool { return c.ID == id }) {
 			tasks = append(tasks, t)
 		}
 	}

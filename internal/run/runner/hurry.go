@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/target"
 )
@@ -176,11 +178,11 @@ func (r *run) charge(a *attempt, failsRun bool) {
 func (t *task) cut() { t.end, t.cutShort = min(t.end, max(t.next, leastCases)), true }
 
 func (r *run) noteCutShort() {
-	var families []string
+	var families, fixed []string
 	r.mu.Lock()
 	for _, t := range r.tasks {
-		if !t.Family && r.cutsCorners() && r.stopped == "" && t.result.Cases == 0 {
-			t.result.Reason = cmp.Or(t.result.Reason, "not judged, since it took too long for a run with so many failures")
+		if !t.Family && r.cutsCorners() && r.stopped == "" && t.result.Cases == 0 && t.result.Reason == "" {
+			t.result.Reason, fixed = "not judged, since it took too long for a run with so many failures", append(fixed, t.ID)
 		}
 		if t.cutShort && t.result.Cases < r.Cases/t.stride {
 			families = append(families, fmt.Sprintf("%s (%d)", t.ID, t.result.Cases))
@@ -188,6 +190,9 @@ func (r *run) noteCutShort() {
 		}
 	}
 	r.mu.Unlock()
+	if len(fixed) > 0 {
+		r.note(fmt.Sprintf("there was no time to judge %s, such as %s; --cases %d runs them all", english.Plural(len(fixed), "slow fixed case", ""), fixed[0], r.Cases))
+	}
 	if len(families) > 0 {
 		r.note(fmt.Sprintf("these families ran fewer cases, since those that fail are slow; --cases %d runs them all: %s", r.Cases, strings.Join(families, ", ")))
 	}

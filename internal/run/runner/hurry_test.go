@@ -57,6 +57,7 @@ var _ = Describe("a run in a hurry", func() {
 		run := runner.Run(ctx, config, []check.Check{endless, failing})
 		Expect(run.Stopped).To(BeEmpty())
 		Expect(resultOf(run, endless.ID)).To(And(HaveField("Status", result.Skipped), HaveField("Reason", HavePrefix("not judged"))))
+		Expect(run.Notes).To(ContainElement(ContainSubstring("no time to judge 1 slow fixed case, such as queue/endless")))
 	},
 		Entry("by its own time", runner.Allowance{FixedTime: 50 * time.Millisecond, FixedEnd: time.Hour}, SpecTimeout(time.Minute)),
 		Entry("by that of the run", runner.Allowance{FixedTime: time.Hour}, SpecTimeout(time.Minute)),

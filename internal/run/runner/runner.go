@@ -42,6 +42,8 @@ type Config struct {
 	FailFast bool
 	NoShrink bool
 	Known    *known.List
+	// Updated is the known-failures file that is to be written again from the results, if any. It excuses nothing.
+	Updated *known.List
 	// KnownDefects excuses each failure that a known defect of the broker's release explains.
 	KnownDefects bool
 	// HurryAfter, if set, is how long failing cases may take on a live target before the run saves time.
