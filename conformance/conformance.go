@@ -18,6 +18,7 @@ import (
 
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/judge/family"
 	"github.com/conform/conform/internal/run/catalogue"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/run/known"
@@ -180,6 +181,9 @@ func (s *suite) config(ctx context.Context) (runner.Config, error) {
 	}
 	env, err := runner.Connect(ctx, url, options)
 	env.Level, env.Features, env.Seed = s.level, s.features, cmp.Or(s.Seed, 1)
+	if s.URL != nil {
+		env.Candidates = family.Candidates
+	}
 	return runner.Config{
 		Env: env, Jobs: jobs, Known: s.known, KnownDefects: s.KnownDefects, Cases: cmp.Or(s.Cases, defaultCases), ExclusiveCases: cmp.Or(s.Cases, exclusiveCases),
 	}, err

@@ -9,11 +9,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/judge/family"
 	"github.com/conform/conform/internal/run/catalogue"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/run/known"
@@ -125,6 +127,9 @@ func (f *runFlags) config(cmd *cobra.Command, p plan) runner.Config {
 		Env: p.env, Cases: cmp.Or(f.cases, p.cases), ExclusiveCases: cmp.Or(f.cases, p.exclusiveCases), Duration: f.duration,
 		Jobs: cmp.Or(f.jobs, p.jobs), Shard: result.Shard(f.shard), FailFast: f.failFast, NoShrink: f.noShrink, Catalogue: p.probing,
 	}
+	if cmd.Flags().Lookup("candidates") != nil {
+		config.Env.Candidates = cmp.Or(f.candidates, defaultCandidates(p, f.duration))
+	}
 	config.KeepVariants = f.writeKnown != ""
 	if cmd.Flags().Lookup("seed") != nil {
 		config.Env.Seed = uint64(f.seed)
@@ -155,6 +160,14 @@ func (f *runFlags) config(cmd *cobra.Command, p plan) runner.Config {
 	return config
 }
 
+// defaultCandidates searches wherever that pays. In simulation, running a case costs little more than choosing it.
+func defaultCandidates(p plan, duration time.Duration) int {
+	if p.target.Simulated && duration == 0 {
+		return 1
+	}
+	return family.Candidates
+}
+
 func header(p plan, config runner.Config) string {
 	parts := []string{p.target.Name()}
 	if p.target.Address != "" {
@@ -179,6 +192,9 @@ func options(p plan, config runner.Config) result.Options {
 	o := result.Options{Patterns: slices.Sorted(slices.Values(p.patterns)), Level: string(p.env.Level), Cases: config.Cases}
 	if !p.target.Client {
 		o.Without = (feature.Available(p.env.Level, 0) &^ p.env.Features).Names()
+	}
+	if config.Env.Candidates > 1 {
+		o.Candidates = config.Env.Candidates
 	}
 	if config.Duration > 0 {
 		o.Duration = config.Duration.String()
@@ -207,6 +223,9 @@ func (f *runFlags) addReruns(run *result.Run, p plan) {
 				}
 				if r.Family {
 					words = append(words, "--case", fmt.Sprint(failure.Case))
+				}
+				if candidates := max(run.Options.Candidates, 1); r.Family && run.Command == "run" && candidates != defaultCandidates(p, 0) {
+					words = append(words, "--candidates", fmt.Sprint(candidates))
 				}
 				if failure.Check == result.ListedButPassed {
 					words = append(words, "--known", shellescape.Quote(f.known))

@@ -62,6 +62,8 @@ exchanges and policies that it names itself, and deletes them. A pattern is a pr
 	broker.add(cmd)
 	scope.add(cmd)
 	flags.add(cmd)
+	cmd.Flags().IntVar(&flags.candidates, "candidates", 0, "try `N` scenarios in simulation for each that is run; 1 draws blindly (the default depends on the target)")
+	_ = cmd.RegisterFlagCompletionFunc("candidates", cobra.NoFileCompletions)
 	addKnownDefectsFlag(cmd, &flags.knownDefects)
 	return cmd
 }

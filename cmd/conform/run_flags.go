@@ -14,9 +14,10 @@ import (
 )
 
 const (
-	defaultSeed = 1
-	maxJobs     = 1024
-	maxCases    = 1_000_000_000_000
+	defaultSeed   = 1
+	maxJobs       = 1024
+	maxCandidates = 1000
+	maxCases      = 1_000_000_000_000
 )
 
 // runFlags are the options of every subcommand that runs a catalogue. The zero value runs each check once.
@@ -25,6 +26,7 @@ type runFlags struct {
 	skip         []string
 	seed         seedFlag
 	cases        int
+	candidates   int
 	duration     time.Duration
 	index        int
 	jobs         int
@@ -75,6 +77,8 @@ func (f *runFlags) validate(cmd *cobra.Command) error {
 		return fmt.Errorf("--case must be from 0 to %d", maxCases)
 	case given("duration") && f.duration <= 0:
 		return errors.New("--duration must be more than 0, such as 30s or 10m")
+	case given("candidates") && (f.candidates < 1 || f.candidates > maxCandidates):
+		return fmt.Errorf("--candidates must be from 1 to %d", maxCandidates)
 	case given("jobs") && (f.jobs < 1 || f.jobs > maxJobs):
 		return fmt.Errorf("--jobs must be from 1 to %d", maxJobs)
 	}

@@ -75,7 +75,7 @@ func visibleStrikes(ctx context.Context, b rareBug, count int) (found []visibleS
 	for index := 0; index < mostCases && len(found) < count; index++ {
 		f := families[index%len(families)]
 		env.Index, env.Seed = index, runner.CaseSeed(1, f.ID, index)
-		v := visibleStrike{scenario: f.Case(env), skip: index / len(families) % 4, name: fmt.Sprint(b.name, ", ", f.ID, " --case ", index)}
+		v := visibleStrike{scenario: f.Case(context.Background(), env), skip: index / len(families) % 4, name: fmt.Sprint(b.name, ", ", f.ID, " --case ", index)}
 		if v.scenario.Controls() != 0 {
 			continue
 		}

@@ -37,6 +37,7 @@ func defaultRun(env check.Env) runner.Config {
 	excused, err := known.Read(*knownFile)
 	Expect(err).NotTo(HaveOccurred())
 	config := runner.Config{Env: env, Cases: 100, Jobs: 32, Known: excused, FailFast: !*report, NoShrink: true, Catalogue: catalogue.All()}
+	config.Env.Candidates = family.Candidates
 	if env.Target.Info().VirtualClock {
 		config.Jobs = runtime.GOMAXPROCS(0)
 	}

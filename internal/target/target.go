@@ -13,6 +13,7 @@ import (
 
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/states"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/target/fault"
 )
@@ -82,6 +83,8 @@ type Setup struct {
 	Notes *history.History
 	// Facts is told the same in more detail. Simulated.
 	Facts func(history.Fact)
+	// Trace gets the rules that fire. Simulated.
+	Trace *states.Trace
 	// Latitude lets the broker draw its free choices from the seed. Simulated.
 	Latitude bool
 	// Existing is loaded before the first connection, under its names as given. Simulated.

@@ -7,6 +7,7 @@ import (
 	"regexp/syntax"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Pattern is the regular expression of a policy or permission. It matches anywhere in a name unless anchored.
@@ -20,8 +21,34 @@ type Pattern struct {
 	start  string
 }
 
+// compiled has recent short patterns by their source, since a simulation meets the same few in every case.
+var compiled = struct {
+	sync.Mutex
+	bySource map[string]*Pattern
+}{bySource: map[string]*Pattern{}}
+
 // CompilePattern parses a pattern.
 func CompilePattern(source string) (*Pattern, error) {
+	const mostKept, longestKept = 512, 128
+	compiled.Lock()
+	p := compiled.bySource[source]
+	compiled.Unlock()
+	if p != nil {
+		return p, nil
+	}
+	p, err := compilePattern(source)
+	if err == nil && len(source) <= longestKept {
+		compiled.Lock()
+		defer compiled.Unlock()
+		if len(compiled.bySource) >= mostKept {
+			clear(compiled.bySource)
+		}
+		compiled.bySource[source] = p
+	}
+	return p, err
+}
+
+func compilePattern(source string) (*Pattern, error) {
 	marked := markLookarounds(source)
 	tree, err := syntax.Parse(marked, syntax.Perl)
 	if bad, ok := errors.AsType[*syntax.Error](err); ok && marked != source {

@@ -148,3 +148,35 @@ func AppendMethod(dst []byte, channel uint16, method Method) ([]byte, error) {
 	}
 	return endFrame(out, len(dst)), nil
 }
+
+// HasReply reports whether a broker answers the method of a channel.
+func HasReply(method Method) bool {
+	switch m := method.(type) {
+	case *BasicGet, *BasicQos, *BasicRecover, *QueueUnbind, *TxSelect, *TxCommit,
+		*TxRollback, *ChannelOpen, *ChannelClose, *ChannelFlow, *AccessRequest:
+		return true
+	case *BasicConsume:
+		return !m.NoWait
+	case *BasicCancel:
+		return !m.NoWait
+	case *QueueDeclare:
+		return !m.NoWait
+	case *QueueBind:
+		return !m.NoWait
+	case *QueuePurge:
+		return !m.NoWait
+	case *QueueDelete:
+		return !m.NoWait
+	case *ExchangeDeclare:
+		return !m.NoWait
+	case *ExchangeDelete:
+		return !m.NoWait
+	case *ExchangeBind:
+		return !m.NoWait
+	case *ExchangeUnbind:
+		return !m.NoWait
+	case *ConfirmSelect:
+		return !m.NoWait
+	}
+	return false
+}

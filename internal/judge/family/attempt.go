@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/states"
 	"github.com/conform/conform/internal/judge/attempts"
 	"github.com/conform/conform/internal/judge/lockstep"
 	"github.com/conform/conform/internal/judge/property"
@@ -79,6 +80,11 @@ func (t *trial) attemptOnRealClock(ctx context.Context, try attempts.Try, option
 func (t *trial) execute(ctx context.Context, options execute.Options) *attempt {
 	options.History = histories.Get().(*history.History)
 	a := &attempt{differsFrom: math.MaxInt}
+	if t.policy.Kind != "" && t.scenario.Mode == scenario.Lockstep {
+		const eventsPerStep = 4
+		a.Trace = &states.Trace{Events: make([]states.Event, 0, eventsPerStep*len(t.scenario.Steps))}
+		options.Trace = a.Trace
+	}
 	if t.scenario.Mode == scenario.Lockstep && !t.info.Reference {
 		t.compare(ctx, options, a)
 	} else if a.run = execute.Run(ctx, t.env.Target, t.scenario, options); a.run.Failure != nil {

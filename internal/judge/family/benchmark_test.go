@@ -13,6 +13,7 @@ import (
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/run/runner"
 	"github.com/conform/conform/internal/scenario"
+	"github.com/conform/conform/internal/target"
 	"github.com/conform/conform/internal/target/remote"
 	"github.com/conform/conform/internal/testkit"
 )
@@ -43,7 +44,20 @@ func BenchmarkSimulated(b *testing.B) {
 	}
 }
 
-// BenchmarkAgainstReal runs the same cases in simulation and on the broker at CONFORM_URL, with one job each.
+// equipped is the reference broker with only the controls of a real one, so that the two get the same cases.
+type equipped struct {
+	target.Target
+	like target.Info
+}
+
+func (e equipped) Info() target.Info {
+	info := e.Target.Info()
+	info.Controls, info.SetsPolicies = e.like.Controls, e.like.SetsPolicies
+	return info
+}
+
+// BenchmarkAgainstReal runs the same cases in simulation and on the broker at CONFORM_URL, with one job each. It also
+// times the search that chose them.
 func BenchmarkAgainstReal(b *testing.B) {
 	const cases, simulatedRounds = 60, 20
 	url := os.Getenv("CONFORM_URL")
@@ -54,14 +68,22 @@ func BenchmarkAgainstReal(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
+	onReal.RunSeed, onReal.Candidates = 1, family.Candidates
 	inSimulation := onReal
-	inSimulation.Target = onReal.Reference
-	for _, c := range family.Checks() {
+	inSimulation.Target = equipped{onReal.Reference, onReal.Target.Info()}
+	for i, c := range family.Checks() {
 		if runner.SkipReason(c, onReal) != "" {
 			continue
 		}
 		b.Run(strings.TrimPrefix(c.ID, "scenario/"), func(b *testing.B) {
 			for b.Loop() {
+				// The first round has the search in it, and leaves its cases for the others.
+				timeCases(b, c, inSimulation, cases)
+				search, start := family.All()[i].Search(onReal), time.Now()
+				for range cases {
+					search.Extend()
+				}
+				candidateRate := float64(search.Tried) / time.Since(start).Seconds()
 				realRate, _ := timeCases(b, c, onReal, cases)
 				var seconds float64
 				for range simulatedRounds {
@@ -72,6 +94,7 @@ func BenchmarkAgainstReal(b *testing.B) {
 				b.ReportMetric(realRate, "real-cases/s")
 				b.ReportMetric(simulatedRate, "simulated-cases/s")
 				b.ReportMetric(simulatedRate/realRate, "times")
+				b.ReportMetric(candidateRate/realRate, "candidates/real-case")
 			}
 		})
 	}
@@ -118,5 +141,21 @@ func BenchmarkLongScenario(b *testing.B) {
 				b.ReportMetric(float64(after.TotalAlloc-before.TotalAlloc)/float64(b.N*steps), "B/step")
 			})
 		}
+	}
+}
+
+// BenchmarkSearch counts all that a candidate costs: mutating, generating, rehearsing and scoring it.
+func BenchmarkSearch(b *testing.B) {
+	env := testkit.Env(testkit.Reference)
+	for _, f := range family.All() {
+		b.Run(strings.TrimPrefix(f.ID, "scenario/"), func(b *testing.B) {
+			b.ReportAllocs()
+			env.Candidates = family.Candidates
+			s := f.Search(env)
+			for s.Tried < b.N {
+				s.Extend()
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(s.Tried), "ns/op")
+		})
 	}
 }

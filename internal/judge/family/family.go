@@ -29,6 +29,8 @@ type Family struct {
 	SetsPolicies bool
 	// Level is the lowest at which it runs, if its needs do not decide that.
 	Level feature.Level
+	// opens is for the family whose first case is the first of a run.
+	opens bool
 	// storm is nil if all its cases are in lockstep.
 	lockstep, storm generate.Recipe
 }
@@ -38,16 +40,24 @@ const (
 	atLeastOnce = feature.Quorum | feature.DeadLetter | feature.MaxLength | feature.Confirms
 )
 
-// All lists the families.
+// All lists the families in the order in which they take turns, the most telling first.
 func All() []Family {
 	return []Family{{
-		ID: "scenario/routing", lockstep: generate.Routing, storm: storm.Routing,
-		Rule:   "Each queue gets exactly the messages that its bindings attract, once, and the rest return when mandatory.",
-		Source: docs + "exchanges",
+		ID: "scenario/mixed", lockstep: generate.Mixed, storm: storm.Mixed, opens: true,
+		Rule:   "Any mix of features, queue types and invalid requests ends as it does on the reference broker.",
+		Source: docs + "specification",
 	}, {
 		ID: "scenario/dead-letter", lockstep: generate.DeadLetter, storm: storm.DeadLetter, Needs: feature.DeadLetter,
 		Rule:   "Every dead letter is accounted for with an exact x-death, loops without a reject end, and retry ladders go on.",
 		Source: docs + "dlx",
+	}, {
+		ID: "scenario/routing", lockstep: generate.Routing, storm: storm.Routing,
+		Rule:   "Each queue gets exactly the messages that its bindings attract, once, and the rest return when mandatory.",
+		Source: docs + "exchanges",
+	}, {
+		ID: "scenario/requeue", lockstep: generate.Requeue, storm: storm.Requeue,
+		Rule:   "However messages are given back, none is lost or doubled, redelivered is right, and prefetch is neither exceeded nor left unused.",
+		Source: docs + "confirms",
 	}, {
 		ID: "scenario/ttl", lockstep: generate.TTL, storm: storm.TTL, Needs: feature.TTL,
 		Rule:   "Nothing expires early or is delivered late, only the head expires, and a requeue keeps the deadline.",
@@ -57,17 +67,9 @@ func All() []Family {
 		Rule:   "Higher priorities go first, in order within a level and up to the queue's maximum, without overtaking what was prefetched.",
 		Source: docs + "priority",
 	}, {
-		ID: "scenario/requeue", lockstep: generate.Requeue, storm: storm.Requeue,
-		Rule:   "However messages are given back, none is lost or doubled, redelivered is right, and prefetch is neither exceeded nor left unused.",
-		Source: docs + "confirms",
-	}, {
 		ID: "scenario/confirms", lockstep: generate.Confirms, storm: storm.Confirms, Needs: feature.Confirms,
 		Rule:   "Each publish gets exactly one verdict, after its return if any; a full queue nacks, and what was confirmed is there.",
 		Source: docs + "confirms",
-	}, {
-		ID: "scenario/mixed", lockstep: generate.Mixed, storm: storm.Mixed,
-		Rule:   "Any mix of features, queue types and invalid requests ends as it does on the reference broker.",
-		Source: docs + "specification",
 	}, {
 		ID: "scenario/crash", lockstep: generate.Crash, storm: storm.Crash, Reboots: true,
 		Rule:   "What is durable, persistent and confirmed survives a crash or a restart, and nothing else comes back after a restart.",
@@ -107,19 +109,13 @@ func (f Family) check() check.Check {
 		c.Controls, c.Exclusive = target.CanCrash, true
 	}
 	c.Run = func(ctx context.Context, env check.Env) check.Outcome {
-		return newTrial(env, f.Case(env), f.ID).run(ctx)
+		s := f.Case(ctx, env)
+		if s == nil {
+			return check.Outcome{Inconclusive: context.Cause(ctx).Error()}
+		}
+		return newTrial(env, s, f.ID).run(ctx)
 	}
 	return c
-}
-
-// Case returns the scenario for a seed and index. Of each three cases, the last is a storm if the family has those.
-func (f Family) Case(env check.Env) *scenario.Scenario {
-	info := env.Target.Info()
-	options := generate.Options{Profile: env.Profile, Level: env.Level, Features: env.Features, Controls: info.Controls, SetsPolicies: info.SetsPolicies}
-	if env.Index%3 == 2 && f.storm != nil {
-		return generate.Case(options, scenario.Storm, f.storm, env.Seed)
-	}
-	return generate.Case(options, scenario.Lockstep, f.lockstep, env.Seed)
 }
 
 // Run runs a valid scenario on the environment's target and judges it. Each failure carries the scenario.

@@ -22,7 +22,7 @@ func forkPercent(ctx context.Context, f family.Family, p profile.Profile, level 
 	env := check.Env{Target: reference, Reference: reference, Profile: p, Level: level, Features: feature.Available(level, 0)}
 	for seed := range uint64(100) {
 		env.Seed = 2 * seed
-		result := lockstep.Compare(ctx, lockstep.Brokers{Target: reference, Reference: reference, Features: env.Features}, f.Case(env), execute.Options{})
+		result := lockstep.Compare(ctx, lockstep.Brokers{Target: reference, Reference: reference, Features: env.Features}, f.Case(ctx, env), execute.Options{})
 		Expect(result.Err).NotTo(HaveOccurred())
 		if result.Fork != "" && !result.InDrain {
 			forked++
@@ -62,5 +62,5 @@ var _ = DescribeTable("comparisons end early", func(ctx context.Context, name st
 )
 
 var busiest = map[string]int{
-	"scenario/dead-letter": 20, "scenario/requeue": 18, "scenario/mixed": 18, "scenario/at-least-once": 16, "scenario/at-least-once-restart": 22,
+	"scenario/dead-letter": 20, "scenario/requeue": 18, "scenario/mixed": 18, "scenario/at-least-once": 20, "scenario/at-least-once-restart": 22,
 }

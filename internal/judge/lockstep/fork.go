@@ -1,6 +1,7 @@
 package lockstep
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/conform/conform/internal/amqp/feature"
@@ -14,13 +15,8 @@ func (c *comparison) fork(y *yield) string {
 	if y.beat.Step.Crash != nil {
 		return "a crash may undo acks and mark messages as redelivered"
 	}
-	if y.race != "" {
-		return y.race
-	}
-	for _, note := range y.notes {
-		if note.Kind == history.DeadLettered && note.Other != note.Queue && slices.Contains(y.deserted, note.Other) {
-			return "a dead letter races with the end of a consumer in another queue"
-		}
+	if race := y.forkInRabbitMQ(); race != "" {
+		return race
 	}
 	if !slices.Equal(c.reference.Coverage(), c.tested.Coverage()) {
 		return "a tag covers deliveries whose order is open"
@@ -34,6 +30,14 @@ func (c *comparison) fork(y *yield) string {
 		return forkInDocumentation(y)
 	}
 	return ""
+}
+
+// forkInRabbitMQ finds what RabbitMQ itself does now one way and now another.
+func (y *yield) forkInRabbitMQ() string {
+	meetsLeaving := slices.ContainsFunc(y.notes, func(note history.Note) bool {
+		return note.Kind == history.DeadLettered && note.Other != note.Queue && slices.Contains(y.deserted, note.Other)
+	})
+	return cmp.Or(y.race, because("a dead letter races with the end of a consumer in another queue", meetsLeaving))
 }
 
 // forkInDocumentation finds what RabbitMQ decides and its documentation does not.

@@ -23,6 +23,7 @@ import (
 
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/states"
 	"github.com/conform/conform/internal/judge/defects"
 	"github.com/conform/conform/internal/judge/property"
 	"github.com/conform/conform/internal/scenario"
@@ -57,6 +58,8 @@ type Result struct {
 // Compare runs a valid lockstep scenario on both brokers.
 func Compare(ctx context.Context, brokers Brokers, s *scenario.Scenario, options execute.Options) Result {
 	options.Watch, options.Scale, options.Patience = true, max(options.Scale, 1), max(options.Patience, 1)
+	trace := options.Trace
+	options.Trace = nil
 	tested, err := execute.Start(ctx, brokers.Target, s, options)
 	if err != nil {
 		return Result{Result: execute.Result{Err: err}}
@@ -66,7 +69,7 @@ func Compare(ctx context.Context, brokers Brokers, s *scenario.Scenario, options
 	instant.Network, instant.Latitude, instant.DiskSync = target.Network{}, false, 0
 	races := newRaces(brokers.Reference.Info().Profile)
 	reference, err := execute.Start(ctx, brokers.Reference, &instant, execute.Options{
-		Scale: options.Scale, Prefix: tested.Prefix(), Notes: true, Facts: races.take, Watch: true,
+		Scale: options.Scale, Prefix: tested.Prefix(), Notes: true, Facts: races.take, Trace: trace, Watch: true,
 		FoldPolicies: !brokers.Target.Info().SetsPolicies,
 	})
 	if err != nil {
@@ -77,12 +80,13 @@ func Compare(ctx context.Context, brokers Brokers, s *scenario.Scenario, options
 	c := comparison{
 		tested: tested, reference: reference, options: options, features: brokers.Features,
 		virtual: brokers.Target.Info().VirtualClock, level: s.Level, reboots: s.Controls() != 0,
-		depths: map[string]history.Note{}, races: races,
+		depths: map[string]history.Note{}, races: races, trace: trace,
 		triggers: defects.NewComparison(defects.Broker{Product: brokers.Target.Info().Product, Version: brokers.Target.Info().Version}),
 	}
 	for beat := range execute.Beats(s) {
 		c.perform(beat)
 	}
+	defer trace.Cut(trace.Len())
 	c.result.InDrain = c.comparing()
 	if c.drain(); c.result.Fork != "" {
 		tested.Finish()
@@ -108,6 +112,8 @@ type comparison struct {
 	clock    clock
 	triggers *defects.Comparison
 	races    *races
+	// trace has the rules that the scenario's own steps fired on the reference, as far as they were compared.
+	trace *states.Trace
 	// restarted means that the broker may no longer know which messages it never delivered.
 	restarted bool
 	result    Result
@@ -142,6 +148,7 @@ func (c *comparison) perform(beat execute.Beat) {
 	}
 	c.result.BeatStart = len(c.tested.History().Events)
 	c.clock.begin(c.reference.Now(), c.tested.Now())
+	compared := c.trace.Len()
 	y := c.learn(beat)
 	c.tested.Perform(beat)
 	c.tested.Fence()
@@ -151,6 +158,8 @@ func (c *comparison) perform(beat execute.Beat) {
 	}
 	if c.comparing() {
 		c.rested(y)
+	} else {
+		c.trace.Cut(compared)
 	}
 	c.tested.Forget()
 }
@@ -215,6 +224,7 @@ func (c *comparison) touch(y *yield, name string) {
 
 // count asks the reference just what the target will be asked, since asking renews a queue's lease.
 func (c *comparison) count(y *yield) {
+	defer c.trace.Cut(c.trace.Len())
 	for _, queue := range y.queues {
 		count, _ := c.reference.Count(queue.Name)
 		y.counts = append(y.counts, count)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/conform/conform/internal/amqp/states"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/argument"
@@ -68,6 +69,7 @@ func (v *vhost) unbind(c *Conn, request topology.Binding) *refusal {
 		return why
 	}
 	if why = b.lockedAgainst(c); why == nil {
+		b.noteRule(states.Unbound)
 		b.source.byID[b.bindingID].remove()
 	}
 	return why

@@ -15,6 +15,7 @@ import (
 
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/states"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/argument"
@@ -42,6 +43,10 @@ type Config struct {
 	Observe func(history.Note)
 	// Facts, if set, is told the same in more detail, and must not call it either.
 	Facts func(history.Fact)
+	// Trace, if set, gets the rules that fire.
+	Trace *states.Trace
+	// Sketches saves the work on properties, in a broker that is only used [Unwired] and has no headers exchange.
+	Sketches bool
 	// Warn, if set, is told the first time that the broker gives up on dead letters that multiply. Nor must it call.
 	Warn func(string)
 	// Buffers, if set, are those that another broker released.
@@ -94,7 +99,8 @@ type Broker struct {
 	writers    []*Conn
 	changed    []*queue
 
-	ending ending
+	ending  ending
+	tracing tracing
 
 	builder message.Builder
 	scratch scratch
@@ -146,6 +152,7 @@ func New(config Config) *Broker {
 	b := &Broker{config: config, vhosts: map[string]*vhost{}, callRound: 1, timersAt: argument.Never}
 	b.profile = &b.config.Profile
 	b.builder.ContinuesDeaths, b.builder.MeasuresProperties = b.profile.ContinuesClientDeaths, b.profile.Quorum.CountsPropertyBytes
+	b.builder.Sketches = config.Sketches
 	b.names.Seed(config.Seed, 1)
 	if config.Latitude {
 		b.latitude = rand.New(rand.NewPCG(config.Seed, 2))
@@ -228,7 +235,7 @@ func (b *Broker) fire(clock *timerClock) {
 
 func (b *Broker) beginRound() {
 	b.round++
-	b.timersAt = argument.Never
+	b.timersAt, b.tracing.command = argument.Never, none
 }
 
 // finish ends every call that can change anything.

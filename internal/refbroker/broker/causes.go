@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/states"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/refbroker/broker/message"
 )
@@ -100,6 +101,7 @@ func (x *exchange) someKeys() string {
 // noteKept tells of each letter once. A note without a reason is for one that has no route.
 func (l *keptLetter) noteKept(m *message.Message, n history.Note) {
 	q := l.from
+	q.noteLetter(states.LetterKept, &l.entry, l.reason)
 	if q.noteFact(history.OutboxChanged, about{}); l.noted {
 		return
 	}

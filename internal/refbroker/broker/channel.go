@@ -43,8 +43,9 @@ type channel struct {
 	tx          *transaction
 	asPublisher publisher
 	// ending, if set, tells notes better than the reply text why the broker closes the channel.
-	ending string
-	burst  burst
+	ending  string
+	burst   burst
+	tracing channelTracing
 }
 
 func (ch *channel) send(method wire.Method) { ch.conn.send(ch.number, method) }
@@ -125,6 +126,7 @@ func (ch *channel) forget() {
 
 // fail closes the channel or its connection, if there is a reason to.
 func (ch *channel) fail(why *refusal, cause wire.MethodID) {
+	ch.noteRefusal(why, cause)
 	switch {
 	case why == nil:
 	case why.endsConnection():
@@ -156,6 +158,7 @@ func (ch *channel) perform(method wire.Method) *refusal {
 		return ch.settle(m.DeliveryTag, false, outcomeOf(m.Requeue, rejected, rejectedForGood))
 	}
 	ch.offerVerdicts()
+	ch.broker.noteFlags(method)
 	switch m := method.(type) {
 	case *wire.QueueDeclare:
 		return ch.declareQueue(m)

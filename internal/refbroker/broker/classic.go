@@ -2,6 +2,7 @@ package broker
 
 import (
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/states"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/argument"
 	"github.com/conform/conform/internal/refbroker/broker/message"
@@ -17,9 +18,10 @@ type classicQueue struct {
 	headJumped bool
 }
 
-func (q *classicQueue) accept(m *message.Message, _ *channel) bool {
+func (q *classicQueue) accept(m *message.Message, publisher *channel) bool {
 	if q.settings.Overflow != argument.DropHead && q.exceedsLimit(1, int64(len(m.Body))) {
 		q.broker.note(m, history.Note{Kind: history.Refused, Queue: q.name, Reason: reasonFull})
+		q.noteOffer(states.Refused, m, publisher)
 		if q.settings.Overflow == argument.RejectPublishDLX {
 			q.broker.hold(m)
 			q.bury(message.Entry{Message: m, Failures: m.Failures()}, message.MaxLength)
@@ -43,6 +45,7 @@ func (q *classicQueue) accept(m *message.Message, _ *channel) bool {
 		entry.Returns++
 	}
 	q.ready.Add(entry, q.priorityOf(m))
+	q.notePlace(m, q.priorityOf(m))
 	switch {
 	case q.dropHead() || q.ready.Len() == 1:
 		q.headJumped = false
@@ -215,6 +218,7 @@ func (q *classicQueue) unsubscribe(c *consumer) {
 			q.noteTrigger(history.StrandedBacklog, nil, "")
 		}
 		q.sole.state = consuming
+		q.sole.noteRule(states.TookOver)
 		q.sole.enlist()
 	}
 }

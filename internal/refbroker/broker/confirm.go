@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/conform/conform/internal/amqp/states"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/argument"
 )
@@ -38,6 +39,7 @@ func (ch *channel) selectConfirms(noWait bool) *refusal {
 	if ch.tx != nil {
 		return refuse(wire.PreconditionFailed, "cannot switch from tx to confirm mode")
 	}
+	ch.noteRule(states.ModeSelected, int(ch.confirms.published))
 	ch.confirms.enabled = true
 	ch.answer(noWait, &wire.ConfirmSelectOk{})
 	return nil

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/states"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/collect"
 )
@@ -122,6 +123,7 @@ func (c *Conn) Receive(p []byte) {
 func (c *Conn) Lost() {
 	c.broker.beginRound()
 	c.noteEnd(history.SocketEnded)
+	c.broker.noteThat(true, states.SocketLost)
 	c.end()
 	c.broker.finish()
 }
@@ -282,6 +284,7 @@ func (c *Conn) release() {
 	c.broker.releaseChannels(c.channelsInOrder()...)
 	c.channels, c.recent = nil, nil
 	for _, q := range c.exclusive.Snapshot() {
+		q.noteRequest(states.EndedWithOwner, nil)
 		q.delete(history.ReasonExclusive)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/conform/conform/internal/amqp/states"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/argument"
 	"github.com/conform/conform/internal/refbroker/broker/message"
@@ -34,6 +35,8 @@ func (ch *channel) setPrefetch(m *wire.BasicQos) *refusal {
 		return refuse(wire.NotImplemented, "prefetch_size!=0 (%d)", m.PrefetchSize)
 	}
 	ch.send(&wire.BasicQosOk{})
+	ch.broker.noteThat(m.Global, states.SharedPrefetch)
+	ch.noteRule(states.PrefetchSet, int(m.PrefetchCount))
 	if count := int(m.PrefetchCount); m.Global && ch.broker.profile.GlobalPrefetch {
 		if ch.shared.limit == 0 {
 			ch.shared.used = ch.unacked.size
@@ -72,6 +75,7 @@ func (ch *channel) consume(m *wire.BasicConsume) *refusal {
 		ch.consumers = map[string]*consumer{}
 	}
 	ch.consumers[c.tag], q.hadConsumers = c, true
+	c.noteRule(states.Subscribed)
 	q.consumers.Add(c)
 	ch.answer(m.NoWait, &wire.BasicConsumeOk{ConsumerTag: c.tag})
 	q.dispatch()
@@ -83,6 +87,7 @@ func (ch *channel) newConsumer(q *queue, m *wire.BasicConsume) *consumer {
 		channel: ch, queue: q, tag: ch.consumerTag(m.ConsumerTag), serial: ch.broker.nextSerial(), arguments: m.Arguments,
 		noAck: m.NoAck, exclusive: m.Exclusive, prefetch: ch.prefetch, credit: ch.prefetch, timeout: q.settings.ConsumerTimeout,
 	}
+	c.reusesTag = ch.noteTag(c.tag)
 	c.priority, _ = m.Arguments.Int(argument.ConsumerPriority)
 	if timeout, ok := m.Arguments.Int(argument.ConsumerTimeout); ok {
 		c.timeout = argument.Milliseconds(timeout)
@@ -109,6 +114,7 @@ func (ch *channel) cancel(tag string) {
 	if ch.reply != nil && ch.reply.tag == tag {
 		ch.cancelReplies()
 	} else if c := ch.consumers[tag]; c != nil {
+		c.noteRule(states.Cancelled)
 		c.leave()
 		c.queue.deleteIfForsaken()
 		c.queue.dispatch()
@@ -136,6 +142,7 @@ func (ch *channel) get(m *wire.BasicGet) *refusal {
 			"are not supported by quorum queues with single active consumer", q.resource())
 	}
 	if q.renewLease(); q.ready.Len() == 0 {
+		q.noteRequest(states.GotNothing, ch)
 		ch.send(&wire.BasicGetEmpty{})
 		return nil
 	}
@@ -163,7 +170,12 @@ func (ch *channel) deliver(c *consumer, entry message.Entry) {
 
 // handOver sends a message under the latest delivery tag.
 func (ch *channel) handOver(method wire.Method, q *queue, c *consumer, entry message.Entry, noAck bool) {
-	ch.conn.sendMessage(ch.number, method, entry.Message, q.kind.properties(entry))
+	q.noteHandOver(ch, c, &entry, noAck)
+	if ch.conn.hear != nil {
+		ch.send(method)
+	} else {
+		ch.conn.sendMessage(ch.number, method, entry.Message, q.kind.properties(entry))
+	}
 	if noAck {
 		ch.broker.letGo(entry.Message)
 		return

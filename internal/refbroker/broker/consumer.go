@@ -30,7 +30,9 @@ type consumer struct {
 	priority         int64
 	timeout          time.Duration
 	noAck, exclusive bool
-	state            consumerState
+	// reusesTag is for the trace.
+	reusesTag bool
+	state     consumerState
 	// credit is how many more deliveries the prefetch allows. A prefetch of 0 allows any number.
 	prefetch, credit int
 	// held counts its deliveries, apart from the overdue ones that its queue has taken back.

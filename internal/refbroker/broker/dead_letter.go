@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/states"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/message"
 )
@@ -12,6 +13,7 @@ import (
 func (q *queue) bury(entry message.Entry, reason string) {
 	b, to := q.broker, q.settings.DeadLetters
 	defer b.letGo(entry.Message)
+	q.noteDeath(&entry, reason)
 	lost := history.Note{Kind: history.Dropped, Queue: q.name, Death: reason, Reason: history.ReasonNoDeadLetterExchange}
 	if !to.HasExchange {
 		b.note(entry.Message, lost)
@@ -21,24 +23,29 @@ func (q *queue) bury(entry message.Entry, reason string) {
 		return
 	}
 	if to.AtLeastOnce {
+		q.noteLetter(states.DeadLettered, &entry, reason)
 		q.kind.(*quorumQueue).keep(entry, reason)
 		return
 	}
 	m, headers := q.letterOf(entry, reason, b.now())
 	x := q.vhost.exchange(to.Exchange)
 	if x == nil {
+		q.noteLetter(states.LetterUnroutable, &entry, reason)
 		q.vhost.noteUnroutable(m, lost)
 		return
 	}
 	found := x.route(m, headers, &b.scratch.letterTargets)
 	if len(found.queues)+len(found.replies) == 0 {
+		q.noteLetter(states.LetterUnroutable, &entry, reason)
 		q.vhost.noteUnroutable(m, lost)
 	}
 	for _, target := range found.queues {
 		if m.WouldLoop(target.name) {
 			lost.Reason, lost.Other = history.ReasonLoop, target.name
 			b.note(m, lost)
+			q.noteLetter(states.LetterLooped, &entry, reason)
 		} else {
+			q.noteLetter(states.DeadLettered, &entry, reason)
 			q.sendLetter(letter{message: m, to: target}, reason)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/states"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/argument"
@@ -85,6 +86,7 @@ func (v *vhost) findOrDeclareQueue(c *Conn, name string, m *wire.QueueDeclare) (
 	if q == nil {
 		return nil, notFound(v.queueResource(name))
 	}
+	q.noteRequest(states.Counted, nil)
 	q.declaredAgain(m.NoWait)
 	return q, q.lockedAgainst(c)
 }
@@ -117,6 +119,7 @@ func (v *vhost) declareQueue(c *Conn, name string, m *wire.QueueDeclare) (*queue
 	if q := v.queues[name]; q != nil {
 		why := q.compare(m, owner)
 		if why == nil {
+			q.noteRequest(states.Redeclared, nil)
 			q.declaredAgain(m.NoWait)
 		}
 		return q, why
@@ -206,6 +209,7 @@ func (ch *channel) purgeQueue(m *wire.QueuePurge) *refusal {
 	if why != nil {
 		return why
 	}
+	q.noteRequest(states.Purged, ch)
 	ch.answer(m.NoWait, &wire.QueuePurgeOk{MessageCount: uint32(q.purge(history.ReasonPurged))})
 	q.dispatch()
 	return nil
@@ -228,6 +232,7 @@ func (ch *channel) deleteQueue(m *wire.QueueDelete) *refusal {
 	if why = cmp.Or(q.lockedAgainst(ch.conn), q.checkDeletion(m)); why != nil {
 		return why
 	}
+	q.noteRequest(states.Deleted, ch)
 	ch.answer(m.NoWait, &wire.QueueDeleteOk{MessageCount: uint32(q.ready.Len())})
 	q.delete(history.ReasonDeletedByClient)
 	return nil

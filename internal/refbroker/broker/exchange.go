@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/conform/conform/internal/amqp/policy"
+	"github.com/conform/conform/internal/amqp/states"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/argument"
@@ -36,6 +37,8 @@ type exchange struct {
 	policies                      policy.Applied
 	alternate                     string
 	hasAlternate                  bool
+	// reusesName is for the trace.
+	reusesName bool
 
 	// The three views of the bindings from this exchange are made with the first of them.
 	outbound collect.Set[*binding]
@@ -50,6 +53,7 @@ type binding struct {
 	toQueue    *queue
 	toExchange *exchange
 	arguments  wire.Table
+	tracing    bindingTracing
 }
 
 // bindingID tells the bindings of one exchange apart.
@@ -71,8 +75,10 @@ func (b *binding) Destination() string {
 func (b *binding) add() {
 	x := b.source
 	if x.byID[b.bindingID] != nil {
+		b.noteRule(states.BoundAgain)
 		return
 	}
+	b.noteRule(states.Bound)
 	if x.index == nil {
 		x.index, x.byID = route.New[*binding](x.matching), map[bindingID]*binding{}
 		if modulus, is := x.index.(*route.Modulus[*binding]); is {
@@ -91,6 +97,7 @@ func (b *binding) remove() {
 	x.outbound.Remove(b)
 	x.index.Remove(b)
 	b.destination.inbound.Remove(b)
+	b.noteLoss()
 	if x.autoDelete && x.outbound.Len() == 0 {
 		x.delete()
 	}
@@ -102,6 +109,7 @@ func (x *exchange) delete() {
 	if x.vhost.exchanges[x.name] != x {
 		return
 	}
+	x.noteDeletion()
 	delete(x.vhost.exchanges, x.name)
 	for x.outbound.Len() > 0 {
 		x.outbound.Items()[x.outbound.Len()-1].remove()
@@ -166,6 +174,7 @@ func (x *exchange) routeByBindings(m *message.Message, keys []string, headers wi
 		default:
 			s.matches = current.index.Match(s.matches, keys, headers)
 		}
+		current.noteRouting(m, headers, s.matches, i > 0)
 		if len(s.matches) == 0 && current.hasAlternate {
 			visit(x.vhost.exchange(current.alternate))
 		}

@@ -30,7 +30,7 @@ func (b *Broker) note(m *message.Message, n history.Note) {
 	if !b.observed() {
 		return
 	}
-	if n.At = b.now(); m != nil {
+	if n.At = b.now(); m != nil && !b.config.Sketches {
 		n.Message, n.Label = m.Name(), m.Label()
 	}
 	b.config.Observe(n)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/states"
 	"github.com/conform/conform/internal/refbroker/broker/collect"
 	"github.com/conform/conform/internal/refbroker/broker/message"
 )
@@ -145,6 +146,7 @@ func (l *keptLetter) end() {
 func (q *quorumQueue) retryOutbox() {
 	for _, l := range slices.Clone(q.outbox.tried) {
 		if !l.sent || l.sentAt+outboxRetryInterval <= q.broker.now() {
+			q.noteLetter(states.KeptLetterRetried, &l.entry, l.reason)
 			l.attempt(true)
 		}
 	}

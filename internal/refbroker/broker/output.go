@@ -23,6 +23,8 @@ const (
 // output gathers what one call sends on a connection.
 type output struct {
 	out []byte
+	// hear takes the place of all this in a connection that is [Unwired].
+	hear func(channel uint16, method wire.Method)
 	// backlog is the transport's as of this call's first write, and promised is about to be appended.
 	backlog, promised int
 	// stalled are the consumers that wait for the backlog to clear.
@@ -47,17 +49,20 @@ func (c *Conn) buffer() []byte {
 }
 
 func (c *Conn) send(channel uint16, method wire.Method) {
-	if c.state != gone {
+	switch {
+	case c.state == gone:
+	case c.hear != nil:
+		c.hear(channel, method)
+	default:
 		// Every name came from a short string and every reply text is clipped, so the method encodes.
 		c.out, _ = wire.AppendMethod(c.buffer(), channel, method)
 	}
 }
 
 func (c *Conn) sendMessage(channel uint16, method wire.Method, m *message.Message, properties []byte) {
-	if c.state == gone {
+	if c.send(channel, method); c.state == gone || c.hear != nil {
 		return
 	}
-	c.send(channel, method)
 	const framing = 64
 	c.out = slices.Grow(c.out, len(properties)+len(m.Body)+framing)
 	c.out = wire.AppendHeader(c.out, channel,

@@ -94,6 +94,7 @@ func (q *queue) configure(applied policy.Applied) {
 	p, before := q.broker.profile, q.settings
 	q.policies = applied
 	q.settings = argument.Resolve(p, q.queueType, policy.Arguments(p, q.queueType, q.arguments, applied.Definition()))
+	q.noteSettings()
 	q.kind.reconfigured(&before)
 	q.renewLease()
 	q.dispatch()

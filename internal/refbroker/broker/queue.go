@@ -7,6 +7,7 @@ import (
 
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/policy"
+	"github.com/conform/conform/internal/amqp/states"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/argument"
@@ -39,7 +40,8 @@ type queue struct {
 	// expiry waits for the head's TTL, and lease for the queue to have been unused too long.
 	expiry, lease timer
 
-	watch queueWatch
+	watch   queueWatch
+	tracing queueTracing
 }
 
 // queueKind is where classic and quorum queues differ.
@@ -88,6 +90,8 @@ func (q *queue) offer(m *message.Message, publisher *channel) bool {
 		q.noteFact(history.Offered, about{channel: publisher})
 	}
 	q.noteChange()
+	q.noteOffer(states.Offered, m, publisher)
+	defer q.noteBacklog()
 	return q.kind.accept(m, publisher)
 }
 
@@ -110,6 +114,7 @@ func (q *queue) pop() message.Entry {
 }
 
 func (q *queue) settle(ch *channel, deliveries []delivery, o outcome) {
+	q.noteSettled(ch, deliveries, o)
 	if q.deleted {
 		if successor := q.vhost.queues[q.name]; successor != nil {
 			successor.noteFact(history.SettledForPredecessor, about{channel: ch, count: len(deliveries), outcome: o})
@@ -137,6 +142,7 @@ func (q *queue) dispatch() {
 	if !q.deleted && !q.broker.down {
 		q.noteChange()
 		q.kind.dispatch()
+		q.noteBacklog()
 	}
 }
 
@@ -192,11 +198,13 @@ func (q *queue) endLease() {
 		return
 	}
 	q.noteFact(history.LeaseEnded, about{})
+	q.noteRequest(states.LeaseEnded, nil)
 	q.delete(history.ReasonUnused)
 }
 
 func (q *queue) deleteIfForsaken() {
 	if q.autoDelete && q.hadConsumers && q.consumers.Len() == 0 {
+		q.noteRequest(states.AutoDeleted, nil)
 		q.delete(history.ReasonAutoDelete)
 	}
 }
@@ -206,6 +214,7 @@ func (q *queue) delete(reason string) {
 		return
 	}
 	q.deleted = true
+	q.broker.noteDeleted(q.name)
 	delete(q.vhost.queues, q.name)
 	if q.owner != nil {
 		q.owner.exclusive.Remove(q)
@@ -214,6 +223,7 @@ func (q *queue) delete(reason string) {
 	consumers := q.consumers.Snapshot()
 	slices.SortStableFunc(consumers, func(a, b *consumer) int { return cmp.Compare(a.tag, b.tag) })
 	for _, c := range consumers {
+		c.noteRule(states.Evicted)
 		c.channel.announceCancel(c.tag)
 		c.leave()
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/states"
 	"github.com/conform/conform/internal/refbroker/broker/argument"
 	"github.com/conform/conform/internal/refbroker/broker/collect"
 	"github.com/conform/conform/internal/refbroker/broker/message"
@@ -41,6 +42,7 @@ type checkout struct {
 func (q *quorumQueue) accept(m *message.Message, publisher *channel) bool {
 	if publisher != nil && q.refuses(&publisher.asPublisher) {
 		q.broker.note(m, history.Note{Kind: history.Refused, Queue: q.name, Reason: reasonFull})
+		q.noteOffer(states.Refused, m, publisher)
 		if publisher.tx != nil {
 			q.noteTrigger(history.RefusedCommit, m, "")
 		}
@@ -48,6 +50,7 @@ func (q *quorumQueue) accept(m *message.Message, publisher *channel) bool {
 	}
 	entry := q.newEntry(m)
 	q.ready.Add(entry, q.priorityOf(m))
+	q.notePlace(m, q.priorityOf(m))
 	q.noteFact(history.Stored, about{message: m})
 	q.run(entry.Serial)
 	return true

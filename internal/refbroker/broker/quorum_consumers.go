@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/states"
 	"github.com/conform/conform/internal/amqp/wire"
 )
 
@@ -124,6 +125,7 @@ func (q *quorumQueue) activate() {
 	if q.active = q.nextStandby(); q.active != nil {
 		q.standby = slices.DeleteFunc(q.standby, func(c *consumer) bool { return c == q.active })
 		q.active.state = consuming
+		q.active.noteRule(states.TookOver)
 		q.active.enlist()
 	}
 }

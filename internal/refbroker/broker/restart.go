@@ -2,6 +2,7 @@ package broker
 
 import (
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/states"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/argument"
 	"github.com/conform/conform/internal/refbroker/broker/collect"
@@ -100,7 +101,7 @@ func (b *Broker) forgetTransient(onDisk func(*queue, *message.Entry) bool) {
 			q.delete(history.ReasonNotDurable)
 			continue
 		}
-		q.ready.Retain(func(entry *message.Entry) bool { return q.survives(entry.Message, onDisk(q, entry)) })
+		q.ready.Retain(func(entry *message.Entry) bool { return q.survives(entry, onDisk(q, entry)) })
 		q.hadConsumers = false
 		q.stopTimers()
 		q.noteChange()
@@ -117,15 +118,17 @@ func (b *Broker) forgetTransient(onDisk func(*queue, *message.Entry) bool) {
 	b.finish()
 }
 
-func (q *queue) survives(m *message.Message, onDisk bool) bool {
-	switch {
+func (q *queue) survives(entry *message.Entry, onDisk bool) bool {
+	switch m := entry.Message; {
 	case !q.writesToDisk(m):
 		q.drop(m, history.ReasonNotPersistent)
 	case !onDisk:
 		q.drop(m, history.ReasonNotSynced)
 	default:
+		q.noteMessage(states.SurvivedRestart, entry)
 		return true
 	}
+	q.noteMessage(states.LostInRestart, entry)
 	return false
 }
 

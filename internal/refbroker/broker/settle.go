@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/states"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/collect"
 )
@@ -43,6 +44,7 @@ func outcomeOf(requeue bool, ifRequeued, otherwise outcome) outcome {
 
 func (ch *channel) settle(tag uint64, multiple bool, o outcome) *refusal {
 	scratch := &ch.broker.scratch
+	ch.noteSettling(tag, multiple)
 	deliveries, known := ch.unacked.take(scratch.settling, tag, multiple)
 	switch {
 	case !known:
@@ -80,6 +82,7 @@ func (ch *channel) apply(deliveries []delivery, o outcome) {
 		return cmp.Or(compareQueues(a.queue, b.queue), compareForSettling(&a, &b))
 	})
 	ch.broker.noteOrder(deliveries, o)
+	ch.broker.noteBatch(deliveries)
 	fromConsumers, usedBefore := 0, ch.shared.used
 	for rest := deliveries; len(rest) > 0; {
 		share := leading(rest, func(first, d *delivery) bool { return d.queue == first.queue && compareForSettling(first, d) == 0 })
@@ -156,6 +159,7 @@ func (b *Broker) releaseChannels(channels ...*channel) {
 		ch.stop()
 		for _, c := range ch.consumersByAge() {
 			c.queue.noteFact(history.Forsaken, about{channel: ch})
+			c.noteRule(states.Forsaken)
 			c.leave()
 			affected.Add(c.queue)
 		}
@@ -169,6 +173,7 @@ func (b *Broker) releaseChannels(channels ...*channel) {
 		deliveries := ch.unacked.takeAll(nil)
 		sortStably(deliveries, b.compareForAbandoning)
 		b.noteOrder(deliveries, abandoned)
+		b.noteBatch(deliveries)
 		for len(deliveries) > 0 {
 			share := leading(deliveries, func(first, d *delivery) bool { return d.queue == first.queue })
 			q := share[0].queue

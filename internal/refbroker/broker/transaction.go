@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/states"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/refbroker/broker/message"
 )
@@ -45,6 +46,7 @@ func (ch *channel) selectTransactions() *refusal {
 	if ch.confirms.enabled {
 		return refuse(wire.PreconditionFailed, "cannot switch from confirm to tx mode")
 	}
+	ch.noteRule(states.ModeSelected, -1)
 	if ch.tx == nil {
 		ch.tx = new(transaction)
 	}
@@ -60,6 +62,7 @@ func (ch *channel) commit() *refusal {
 	if ch.tx == nil {
 		return notTransactional()
 	}
+	ch.noteTransaction(states.Committed)
 	done := *ch.tx
 	*ch.tx = transaction{}
 	ch.broker.noteCommit(&done)
@@ -116,6 +119,7 @@ func (ch *channel) rollBack() *refusal {
 	if ch.tx == nil {
 		return notTransactional()
 	}
+	ch.noteTransaction(states.RolledBack)
 	ch.undoTransaction()
 	ch.send(&wire.TxRollbackOk{})
 	return nil

@@ -79,7 +79,7 @@ func (v *vhost) exchange(name string) *exchange {
 func (v *vhost) addExchange(m *wire.ExchangeDeclare) *exchange {
 	x := &exchange{
 		vhost: v, name: m.Exchange, exchangeType: m.Type, matching: matchingOf(m), durable: m.Durable, autoDelete: m.AutoDelete,
-		internal: m.Internal, arguments: m.Arguments,
+		internal: m.Internal, arguments: m.Arguments, reusesName: v.broker.tracing.deleted[m.Exchange],
 	}
 	x.configure()
 	v.exchanges[x.name] = x

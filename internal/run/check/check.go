@@ -12,6 +12,7 @@ import (
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/amqp/states"
 	"github.com/conform/conform/internal/target"
 )
 
@@ -63,6 +64,10 @@ type Env struct {
 	// Seed is this case's own, and Index its number within the family, from 0.
 	Seed  uint64
 	Index int
+	// RunSeed is the seed of the whole run. Candidates is how many scenarios a family tries for each that it runs, and
+	// below 2 it draws them blindly.
+	RunSeed    uint64
+	Candidates int
 	// KeepHistory asks for [Outcome.History] even if all holds, with the broker's notes where there are any.
 	KeepHistory bool
 }
@@ -96,6 +101,8 @@ type Outcome struct {
 	Elapsed time.Duration
 	// Marks name what is worth counting, such as a hard state reached or a comparison cut short.
 	Marks []string
+	// Trace has the rules of the reference broker on which a generated lockstep case tested the target.
+	Trace *states.Trace
 	// Figures are what the case measured for people to read.
 	Figures []Figure
 	// Explanations say, one on a line, why messages were late or vanished.

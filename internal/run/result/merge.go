@@ -43,7 +43,7 @@ func identity(run *Run) []string {
 		"the target " + run.Target.Name(), "the profile " + run.Target.Profile, fmt.Sprint("the seed ", run.Seed),
 		fmt.Sprint(run.Shard.Count, " shards"), "conform " + run.Conform, fmt.Sprintf("the patterns %q", o.Patterns),
 		"the level " + o.Level, fmt.Sprintf("--without %q", o.Without), fmt.Sprintf("--skip %q", o.Skip),
-		fmt.Sprint("--cases ", o.Cases), "--duration " + o.Duration,
+		fmt.Sprint("--cases ", o.Cases), "--duration " + o.Duration, fmt.Sprint("--candidates ", max(o.Candidates, 1)),
 	}
 }
 
@@ -86,7 +86,7 @@ func join(shards []*Run) *Run {
 		if shard.Started.Before(run.Started) {
 			run.Started = shard.Started
 		}
-		run.Withheld = cmp.Or(run.Withheld, shard.Withheld)
+		run.Withheld, run.States = cmp.Or(run.Withheld, shard.Withheld), joinStates(run.States, shard.States)
 		if shard.Stopped != "" {
 			stops = append(stops, fmt.Sprintf("shard %v: %s", shard.Shard, shard.Stopped))
 		}

@@ -36,6 +36,8 @@ type Run struct {
 	Problems []string `json:"problems,omitempty"`
 	// Features are the rows of the scorecard.
 	Features []Feature `json:"features,omitempty"`
+	// States is set if generated scenarios ran in lockstep.
+	States *States `json:"states,omitempty"`
 	// Notes do not change the verdict.
 	Notes []string `json:"notes,omitempty"`
 	// Causes group the failures, worst first. Each failure is in exactly one.
@@ -75,6 +77,8 @@ type Options struct {
 	Without  []string `json:"without,omitempty"`
 	Cases    int      `json:"cases,omitempty"`
 	Duration string   `json:"duration,omitempty"`
+	// Candidates is how many scenarios the search tried for each, if there was one.
+	Candidates int `json:"candidates,omitempty"`
 }
 
 // Shard is one part of a run, counted from 1. The zero value is the whole.

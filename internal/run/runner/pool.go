@@ -266,7 +266,7 @@ func (p *pool) settle(a *attempt, cancelled bool) {
 func (r *run) attempt(ctx context.Context, j job) *attempt {
 	a := &attempt{job: j, started: time.Now()}
 	env := r.Env
-	env.Seed, env.Index = CaseSeed(r.Env.Seed, j.task.ID, j.index), j.index
+	env.RunSeed, env.Seed, env.Index = r.Env.Seed, CaseSeed(r.Env.Seed, j.task.ID, j.index), j.index
 	if r.monitor != nil {
 		var stop context.CancelFunc
 		ctx, stop = context.WithCancel(ctx)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/conform/conform/internal/amqp/states"
 	"github.com/conform/conform/internal/judge/attempts"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/run/known"
@@ -107,6 +108,8 @@ type run struct {
 	mu      sync.Mutex
 	stopped string
 	notes   []string
+	// reached is nil until a case has said which states it reached.
+	reached *states.Set
 }
 
 var errTimeUp = errors.New("the time was up")
@@ -234,6 +237,9 @@ func (r *run) results() *result.Run {
 	}
 	for _, t := range r.tasks {
 		out.Results = append(out.Results, t.finish(unrun))
+	}
+	if known := states.Reachable(r.Env.Profile.Name); r.reached != nil {
+		out.States = &result.States{Reachable: known.Count(), Unreached: append([]string{}, known.Without(r.reached).Names()...)}
 	}
 	result.Settle(out)
 	out.Notes = append(out.Notes, r.paceNotes()...)

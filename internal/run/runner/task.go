@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/conform/conform/internal/amqp/states"
 	"github.com/conform/conform/internal/judge/causes"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/run/result"
@@ -89,6 +90,12 @@ func (r *run) record(a *attempt) {
 	t.result.WallSeconds = result.Seconds(t.result.WallSeconds + a.wall.Seconds())
 	if r.simulated() {
 		t.result.VirtualSeconds = result.Seconds(t.result.VirtualSeconds + result.Seconds(outcome.Elapsed.Seconds()))
+	}
+	if outcome.Trace != nil {
+		if r.reached == nil {
+			r.reached = new(states.Set)
+		}
+		r.reached.Take(outcome.Trace)
 	}
 	for _, mark := range outcome.Marks {
 		t.result.Marks[mark]++

@@ -70,7 +70,7 @@ var _ = Describe("a program", func() {
 		for _, f := range family.All() {
 			for env.Index = range 9 {
 				env.Seed++
-				source, err := emit.Go(f.Case(env))
+				source, err := emit.Go(f.Case(context.Background(), env))
 				if err != nil {
 					Expect(err).To(MatchError(HavePrefix("amqp091-go cannot express")))
 					continue

@@ -63,6 +63,10 @@ func (m *Machine) closeChannel(ch *channel, cause wire.Method) {
 	for _, r := range ch.requests {
 		r.reply, r.done = cause, true
 	}
+	ch.forget()
+}
+
+func (ch *channel) forget() {
 	ch.state, ch.requests, ch.recovering = down, nil, 0
 	ch.consumers, ch.tags, ch.held = nil, nil, unsettled{}
 	ch.confirms.active = false
@@ -91,7 +95,7 @@ func (m *Machine) send(ch *channel, method wire.Method, content *wire.Content, s
 	}
 	m.write(ch.actor.conn, wire.Command{Channel: ch.number, Method: method, Content: content})
 	m.sent(ch, method, content, step)
-	if !hasReply(method) {
+	if !wire.HasReply(method) {
 		m.unfenced = ch
 		return nil
 	}
@@ -109,10 +113,19 @@ func (m *Machine) sent(ch *channel, method wire.Method, content *wire.Content, s
 	case *wire.BasicPublish:
 		ch.confirms.publish(content)
 		m.script.count(scenario.Publishes, m.Now(), ch, nil, content)
+	case *wire.QueueDeclare:
+		m.declared.asked(sent, ch.actor)
+	}
+	for _, d := range ch.sent(method, step) {
+		m.script.count(scenario.Acks, m.Now(), ch, d.consumer, d.content)
+	}
+}
+
+// sent returns the deliveries that the method acks.
+func (ch *channel) sent(method wire.Method, step *scenario.Step) (acked []delivery) {
+	switch sent := method.(type) {
 	case *wire.BasicAck:
-		for _, d := range ch.held.settle(sent.DeliveryTag, sent.Multiple) {
-			m.script.count(scenario.Acks, m.Now(), ch, d.consumer, d.content)
-		}
+		return ch.held.settle(sent.DeliveryTag, sent.Multiple)
 	case *wire.BasicNack:
 		ch.held.settle(sent.DeliveryTag, sent.Multiple)
 	case *wire.BasicReject:
@@ -138,40 +151,8 @@ func (m *Machine) sent(ch *channel, method wire.Method, content *wire.Content, s
 		ch.state, ch.confirms = opening, confirms{}
 	case *wire.ChannelClose:
 		ch.state, ch.wantsConfirms = closing, false
-	case *wire.QueueDeclare:
-		m.declared.asked(sent, ch.actor)
 	}
-}
-
-func hasReply(method wire.Method) bool {
-	switch m := method.(type) {
-	case *wire.BasicGet, *wire.BasicQos, *wire.BasicRecover, *wire.QueueUnbind, *wire.TxSelect, *wire.TxCommit,
-		*wire.TxRollback, *wire.ChannelOpen, *wire.ChannelClose, *wire.ChannelFlow, *wire.AccessRequest:
-		return true
-	case *wire.BasicConsume:
-		return !m.NoWait
-	case *wire.BasicCancel:
-		return !m.NoWait
-	case *wire.QueueDeclare:
-		return !m.NoWait
-	case *wire.QueueBind:
-		return !m.NoWait
-	case *wire.QueuePurge:
-		return !m.NoWait
-	case *wire.QueueDelete:
-		return !m.NoWait
-	case *wire.ExchangeDeclare:
-		return !m.NoWait
-	case *wire.ExchangeDelete:
-		return !m.NoWait
-	case *wire.ExchangeBind:
-		return !m.NoWait
-	case *wire.ExchangeUnbind:
-		return !m.NoWait
-	case *wire.ConfirmSelect:
-		return !m.NoWait
-	}
-	return false
+	return nil
 }
 
 // roundTrip shows that the broker has dealt with all that was sent on the channel. It changes nothing.

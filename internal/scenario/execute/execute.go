@@ -19,6 +19,7 @@ import (
 	"github.com/conform/conform/internal/amqp/client"
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/states"
 	"github.com/conform/conform/internal/amqp/topology"
 	"github.com/conform/conform/internal/judge/attempts"
 	"github.com/conform/conform/internal/run/check"
@@ -44,6 +45,8 @@ type Options struct {
 	Notes bool
 	// Facts is told what happens there, in more detail.
 	Facts func(history.Fact)
+	// Trace gets the rules that the steps of a lockstep scenario fire there.
+	Trace *states.Trace
 	// FoldPolicies passes the existing policies as arguments, even to a target that could set them.
 	FoldPolicies bool
 	// Watch collects what the broker sends for [Machine.Seen].
@@ -98,6 +101,7 @@ func Run(ctx context.Context, on target.Target, s *scenario.Scenario, options Op
 			m.Perform(beat)
 			m.Fence()
 		}
+		defer options.Trace.Cut(options.Trace.Len())
 		m.Finish()
 	case scenario.Storm:
 		m.storm()
@@ -199,7 +203,7 @@ func Start(ctx context.Context, on target.Target, s *scenario.Scenario, options 
 
 func (m *Machine) setup() target.Setup {
 	s := m.scenario
-	setup := target.Setup{Seed: s.Seed, Prefix: m.options.Prefix, Network: s.Network, Latitude: s.Latitude, DiskSync: s.DiskSync}
+	setup := target.Setup{Seed: s.Seed, Prefix: m.options.Prefix, Network: s.Network, Latitude: s.Latitude, DiskSync: s.DiskSync, Trace: m.options.Trace}
 	if s.Pacing() == scenario.Script {
 		// A script's figures are scaled back, so all that it measures must scale.
 		setup.Network.Latency, setup.Network.Jitter = m.scaled(s.Network.Latency), m.scaled(s.Network.Jitter)

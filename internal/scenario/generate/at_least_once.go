@@ -11,7 +11,7 @@ import (
 // missing, full, circular or mended.
 func AtLeastOnce(b *Builder) {
 	l := newLetters(b)
-	l.play(b.Between(18, 30))
+	l.play(18, 30)
 	if l.Maybe(feature.DirectReplyTo, 15) {
 		l.reply()
 	}
@@ -21,7 +21,7 @@ func AtLeastOnce(b *Builder) {
 // AtLeastOnceRestart does the same, and takes the broker down while letters wait.
 func AtLeastOnceRestart(b *Builder) {
 	l := newLetters(b)
-	l.play(b.Between(12, 24))
+	l.play(12, 24)
 	for range l.Between(1, 3) {
 		l.mend()
 	}
@@ -29,7 +29,7 @@ func AtLeastOnceRestart(b *Builder) {
 		l.makeRoom(q)
 	}
 	l.goDown()
-	l.play(b.Between(6, 12))
+	l.play(6, 12)
 	l.finish()
 }
 
@@ -65,10 +65,13 @@ func newLetters(b *Builder) *letters {
 		l.queues = append(l.queues, &queue{declare: scenario.DeclareQueue{Queue: name}, kind: QueueType(i == 0 || l.Percent(35)), gone: true})
 	}
 	l.source = l.queues[0]
+	l.beginScene(roleQueue)
 	l.shapeSource()
 	for _, q := range l.queues[1:] {
+		l.beginScene(roleQueue)
 		l.shapeTarget(q)
 	}
+	l.beginScene(rolePolicy)
 	if l.SetsPolicies && l.Percent(50) {
 		l.moveIntoPolicy()
 	}
@@ -76,6 +79,7 @@ func newLetters(b *Builder) *letters {
 	l.declareQueue(l.source)
 	l.Add(Place{}, scenario.Step{DeclareExchange: &scenario.DeclareExchange{Exchange: entrance, Type: "fanout", Durable: true}},
 		scenario.Step{Bind: &scenario.Binding{Exchange: entrance, Queue: l.source.name()}})
+	l.beginScene(roleBinding)
 	l.shapeRoutes()
 	for range Pick(l.Builder, 0, 1, 2, 3, 4, 6) {
 		l.mend()

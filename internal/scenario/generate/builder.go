@@ -1,15 +1,13 @@
-// Package generate draws scenarios with rapid: the lockstep cases of every family, and the helpers on
+// Package generate draws scenarios: the lockstep cases of every family, and the helpers on
 // which other generators are written.
 //
 // Each case enables a random subset of the features, and takes its names, tags and channel numbers from tiny
-// pools, so that they collide and get reused. Sizes lie at and around the limits. One seed gives one scenario.
+// pools, so that they collide and get reused. Sizes lie at and around the limits. A scenario follows from its
+// [Choices], which can be replayed and mutated, and those from a seed.
 package generate
 
 import (
-	"math/bits"
 	"slices"
-
-	"pgregory.net/rapid"
 
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/profile"
@@ -36,78 +34,43 @@ func (o Options) Avoids(defect *defects.Defect) bool { return defect.In(o.Profil
 // Recipe adds the steps of one case to a builder.
 type Recipe func(*Builder)
 
-// Generator returns the rapid generator of the scenarios that a recipe makes.
-func Generator(options Options, mode scenario.Mode, recipe Recipe) *rapid.Generator[*scenario.Scenario] {
-	return rapid.Custom(func(t *rapid.T) *scenario.Scenario {
-		b := newBuilder(t, options, mode)
-		recipe(b)
-		return b.Scenario
-	})
-}
-
 // Case returns the scenario that a recipe makes from a seed.
 func Case(options Options, mode scenario.Mode, recipe Recipe, seed uint64) *scenario.Scenario {
-	s := Generator(options, mode, recipe).Example(int(seed >> 1))
-	s.Seed = seed
+	s, _ := Replay(options, mode, recipe, Choices{Seed: seed}, nil)
 	return s
 }
 
-// Builder is a scenario in the making, and the source of its random choices.
-type Builder struct {
-	// Options.Features shrinks to what this case enables.
-	Options
-	Scenario *scenario.Scenario
-
-	t           *rapid.T
-	state, pool uint64
-	left        int
-}
-
-var words = rapid.Uint64()
-
-func newBuilder(t *rapid.T, options Options, mode scenario.Mode) *Builder {
-	const usualSteps, primingWords = 64, 4
-	b := &Builder{Options: options, t: t, Scenario: &scenario.Scenario{
-		Version: scenario.Version, Profile: options.Profile.Name, Mode: mode, Steps: make([]scenario.Step, 0, usualSteps),
+// Replay returns the scenario that a recipe makes from the choices, and the choices that it used, which give the same
+// scenario again. It writes the steps over those in room.
+func Replay(options Options, mode scenario.Mode, recipe Recipe, choices Choices, room []scenario.Step) (*scenario.Scenario, Choices) {
+	const usualSteps, usualParts = 64, 20
+	b := &Builder{Options: options, Scenario: &scenario.Scenario{
+		Version: scenario.Version, Profile: options.Profile.Name, Mode: mode, Seed: choices.Seed, Steps: slices.Grow(room[:0], usualSteps),
 	}}
 	if !b.Quirks() {
 		b.Scenario.Level = options.Level
 	}
 	b.Scenario.Without = (feature.Available(options.Level, 0) &^ options.Features).Names()
-	for range primingWords {
-		b.refill()
-	}
+	b.given, b.used = choices, Choices{Seed: choices.Seed, Longer: choices.Longer, Scene: make([]Part, 0, max(len(choices.Scene)+1, usualParts))}
+	b.beginScene(roleOpening)
 	if options.Level == feature.LevelDocumented {
 		// Where the two meet, RabbitMQ does not do what its documentation says.
 		b.Features &^= Pick(b, feature.AlternateExchange, feature.ExchangeBindings)
 	}
-	return b
+	recipe(b)
+	return b.Scenario, b.used
+}
+
+// Builder is a scenario in the making, and the source of its choices.
+type Builder struct {
+	// Options.Features shrinks to what this case enables.
+	Options
+	Scenario *scenario.Scenario
+	chooser
 }
 
 // Quirks reports whether the case may depend on what RabbitMQ does without promising it.
 func (b *Builder) Quirks() bool { return b.Level.Includes(feature.LevelRabbitMQ) }
-
-// refill stirs rapid's next word into the pool. Rapid favours small numbers, and the weights
-// in the recipes need even ones.
-func (b *Builder) refill() {
-	b.state += words.Draw(b.t, "word") + 0x9E3779B97F4A7C15
-	b.state = (b.state ^ b.state>>30) * 0xBF58476D1CE4E5B9
-	b.state = (b.state ^ b.state>>27) * 0x94D049BB133111EB
-	b.state ^= b.state >> 31
-	b.pool, b.left = b.state, 64
-}
-
-// Below draws evenly from 0 to n-1.
-func (b *Builder) Below(n int) int {
-	const spareBits = 12
-	need := bits.Len(uint(n))
-	if b.left < need+spareBits {
-		b.refill()
-	}
-	drawn, rest := bits.Mul64(b.pool, uint64(n))
-	b.pool, b.left = rest, b.left-need
-	return int(drawn)
-}
 
 // Between draws evenly from least to most.
 func (b *Builder) Between(least, most int) int { return least + b.Below(most-least+1) }

@@ -82,14 +82,14 @@ func (w *world) consumeFrom(q *queue, prefetch int) *consumer {
 	if prefetch >= 0 && prefetch != ch.prefetch {
 		w.setPrefetch(ch, prefetch)
 	}
-	return w.subscribe(ch, q, w.freeTag(ch, q), false)
+	return w.subscribe(ch, q, w.freeTag(ch), false)
 }
 
-// freeTag draws a tag that has not served the queue on this channel yet. Other channels and queues often share it.
-func (w *world) freeTag(ch *channel, q *queue) string {
+// freeTag draws a tag that no consumer on this channel has now. Other channels and earlier consumers often share it.
+func (w *world) freeTag(ch *channel) string {
 	first := w.Below(3)
 	for _, tag := range consumerTags[first:] {
-		if !slices.ContainsFunc(ch.consumers, func(c *consumer) bool { return c.tag == tag && (c.active || c.queue == q) }) {
+		if !ch.uses(tag) {
 			return tag
 		}
 	}
@@ -105,7 +105,7 @@ func (w *world) consume() {
 		if q.kind.KeepsConsumers && ch.prefetch > 0 && !w.strict {
 			w.setPrefetch(ch, 0)
 		}
-		w.subscribe(ch, q, w.freeTag(ch, q), true)
+		w.subscribe(ch, q, w.freeTag(ch), true)
 	case 1:
 		w.consumeFrom(q, -1)
 	default:

@@ -18,7 +18,7 @@ type mix struct {
 
 	// The rest are percentages: of queues,
 	quorum, deadLetters, queueTTLs, limits, refusals, priorityQueues, deliveryLimits int
-	singleActive, exclusive, autoDelete, transient, leases, longNames                int
+	singleActive, exclusive, autoDelete, transient, leases                           int
 	// of exchanges and bindings,
 	alternates, exchangeBindings int
 	// of channels and consumers,
@@ -39,6 +39,7 @@ type move struct {
 func (m mix) newWorld(b *Builder) *world {
 	const keepPercent = 85
 	b.Thin(b.Features&^(m.core|feature.Confirms|feature.Prefetch|feature.Quorum), keepPercent)
+	b.beginScene(roleLayout)
 	w := &world{Builder: b, mix: m, strict: b.Level == feature.LevelSpec}
 	// Cases with one type of queue show its defects under its own name, and cost a real broker less.
 	w.quorum = []int{0, 50, 100}[b.Weighted(100-m.quorum, m.quorum/2, m.quorum/2)]
@@ -49,22 +50,57 @@ func (m mix) newWorld(b *Builder) *world {
 	return w
 }
 
-// play adds moves until there are about that many more steps. Each case stresses some moves and neglects others.
-func (w *world) play(steps int) {
+// play adds a stretch of moves: those that the choices list, or else fresh ones up to a length between the two.
+func (w *world) play(leastSteps, mostSteps int) {
+	stretch := len(w.used.Plays)
+	leastSteps, mostSteps = leastSteps+leastSteps*w.given.Longer/100, mostSteps+mostSteps*w.given.Longer/100
+	end, next := len(w.Scenario.Steps)+mostSteps, w.listedMoves(stretch)
+	if stretch >= len(w.given.Plays) {
+		end, next = w.freshMoves(stretch, leastSteps, mostSteps)
+	}
+	played := make([]Part, 0, mostSteps*2/3)
+	for len(w.Scenario.Steps) < end && len(played) < 4*mostSteps {
+		part, more := next()
+		if !more {
+			break
+		}
+		part.First = len(w.Scenario.Steps)
+		w.begin(&played, part)
+		w.moves[int(part.Role%Role(len(w.moves)))].make(w)
+		w.current.End = len(w.Scenario.Steps)
+	}
+	w.used.Plays = append(w.used.Plays, played)
+	w.beginScene(roleInterlude)
+}
+
+func (w *world) listedMoves(stretch int) func() (Part, bool) {
+	at := -1
+	return func() (Part, bool) {
+		if at++; at >= len(w.given.Plays[stretch]) {
+			return Part{}, false
+		}
+		return w.given.Plays[stretch][at], true
+	}
+}
+
+// freshMoves stresses some moves and neglects others.
+func (w *world) freshMoves(stretch, leastSteps, mostSteps int) (end int, next func() (Part, bool)) {
+	var b Builder
+	b.begin(&b.used.Scene, Part{Seed: w.given.Seed + uint64(stretch)})
 	weights := make([]int, len(w.moves))
 	for i, move := range w.moves {
 		if weights[i] = move.weight; i > 0 {
-			weights[i] *= Pick(w.Builder, 0, 1, 1, 1, 1, 3)
+			weights[i] *= Pick(&b, 0, 1, 1, 1, 1, 3)
 		}
 	}
-	for end, tries := len(w.Scenario.Steps)+steps, 0; len(w.Scenario.Steps) < end && tries < 4*steps; tries++ {
-		w.moves[w.Weighted(weights...)].make(w)
+	return len(w.Scenario.Steps) + b.Between(leastSteps, mostSteps), func() (Part, bool) {
+		return Part{Role: Role(b.Weighted(weights...)), Seed: b.source.Uint64()}, true
 	}
 }
 
 func (m mix) recipe(b *Builder) {
 	w := m.newWorld(b)
-	w.play(b.Between(m.stepCount[0], m.stepCount[1]))
+	w.play(m.stepCount[0], m.stepCount[1])
 	w.wait()
 }
 
@@ -94,7 +130,7 @@ var deadLetter = mix{
 	routed: 25, mandatory: 10, senderKeys: 6, messageTTLs: 15, priorities: 8,
 	moves: []move{
 		{14, (*world).publish}, {3, (*world).burst}, {10, (*world).ladder}, {10, (*world).discard}, {4, (*world).laps},
-		{7, (*world).crowdOut}, {4, (*world).wait}, {4, (*world).get}, {3, (*world).consume}, {2, (*world).cancel},
+		{4, (*world).wait}, {4, (*world).get}, {3, (*world).consume}, {2, (*world).cancel},
 		{2, (*world).ack}, {2, (*world).count}, {1, (*world).closeChannel}, {1, (*world).purge}, {1, (*world).replaceQueue},
 		{1, (*world).replaceExchange},
 	},
@@ -109,7 +145,7 @@ var ttl = mix{
 	quorum: 36, deadLetters: 60, queueTTLs: 45, limits: 8, refusals: 30, priorityQueues: 5, transient: 20, leases: 10,
 	confirms: 70, routed: 15, mandatory: 10, senderKeys: 3, messageTTLs: 55,
 	moves: []move{
-		{20, (*world).publish}, {3, (*world).burst}, {8, (*world).wait}, {4, (*world).blockHead}, {4, (*world).outstay},
+		{20, (*world).publish}, {3, (*world).burst}, {8, (*world).wait},
 		{6, (*world).get}, {3, (*world).consume}, {3, (*world).cancel}, {2, (*world).ack}, {3, (*world).requeue},
 		{1, (*world).discard}, {1, (*world).ladder}, {3, (*world).count}, {1, (*world).closeChannel},
 	},
@@ -124,9 +160,9 @@ var priority = mix{
 	quorum: 30, deadLetters: 25, queueTTLs: 12, limits: 20, refusals: 25, priorityQueues: 90, deliveryLimits: 15, transient: 20,
 	confirms: 60, transactions: 6, consumerPriorities: 25, mandatory: 5, messageTTLs: 4, priorities: 75, persistent: 20,
 	moves: []move{
-		{16, (*world).publish}, {9, (*world).burst}, {3, (*world).overtake}, {8, (*world).get}, {3, (*world).consume},
+		{16, (*world).publish}, {9, (*world).burst}, {8, (*world).get}, {3, (*world).consume},
 		{4, (*world).cancel}, {9, (*world).ack}, {6, (*world).requeue}, {2, (*world).discard}, {1, (*world).laps},
-		{2, (*world).crowdOut}, {2, (*world).wait}, {1, (*world).recover}, {2, (*world).closeChannel}, {2, (*world).count},
+		{2, (*world).wait}, {1, (*world).recover}, {2, (*world).closeChannel}, {2, (*world).count},
 		{1, (*world).purge},
 	},
 }
@@ -141,8 +177,8 @@ var requeue = mix{
 	confirms: 60, transactions: 10, consumerPriorities: 20, mandatory: 5, priorities: 8, persistent: 20,
 	moves: []move{
 		{8, (*world).publish}, {7, (*world).burst}, {7, (*world).consume}, {4, (*world).cancel}, {4, (*world).get},
-		{9, (*world).ack}, {10, (*world).requeue}, {3, (*world).discard}, {4, (*world).laps}, {3, (*world).resubscribe},
-		{3, (*world).handover}, {2, (*world).deepPrefetch}, {3, (*world).recover}, {3, (*world).closeChannel},
+		{9, (*world).ack}, {10, (*world).requeue}, {3, (*world).discard}, {4, (*world).laps},
+		{2, (*world).deepPrefetch}, {3, (*world).recover}, {3, (*world).closeChannel},
 		{1, (*world).disconnect}, {3, (*world).qos}, {2, (*world).count}, {1, (*world).purge}, {1, (*world).transact},
 	},
 }
@@ -156,7 +192,7 @@ var confirms = mix{
 	quorum: 36, deadLetters: 15, queueTTLs: 6, limits: 55, refusals: 75, priorityQueues: 6, exclusive: 8, transient: 30,
 	alternates: 20, exchangeBindings: 10, confirms: 85, routed: 40, mandatory: 45, senderKeys: 6, messageTTLs: 3, persistent: 45,
 	moves: []move{
-		{22, (*world).publish}, {10, (*world).burst}, {7, (*world).publishNowhere}, {5, (*world).crowdOut}, {4, (*world).confirmAgain},
+		{22, (*world).publish}, {10, (*world).burst}, {7, (*world).publishNowhere}, {4, (*world).confirmAgain},
 		{5, (*world).get}, {2, (*world).consume}, {2, (*world).cancel}, {3, (*world).ack}, {1, (*world).requeue}, {3, (*world).purge},
 		{3, (*world).count}, {2, (*world).closeChannel}, {1, (*world).deepPrefetch}, {1, (*world).replaceQueue}, {1, (*world).unbind},
 	},
@@ -169,16 +205,16 @@ var mixed = mix{
 	queueCount: [2]int{2, 4}, exchangeCount: [2]int{0, 3}, stepCount: [2]int{40, 70}, bindingsEach: 2, timed: 25, ticks: 3,
 	crossesFeatures: true,
 	quorum:          50, deadLetters: 45, queueTTLs: 12, limits: 28, refusals: 40, priorityQueues: 25, deliveryLimits: 35,
-	singleActive: 18, exclusive: 14, autoDelete: 10, transient: 30, leases: 10, longNames: 1,
+	singleActive: 18, exclusive: 14, autoDelete: 10, transient: 30, leases: 10,
 	alternates: 25, exchangeBindings: 15, confirms: 60, transactions: 22, consumerPriorities: 20,
 	routed: 35, mandatory: 30, senderKeys: 6, messageTTLs: 8, priorities: 25, persistent: 25,
 	moves: []move{
-		{20, (*world).publish}, {6, (*world).burst}, {2, (*world).publishNowhere}, {3, (*world).crowdOut}, {7, (*world).consume},
+		{20, (*world).publish}, {6, (*world).burst}, {2, (*world).publishNowhere}, {7, (*world).consume},
 		{3, (*world).cancel}, {5, (*world).get}, {6, (*world).ack}, {5, (*world).requeue}, {5, (*world).discard}, {2, (*world).laps},
-		{2, (*world).ladder}, {2, (*world).resubscribe}, {2, (*world).handover}, {1, (*world).deepPrefetch}, {1, (*world).overtake},
+		{2, (*world).ladder}, {1, (*world).deepPrefetch},
 		{2, (*world).recover}, {2, (*world).closeChannel}, {1, (*world).disconnect}, {2, (*world).qos}, {3, (*world).count},
 		{2, (*world).purge}, {3, (*world).transact}, {1, (*world).confirmAgain}, {2, (*world).bind}, {2, (*world).unbind},
-		{2, (*world).replaceQueue}, {1, (*world).replaceExchange}, {3, (*world).wait}, {1, (*world).blockHead}, {1, (*world).outstay},
+		{2, (*world).replaceQueue}, {1, (*world).replaceExchange}, {3, (*world).wait},
 		{9, (*world).invalid},
 	},
 }
@@ -186,9 +222,9 @@ var mixed = mix{
 // Crash builds up durable and transient state, takes the broker down once, and goes on with what is left.
 func Crash(b *Builder) {
 	w := crash.newWorld(b)
-	w.play(b.Between(crash.stepCount[0], crash.stepCount[1]))
+	w.play(crash.stepCount[0], crash.stepCount[1])
 	w.reboot()
-	w.play(crash.stepCount[0])
+	w.play(crash.stepCount[0], crash.stepCount[0])
 }
 
 var crash = mix{

@@ -1,10 +1,14 @@
 package generate_test
 
 import (
+	"math/rand/v2"
+	"reflect"
+	"slices"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"pgregory.net/rapid"
 
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/profile"
@@ -12,6 +16,7 @@ import (
 	"github.com/conform/conform/internal/scenario/file"
 	"github.com/conform/conform/internal/scenario/generate"
 	"github.com/conform/conform/internal/target"
+	"github.com/conform/conform/internal/testkit/seeded"
 )
 
 var recipes = []generate.Recipe{
@@ -61,6 +66,47 @@ var _ = Describe("the recipes", func() {
 				Expect(file.Marshal(read)).To(Equal(data))
 			}
 		}
+	})
+
+	It("make a valid scenario of any choices, and the same one of the choices that it used", func() {
+		change := rapid.Custom(func(t *rapid.T) generate.Change {
+			return generate.Change{At: rapid.IntRange(0, 20).Draw(t, "at"), Value: rapid.Uint32().Draw(t, "value")}
+		})
+		parts := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) generate.Part {
+			return generate.Part{
+				Role: generate.Role(rapid.Uint32Max(60).Draw(t, "role")), Seed: rapid.Uint64().Draw(t, "seed"),
+				Changes: rapid.SliceOfN(change, 0, 6).Draw(t, "changes"),
+			}
+		}), 0, 40)
+		seeded.Check(GinkgoT(), func(t *rapid.T) {
+			level := rapid.SampledFrom([]feature.Level{feature.LevelRabbitMQ, feature.LevelDocumented, feature.LevelSpec}).Draw(t, "level")
+			choices := generate.Choices{Seed: rapid.Uint64().Draw(t, "seed"), Scene: parts.Draw(t, "scene"), Plays: rapid.SliceOfN(parts, 0, 3).Draw(t, "plays")}
+			for _, recipe := range recipes {
+				s, used := generate.Replay(options(level, 0), scenario.Lockstep, recipe, choices, nil)
+				again, _ := generate.Replay(options(level, 0), scenario.Lockstep, recipe, used, nil)
+				NewWithT(t).Expect(s.Validate()).To(Succeed())
+				NewWithT(t).Expect(again).To(Equal(s))
+			}
+		})
+	})
+
+	It("keep most of a scenario when its choices mutate", func() {
+		all, random := options(feature.LevelRabbitMQ, 0), rand.New(rand.NewPCG(1, 1))
+		var steps, kept, changed int
+		for seed := range uint64(100) {
+			before, choices := generate.Replay(all, scenario.Lockstep, generate.Requeue, generate.Choices{Seed: seed}, nil)
+			after, _ := generate.Replay(all, scenario.Lockstep, generate.Requeue, choices.Mutate(random, choices), nil)
+			for _, step := range before.Steps {
+				if steps++; slices.ContainsFunc(after.Steps, func(other scenario.Step) bool { return reflect.DeepEqual(step, other) }) {
+					kept++
+				}
+			}
+			if !reflect.DeepEqual(before, after) {
+				changed++
+			}
+		}
+		Expect(changed).To(BeNumerically(">", 60))
+		Expect(kept).To(BeNumerically(">", steps*8/10))
 	})
 
 	It("use every feature", func() {

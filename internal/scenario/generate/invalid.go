@@ -59,9 +59,6 @@ func (w *world) fatal(ch *channel) {
 
 func missingName(w *world, _ *channel, q *queue) (scenario.Step, bool) {
 	name := w.Name("absent")
-	if w.Percent(10) {
-		name = w.LongName("absent")
-	}
 	return Pick(w.Builder,
 		scenario.Step{DeclareQueue: &scenario.DeclareQueue{Queue: name, Passive: true}},
 		scenario.Step{DeclareExchange: &scenario.DeclareExchange{Exchange: name, Passive: true}},

@@ -66,63 +66,6 @@ func (w *world) ladder() {
 	}
 }
 
-// resubscribe reuses a tag whose deliveries are still outstanding.
-func (w *world) resubscribe() {
-	c := w.pickConsumer(func(c *consumer) bool { return c.active && c.held > 0 })
-	if c == nil {
-		q := w.liveQueue()
-		if c = w.consumeFrom(q, Pick(w.Builder, 0, 1, 2, 5)); c == nil {
-			return
-		}
-		w.fill(q, w.Between(1, 2))
-	}
-	q := c.queue
-	if w.cancelConsumer(c); w.Percent(20) {
-		q = w.liveQueue()
-	}
-	if q.declare.Exclusive && q.owner != c.channel.Actor {
-		return
-	}
-	// Under a tight prefetch it is open whether the old deliveries count against the new consumer.
-	switch {
-	case w.strict || w.Percent(15):
-	case q.kind.KeepsConsumers:
-		w.setPrefetch(c.channel, c.held+w.Between(1, 3))
-	default:
-		w.setPrefetch(c.channel, 0)
-	}
-	if next := w.subscribe(c.channel, q, c.tag, !q.kind.KeepsConsumers && w.Percent(10)); next != nil {
-		w.fill(q, w.Between(1, 2))
-	}
-}
-
-// handover takes away a consumer that has work in hand, while another stands by and more work waits.
-func (w *world) handover() {
-	q := pickWhere(w, w.queues, func(q *queue) bool { return !q.gone && q.singleActive })
-	if q == nil || w.Percent(25) {
-		q = w.liveQueue()
-	}
-	for range 2 - min(len(q.consumers), 2) {
-		w.consumeFrom(q, w.Between(1, 2))
-	}
-	if len(q.consumers) == 0 {
-		return
-	}
-	first := q.consumers[0]
-	w.fill(q, w.Between(3, 6))
-	switch w.Weighted(5, 2, 1) {
-	case 0:
-		w.cancelConsumer(first)
-	case 1:
-		w.close(first.channel)
-	default:
-		w.disconnectThrough(first.channel)
-	}
-	if !q.gone && w.Percent(50) {
-		w.fill(q, 1)
-	}
-}
-
 // deepPrefetch sends just more messages than a large prefetch lets through, and settles them in bulk.
 func (w *world) deepPrefetch() {
 	q := pickWhere(w, w.queues, func(q *queue) bool {
@@ -151,36 +94,6 @@ func (w *world) deepPrefetch() {
 	} else {
 		w.settled(c, scenario.Step{Ack: &scenario.Settle{All: true}})
 		c.release(c.held, false, false)
-	}
-}
-
-// overtake sends an urgent message to a consumer whose prefetch is full.
-func (w *world) overtake() {
-	q := w.liveQueue()
-	c := w.consumeFrom(q, w.Between(1, 3))
-	if c == nil {
-		return
-	}
-	w.fill(q, c.prefetch+w.Between(1, 4))
-	urgent := w.messageTo(q)
-	urgent.Properties.Priority, urgent.Properties.Blank = uint8(max(q.maxPriority, 5)), 0
-	w.send(w.publisher(q), urgent, 1)
-	q.arrive(1)
-	for range w.Between(1, 3) {
-		w.ackBy(c)
-	}
-}
-
-// outstay holds a message across a tick and then gives it back, so that its TTL may have run out in hand.
-func (w *world) outstay() {
-	if w.ticksLeft == 0 {
-		return
-	}
-	if c := w.someHolder(); c != nil {
-		if w.wait(); c.active && w.Percent(50) {
-			w.cancelConsumer(c)
-		}
-		w.refuseBy(c, true)
 	}
 }
 

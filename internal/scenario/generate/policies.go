@@ -16,14 +16,16 @@ import (
 func Policies(b *Builder) {
 	w := policies.newWorld(b)
 	for range w.Between(1, 3) {
+		w.beginScene(rolePolicy)
 		if p := w.policy(); policy.Check(&w.Profile, p) == nil && w.policies.Put(p) == nil {
 			w.Scenario.Existing.Policies = w.policies.All()
 		}
 	}
 	w.picturePolicies()
+	w.beginScene(roleInterlude)
 	w.probe(w.liveQueue())
 	for range w.Between(1, 3) {
-		w.play(w.Between(4, 9))
+		w.play(4, 9)
 		for _, q := range w.changePolicies() {
 			w.probe(q)
 		}
@@ -37,7 +39,7 @@ var policies = mix{
 	quorum: 60, deadLetters: 35, queueTTLs: 10, limits: 35, refusals: 45, priorityQueues: 4, deliveryLimits: 45, exclusive: 14, transient: 15,
 	alternates: 25, confirms: 85, routed: 25, mandatory: 40, messageTTLs: 4,
 	moves: []move{
-		{10, (*world).publish}, {8, (*world).burst}, {3, (*world).crowdOut}, {3, (*world).discard}, {3, (*world).laps}, {2, (*world).get},
+		{10, (*world).publish}, {8, (*world).burst}, {3, (*world).discard}, {3, (*world).laps}, {2, (*world).get},
 		{1, (*world).consume}, {2, (*world).cancel}, {1, (*world).ack}, {3, (*world).wait}, {3, (*world).intrude},
 		{1, func(w *world) { w.replaceQueue(); w.picturePolicies() }}, {1, (*world).replaceExchange},
 	},

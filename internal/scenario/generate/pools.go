@@ -25,7 +25,7 @@ func (b *Builder) Channel() uint16 {
 	return number
 }
 
-// Name returns base, or at times an odd name that starts with it: long, or multi-byte, but not both.
+// Name returns base, or at times an odd name that starts with it: with odd characters, as long as a name may be, or both.
 func (b *Builder) Name(base string) string {
 	if b.Percent(85) {
 		return base
@@ -34,17 +34,12 @@ func (b *Builder) Name(base string) string {
 	if !b.Has(feature.OddNames) {
 		return base + Pick(b, "_A", ":b", "-C", strings.Repeat("x", math.MaxInt8-target.PrefixLength-len(base)))
 	}
-	return base + Pick(b, "é", " with spaces", "/語", "_A", ":%s~p", "'\"", strings.Repeat("x", LongestName-len(base)))
-}
-
-// LongName draws a name that starts with base, and that overflows a reply text at any byte of a character.
-func (b *Builder) LongName(base string) string {
-	if !b.Has(feature.OddNames) {
-		return b.Name(base)
+	odd := Pick(b, "x", "é", " with spaces", "/語", "_A", ":%s~p", "'\"", "😀")
+	if b.Percent(85) {
+		return base + odd
 	}
-	base += strings.Repeat("_", b.Below(4))
-	character := Pick(b, "x", "é", "語", "語", "😀")
-	return base + strings.Repeat(character, (LongestName-len(base)-Pick(b, 0, 0, 0, 1, 20))/len(character))
+	room := LongestName - len(base)
+	return base + strings.Repeat("_", room%len(odd)) + strings.Repeat(odd, room/len(odd))
 }
 
 // Size draws a body size for Publish.Size: mostly 0, and else one around a limit of SmallFrameMax.

@@ -207,50 +207,6 @@ func (w *world) publishNowhere() {
 	w.send(w.anyChannel(), p, Pick(w.Builder, 1, 1, 1, 3))
 }
 
-// crowdOut fills a bounded queue with small messages, and then sends one that takes the room of several.
-func (w *world) crowdOut() {
-	q := pickWhere(w, w.queues, func(q *queue) bool { return !q.gone && q.byteLimit > 0 })
-	if q == nil || w.Percent(30) {
-		q = pickWhere(w, w.queues, func(q *queue) bool { return !q.gone && (q.byteLimit > 0 || q.limit >= 0) })
-	}
-	if q == nil {
-		w.burst()
-		return
-	}
-	for _, c := range slices.Clone(q.consumers) {
-		if c.hasRoom() && !q.declare.AutoDelete {
-			w.cancelConsumer(c)
-		}
-	}
-	if q.byteLimit == 0 {
-		w.fill(q, q.limit+w.Between(1, 3))
-		return
-	}
-	ch, count := w.publisher(q), w.Between(2, 4)
-	for range count {
-		w.send(ch, &scenario.Publish{Key: q.name(), Size: q.byteLimit / 5}, 1)
-	}
-	w.send(ch, &scenario.Publish{Key: q.name(), Size: q.byteLimit - w.Between(0, q.byteLimit/5)}, 1)
-	q.arrive(1)
-	q.deadLettersTo.arrive(count)
-}
-
-// blockHead puts a message with a short TTL behind one with a long TTL.
-func (w *world) blockHead() {
-	q := pickWhere(w, w.queues, func(q *queue) bool { return !q.gone && len(q.consumers) == 0 && q.maxPriority == 0 })
-	if q == nil || w.ticksLeft == 0 || !w.Has(feature.TTL) {
-		return
-	}
-	ch := w.publisher(q)
-	for _, ttl := range [...]int{Pick(w.Builder, 2*tickMillis-earlyMillis, hourMillis), Pick(w.Builder, 0, tickMillis-earlyMillis, tickMillis-earlyMillis)} {
-		p := w.messageTo(q)
-		p.Properties.Expiration = strconv.Itoa(ttl)
-		w.send(ch, p, 1)
-	}
-	q.arrive(2)
-	w.wait()
-}
-
 // wait lets a tick pass, and then looks at some queue.
 func (w *world) wait() {
 	if w.ticksLeft == 0 {

@@ -3,6 +3,8 @@ package generate
 import (
 	"math"
 	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/topology"
@@ -19,34 +21,44 @@ var (
 
 // setUp draws the actors, the exchanges and the queues.
 func (w *world) setUp() {
+	exchanges, queues := w.Between(w.exchangeCount[0], w.exchangeCount[1]), w.Between(w.queueCount[0], w.queueCount[1])
 	w.setUpChannels()
-	for _, name := range exchangeNames[:w.Between(w.exchangeCount[0], w.exchangeCount[1])] {
-		w.exchanges = append(w.exchanges, &exchange{declare: scenario.DeclareExchange{Exchange: w.name(name)}})
+	w.beginScene(roleName)
+	for _, name := range exchangeNames[:exchanges] {
+		w.exchanges = append(w.exchanges, &exchange{declare: scenario.DeclareExchange{Exchange: w.lastingName(name)}})
 	}
-	for _, name := range queueNames[:w.Between(w.queueCount[0], w.queueCount[1])] {
-		w.queues = append(w.queues, &queue{declare: scenario.DeclareQueue{Queue: w.name(name)}, kind: topology.Classic})
+	w.beginScene(roleName)
+	for _, name := range queueNames[:queues] {
+		w.queues = append(w.queues, &queue{declare: scenario.DeclareQueue{Queue: w.lastingName(name)}, kind: topology.Classic})
 	}
 	for _, x := range w.exchanges {
+		w.beginScene(roleExchange)
 		w.shapeExchange(x)
 		w.declareExchange(x)
 	}
 	for _, q := range w.queues {
+		w.beginScene(roleQueue)
 		w.shapeQueue(q, QueueType(w.chance(feature.Quorum, w.quorum)))
 		w.declareQueue(q)
 	}
 	for range len(w.exchanges) * w.bindingsEach {
+		w.beginScene(roleBinding)
 		w.bind()
 	}
+	w.beginScene(roleInterlude)
 }
 
-func (w *world) name(base string) string {
-	if !w.strict && w.Percent(w.longNames) {
-		return w.LongName(base)
+// lastingName is for what the case goes on using. The run itself asks after that once it is gone, which draws an error.
+func (w *world) lastingName(base string) string {
+	name := w.Name(base)
+	if len(name) == LongestName && utf8.RuneCountInString(name) < len(name) && w.Avoids(defects.LongErrorText) {
+		return base + strings.Repeat("x", LongestName-len(base))
 	}
-	return w.Name(base)
+	return name
 }
 
 func (w *world) setUpChannels() {
+	w.beginScene(roleChannel)
 	for i, actor := range []string{"", "other"}[:w.Weighted(3, 2)+1] {
 		if w.Percent(50) {
 			w.Add(Place{Actor: actor}, scenario.Step{Connect: &scenario.Connect{FrameMax: Pick[uint32](w.Builder, SmallFrameMax, SmallFrameMax, SmallFrameMax+1, 20000)}})
@@ -58,6 +70,7 @@ func (w *world) setUpChannels() {
 			}
 		}
 	}
+	w.beginScene(roleChannel)
 	for i, ch := range w.channels {
 		switch {
 		case i > 0 && w.chance(feature.Tx, w.transactions):

@@ -60,7 +60,8 @@ func (t *Target) Info() target.Info {
 
 // Open returns a [*Session]. It fails only if the broker refuses what is to exist beforehand.
 func (t *Target) Open(ctx context.Context, setup target.Setup) (target.Session, error) {
-	config := broker.Config{Profile: t.options.Profile, Seed: setup.Seed, Latitude: setup.Latitude, Epoch: epoch, DiskSync: setup.DiskSync, Facts: setup.Facts}
+	config := broker.Config{Profile: t.options.Profile, Seed: setup.Seed, Latitude: setup.Latitude, Epoch: epoch, DiskSync: setup.DiskSync}
+	config.Facts, config.Trace = setup.Facts, setup.Trace
 	if setup.Notes != nil {
 		config.Observe = setup.Notes.AddNote
 	}

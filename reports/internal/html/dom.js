@@ -20,6 +20,7 @@
  * @typedef {{id: string, check?: string, warning?: boolean, headline: string}} Mention
  * @typedef {{id: string, severity: string, summary: string, members: Mention[]}} Cause
  * @typedef {{label: string, verdict: string, totals: string, effort: string, remarks?: string[], problems?: string[],
+ *   gaps?: {situation: string, conditions?: string[]}[], unreached?: number,
  *   conform?: string, command?: string, seed: string, digest: string, started?: string,
  *   shard?: {index: number, count: number}, options?: {level?: string, without?: string[]},
  *   target: {profile: string, address?: string, client?: boolean}, areas: Area[], results: Result[], causes: Cause[],

@@ -1,4 +1,4 @@
-/* global STATUSES, el, badge, causesView, count, disclosure, labels, mentionsView, openNow, resultBody, scorecardView, searchText, filterBar, topologyView */
+/* global STATUSES, el, badge, causesView, count, disclosure, gapsView, labels, mentionsView, openNow, resultBody, scorecardView, searchText, filterBar, topologyView */
 /* exported runPage, hero, remarksView, statusBar */
 
 /** Beyond this many results, a failing run shows only its failures at first. */
@@ -28,6 +28,7 @@ function runPage(run) {
     topologyView(run),
     causesView("Causes", "failed", run, run.causes, "cause"),
     scorecardView(run),
+    gapsView(run),
     mentionsView("Warnings", "warning", run, run.warnings),
     mentionsView("Fixed", "fixed", run, run.fixed),
     el("section", {}, tools.element, areas.map((area) => area.element)),

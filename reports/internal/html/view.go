@@ -20,15 +20,19 @@ type runView struct {
 	// Seed hides the number, which a script would round.
 	Seed string `json:"seed"`
 	// Causes hides the run's own, which include the excused.
-	Causes   []causeView `json:"causes"`
-	Label    string      `json:"label"`
-	Verdict  string      `json:"verdict"`
-	Totals   string      `json:"totals"`
-	Effort   string      `json:"effort"`
-	Remarks  []string    `json:"remarks,omitempty"`
-	Areas    []areaView  `json:"areas"`
-	Warnings []mention   `json:"warnings,omitempty"`
-	Fixed    []mention   `json:"fixed,omitempty"`
+	Causes []causeView `json:"causes"`
+	// States hides the long list, for which Gaps and Unreached stand.
+	States    *struct{}    `json:"states,omitempty"`
+	Gaps      []render.Gap `json:"gaps,omitempty"`
+	Unreached int          `json:"unreached,omitempty"`
+	Label     string       `json:"label"`
+	Verdict   string       `json:"verdict"`
+	Totals    string       `json:"totals"`
+	Effort    string       `json:"effort"`
+	Remarks   []string     `json:"remarks,omitempty"`
+	Areas     []areaView   `json:"areas"`
+	Warnings  []mention    `json:"warnings,omitempty"`
+	Fixed     []mention    `json:"fixed,omitempty"`
 }
 
 type areaView struct {
@@ -66,6 +70,9 @@ func viewOf(run *result.Run, label string) runView {
 	view := runView{
 		Run: run, Seed: fmt.Sprint(run.Seed), Label: label, Verdict: render.RunVerdict(run), Totals: render.Totals(run),
 		Effort: render.Effort(run), Remarks: render.Remarks(run), Areas: []areaView{}, Causes: []causeView{},
+	}
+	if run.States != nil {
+		view.Gaps, view.Unreached = render.Gaps(run), len(run.States.Unreached)
 	}
 	for _, area := range result.Areas(run.Results) {
 		ids := make([]string, len(area.Results))

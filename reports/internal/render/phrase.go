@@ -58,7 +58,7 @@ func Effort(run *result.Run) string {
 
 // Remarks are the lines on a run as a whole: its notes, and why it stopped or has no verdict.
 func Remarks(run *result.Run) []string {
-	remarks := slices.Concat(run.Notes, hints(run))
+	remarks := slices.Concat(statesReached(run), run.Notes, hints(run))
 	if _, why := result.Judge(run); why != "" {
 		return append(remarks, why)
 	}

@@ -65,7 +65,10 @@ func (m *Message) Copies() *Copies {
 
 // DeadLetter returns the message as it leaves a queue in which it died, and the headers by which it is routed.
 func (b *Builder) DeadLetter(m *Message, d Death) (*Message, wire.Table) {
-	p := m.Decode()
+	var p wire.Properties
+	if !b.Sketches {
+		p = m.Decode()
+	}
 	letter, known := *m, past{}
 	if m.past != nil {
 		known = *m.past
@@ -74,26 +77,30 @@ func (b *Builder) DeadLetter(m *Message, d Death) (*Message, wire.Table) {
 	if known.copies == nil || d.Reason == Rejected {
 		known.copies = new(Copies)
 	}
-
-	exchange, queue, reason := any(m.Exchange), any(d.Queue), any(d.Reason)
-	headers := set(slices.Grow(p.Headers, 7), deathsHeader, formatDeaths(known.deaths))
-	if !known.hasDied {
-		headers = set(set(set(headers, "x-first-death-exchange", exchange), "x-first-death-queue", queue), "x-first-death-reason", reason)
+	if !b.Sketches {
+		p.Headers, p.Expiration = m.headersAfter(d, p.Headers, &known), ""
+		letter.Properties = bytes.Clone(b.encode(&p))
 	}
-	p.Headers = set(set(set(headers, "x-last-death-exchange", exchange), "x-last-death-queue", queue), "x-last-death-reason", reason)
-	p.Expiration, known.hasDied = "", true
-
+	known.hasDied = true
 	if d.To.HasKey {
 		letter.Key, known.extraKeys = d.To.Key[:min(len(d.To.Key), wire.MaxShortString)], nil
 	}
-	letter.Exchange, letter.Properties = d.To.Exchange, bytes.Clone(b.encode(&p))
-	letter.TTL, letter.Holders, letter.past = argument.Never, 0, &known
+	letter.Exchange, letter.TTL, letter.Holders, letter.past = d.To.Exchange, argument.Never, 0, &known
 	letter.ownBytes, letter.expirationBytes = m.ownBytes-int32(m.expirationBytes), 0
 	if !known.claimsDeaths {
 		// RabbitMQ makes this header only for a consumer.
 		return &letter, p.Headers.Without(deathsHeader)
 	}
 	return &letter, p.Headers
+}
+
+func (m *Message) headersAfter(d Death, headers wire.Table, known *past) wire.Table {
+	exchange, queue, reason := any(m.Exchange), any(d.Queue), any(d.Reason)
+	headers = set(slices.Grow(headers, 7), deathsHeader, formatDeaths(known.deaths))
+	if !known.hasDied {
+		headers = set(set(set(headers, "x-first-death-exchange", exchange), "x-first-death-queue", queue), "x-first-death-reason", reason)
+	}
+	return set(set(set(headers, "x-last-death-exchange", exchange), "x-last-death-queue", queue), "x-last-death-reason", reason)
 }
 
 // deathsAfter returns a new list, with the latest death first.

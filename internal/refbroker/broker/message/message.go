@@ -5,6 +5,7 @@ package message
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"math/big"
 	"slices"
@@ -74,6 +75,31 @@ func (m *Message) Failures() int32 {
 	return m.past.failures
 }
 
+// Past sums up where a message has been.
+type Past struct {
+	// Deaths counts them all, and Places the entries of x-death.
+	Deaths, Places int
+	// Copied and Blind mean that it has keys from CC and from BCC.
+	Copied, Blind bool
+}
+
+// Past returns the sum.
+func (m *Message) Past() Past {
+	if m.past == nil {
+		return Past{}
+	}
+	sum := Past{Places: len(m.past.deaths), Copied: len(m.past.extraKeys) > len(m.past.blindKeys), Blind: len(m.past.blindKeys) > 0}
+	for i := range m.past.deaths {
+		sum.Deaths += int(m.past.deaths[i].count)
+	}
+	return sum
+}
+
+// Flags says which properties it has.
+func (m *Message) Flags() wire.PropertyFlags {
+	return wire.PropertyFlags(m.Properties[0])<<8 | wire.PropertyFlags(m.Properties[1])
+}
+
 // Decode returns the properties.
 func (m *Message) Decode() (p wire.Properties) {
 	// The builder encoded them, so they parse.
@@ -84,7 +110,7 @@ func (m *Message) Decode() (p wire.Properties) {
 // Name is what people call the message.
 func (m *Message) Name() string {
 	var p wire.Properties
-	if flags := wire.PropertyFlags(m.Properties[0])<<8 | wire.PropertyFlags(m.Properties[1]); flags&(wire.FlagMessageID|wire.FlagCorrelationID) != 0 {
+	if m.Flags()&(wire.FlagMessageID|wire.FlagCorrelationID) != 0 {
 		p = m.Decode()
 	}
 	return history.MessageName(&p, m.Body)
@@ -105,6 +131,8 @@ type Builder struct {
 	ContinuesDeaths bool
 	// MeasuresProperties is needed by a [Store] that counts properties.
 	MeasuresProperties bool
+	// Sketches keeps of the properties only which there are. It is for a broker that sends none, and routes by none.
+	Sketches bool
 
 	encoded []byte
 }
@@ -129,6 +157,10 @@ func (b *Builder) Published(exchange, key string, p *wire.Properties, body []byt
 		if err := b.readHeaders(m, p); err != nil {
 			return nil, err
 		}
+	}
+	if b.Sketches {
+		m.Properties = binary.BigEndian.AppendUint16(nil, uint16(p.Present()))
+		return m, nil
 	}
 	encoded := b.encode(p)
 	if owned {
