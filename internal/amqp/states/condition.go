@@ -139,6 +139,10 @@ const (
 	LostWithQueue
 	LostWithExchange
 
+	// Of a quorum queue that delays what is returned to it.
+	DelaysRetries
+	SomeDelayed
+
 	// MostConditions counts them.
 	MostConditions
 )
@@ -170,6 +174,7 @@ var conditionNames = [MostConditions]string{
 	TrailingHash: "trailing-hash", EmptyWord: "empty-word", KeyShorter: "key-shorter", KeyLonger: "key-longer", UpperCase: "upper-case",
 	MatchAny: "match-any", MatchExtended: "match-extended", SeveralHeaders: "several-headers", VoidHeader: "void-header",
 	SecondHop: "second-hop", LostWithQueue: "lost-with-queue", LostWithExchange: "lost-with-exchange",
+	DelaysRetries: "delays-retries", SomeDelayed: "some-delayed",
 }
 
 func (c Condition) String() string { return conditionNames[c] }

@@ -33,6 +33,7 @@ const (
 	ExpiredLate
 	PushedOut
 	UsedUpDeliveries
+	Delayed
 	SurvivedRestart
 	LostInRestart
 
@@ -94,7 +95,7 @@ var ruleNames = [Rules]string{
 	Deleted: "deleted", AutoDeleted: "auto-deleted", LeaseEnded: "lease-ended", EndedWithOwner: "ended-with-owner", Offered: "offered",
 	LetterOffered: "letter-offered", Refused: "refused", Overtook: "overtook", FellBehind: "fell-behind", SharedLevel: "shared-level",
 	Delivered: "delivered", Got: "got", GotNothing: "got-nothing", HeldBack: "held-back", Expired: "expired",
-	ExpiredLate: "expired-late", PushedOut: "pushed-out", UsedUpDeliveries: "used-up-deliveries", SurvivedRestart: "survived-restart",
+	ExpiredLate: "expired-late", PushedOut: "pushed-out", UsedUpDeliveries: "used-up-deliveries", Delayed: "delayed", SurvivedRestart: "survived-restart",
 	LostInRestart: "lost-in-restart", Acked: "acked", NackedForGood: "nacked-for-good", RejectedForGood: "rejected-for-good",
 	NackedBack: "nacked-back", RejectedBack: "rejected-back", Recovered: "recovered", TimedOut: "timed-out", Abandoned: "abandoned",
 	SettledOrphan: "settled-orphan", DeadLettered: "dead-lettered", LetterUnroutable: "letter-unroutable", LetterLooped: "letter-looped",

@@ -29,12 +29,14 @@ func (q *queue) settingConditions() states.Conditions {
 		If(s.MaxLength != argument.NoLimit, states.LengthLimit).If(s.MaxBytes != argument.NoLimit, states.ByteLimit).
 		If(s.Overflow != argument.DropHead, states.RejectsPublish).If(s.DeadLetters.HasExchange, states.DeadLetters).
 		If(s.DeadLetters.HasKey, states.DeadLetterKey).If(s.DeadLetters.AtLeastOnce, states.AtLeastOnce).
-		If(limitsDeliveries, states.DeliveryLimit).If(s.SingleActive, states.SingleActive).
+		If(limitsDeliveries, states.DeliveryLimit).If(s.SingleActive, states.SingleActive).If(s.Retry.Min > 0, states.DelaysRetries).
 		If(q.policies.Policy != nil || q.policies.Operator != nil, states.ByPolicy)
 }
 
 func (q *queue) conditions() states.Conditions {
-	return q.tracing.settings.If(q.ready.Len() > 0, states.Backlog).If(q.unacked > 0, states.SomeUnacked).If(q.exceedsLimit(1, 1), states.AtLimit).
+	quorum, isQuorum := q.kind.(*quorumQueue)
+	return q.tracing.settings.If(isQuorum && quorum.delayed.Len() > 0, states.SomeDelayed).
+		If(q.ready.Len() > 0, states.Backlog).If(q.unacked > 0, states.SomeUnacked).If(q.exceedsLimit(1, 1), states.AtLimit).
 		If(q.consumers.Len() > 0, states.HasConsumer).If(q.consumers.Len() > 1, states.SeveralConsumers)
 }
 

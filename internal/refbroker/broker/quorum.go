@@ -246,6 +246,7 @@ func (q *quorumQueue) requeue(entry message.Entry, o outcome) {
 	}
 	due := min(q.broker.messageClock.After(delay), argument.Never-1)
 	q.broker.note(entry.Message, history.Note{Kind: history.Delayed, Queue: q.name, Due: due})
+	q.noteMessage(states.Delayed, &entry)
 	q.delayed.Push(collect.Rank{Major: int64(due), Minor: int64(entry.Serial)}, entry)
 	if int64(q.delayed.Len()) > q.settings.MaxLength {
 		q.noteTrigger(history.DelayedOverflow, entry.Message, "")

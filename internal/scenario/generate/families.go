@@ -15,6 +15,8 @@ type mix struct {
 	// crossesFeatures adds two meetings of features that are beside the point of the other families: transactions with quorum
 	// queues that refuse publishes, and queues that change their type under one name.
 	crossesFeatures bool
+	// setsLimits means that a policy may give any queue a length limit later.
+	setsLimits bool
 
 	// The rest are percentages: of queues,
 	quorum, deadLetters, queueTTLs, limits, refusals, priorityQueues, deliveryLimits int

@@ -35,7 +35,7 @@ func Policies(b *Builder) {
 
 var policies = mix{
 	core:       feature.DeadLetter | feature.MaxLength | feature.TTL | feature.AlternateExchange | feature.Mandatory,
-	queueCount: [2]int{2, 3}, exchangeCount: [2]int{0, 2}, bindingsEach: 1, timed: 15, ticks: 2,
+	queueCount: [2]int{2, 3}, exchangeCount: [2]int{0, 2}, bindingsEach: 1, timed: 15, ticks: 2, setsLimits: true,
 	quorum: 60, deadLetters: 35, queueTTLs: 10, limits: 35, refusals: 45, priorityQueues: 4, deliveryLimits: 45, exclusive: 14, transient: 15,
 	alternates: 25, confirms: 85, routed: 25, mandatory: 40, messageTTLs: 4,
 	moves: []move{

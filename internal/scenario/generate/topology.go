@@ -141,6 +141,12 @@ func (w *world) shapeQueue(q *queue, kind *topology.QueueType) {
 	if q.singleActive = w.chance(feature.SingleActiveConsumer, w.singleActive); q.singleActive {
 		argument(&d.Args, "x-single-active-consumer", true)
 	}
+	// No case outlasts the delay, since messages that were returned one by one would come back at one instant.
+	canDelay := kind == topology.Quorum && w.Profile.Quorum.DelayedRetry && w.Quirks() && !w.setsLimits
+	if canDelay && (!q.bounded() || !w.Avoids(defects.DelayedOverflow)) && w.Percent(w.deliveryLimits/3) {
+		argument(&d.Args, "x-delayed-retry-type", Pick(w.Builder, "all", "failed", "returned"))
+		argument(&d.Args, "x-delayed-retry-min", w.Integer(hourMillis))
+	}
 }
 
 func (w *world) shapeClassic(q *queue) {
