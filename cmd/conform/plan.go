@@ -224,7 +224,8 @@ func (f *runFlags) addReruns(run *result.Run, p plan) {
 				if r.Family {
 					words = append(words, "--case", fmt.Sprint(failure.Case))
 				}
-				if candidates := max(run.Options.Candidates, 1); r.Family && run.Command == "run" && candidates != defaultCandidates(p, 0) {
+				// With the number spelt out, the command gives the same case when its URL is left out.
+				if candidates := max(run.Options.Candidates, 1); r.Family && run.Command == "run" && (candidates > 1 || !p.target.Simulated) {
 					words = append(words, "--candidates", fmt.Sprint(candidates))
 				}
 				if failure.Check == result.ListedButPassed {

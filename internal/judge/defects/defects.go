@@ -25,6 +25,8 @@ type Defect struct {
 	Since, FixedIn profile.Release
 	// Trigger says how to meet it, Right what should follow, Seen what does, and Why what makes that a defect.
 	Trigger, Right, Seen, Why string
+	// Where points to the cause in RabbitMQ's source, if that has been traced.
+	Where string
 	// Loses means that it loses messages, whatever its symptom.
 	Loses bool
 	// Reproducers are the failures of fixed cases that show it, as ID:CHECK.

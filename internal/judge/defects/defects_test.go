@@ -34,7 +34,7 @@ func TestDefects(t *testing.T) {
 	seeded.RunSpecs(t, "defects")
 }
 
-var update = flag.Bool("update", false, "rewrite conformance/known and the table in docs/measurements.md")
+var update = flag.Bool("update", false, "rewrite conformance/known and the list in docs/broker-findings.md")
 
 func expectCurrent(path, want string) {
 	GinkgoHelper()
@@ -62,8 +62,9 @@ func listOf(r profile.Release) string {
 	return list
 }
 
-func table() string {
-	rows := "\n| Defect | Seen in | Trigger | RabbitMQ | The reference broker |\n|---|---|---|---|---|\n"
+// findings puts the defects that lose messages first.
+func findings() string {
+	var losses, others string
 	for _, d := range defects.All {
 		var seen []string
 		for _, r := range profile.Measured() {
@@ -71,12 +72,24 @@ func table() string {
 				seen = append(seen, r.String())
 			}
 		}
-		if len(seen) == len(profile.Measured()) {
-			seen = []string{"All"}
+		section := fmt.Sprintf("\n### %s\n\n%s\n\n- **Seen in:** %s\n- **Steps:** %s\n- **Expected:** %s\n- **Instead:** %s\n- **It is a defect since** %s.\n",
+			d.ID, d.Summary, strings.Join(seen, ", "), d.Trigger, d.Right, d.Seen, d.Why)
+		if d.Where != "" {
+			section += "- **Where:** " + d.Where + "\n"
 		}
-		rows += fmt.Sprintf("| `%s` | %s | %s | %s | %s |\n", d.ID, strings.Join(seen, ", "), d.Trigger, d.Seen, d.Right)
+		if file := "testdata/" + d.ID + ".yaml"; len(d.Reproducers) > 0 {
+			id, _, _ := strings.Cut(d.Reproducers[0], ":")
+			section += "- **To see it:** `conform run " + id + " --url URL`\n"
+		} else if _, err := os.Stat(file); err == nil {
+			section += "- **To see it:** `conform replay internal/judge/defects/" + file + " --url URL --management URL`\n"
+		}
+		if d.Loses {
+			losses += section
+		} else {
+			others += section
+		}
 	}
-	return rows + "\n"
+	return losses + others + "\n"
 }
 
 var _ = Describe("the table", func() {
@@ -103,13 +116,13 @@ var _ = Describe("the table", func() {
 	})
 
 	It("is what the manual says", func() {
-		const path, begin, end = "../../../docs/measurements.md", "<!-- defects: go test ./internal/judge/defects -update -->\n", "<!-- end of defects -->"
+		const path, begin, end = "../../../docs/broker-findings.md", "<!-- defects: go test ./internal/judge/defects -update -->\n", "<!-- end of defects -->"
 		page, err := os.ReadFile(path)
 		Expect(err).NotTo(HaveOccurred())
 		before, rest, _ := strings.Cut(string(page), begin)
 		_, after, marked := strings.Cut(rest, end)
 		Expect(marked).To(BeTrue())
-		expectCurrent(path, before+begin+table()+end+after)
+		expectCurrent(path, before+begin+findings()+end+after)
 	})
 })
 
