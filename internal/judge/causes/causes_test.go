@@ -102,6 +102,13 @@ var _ = It("finds the uses up to the offence, and none after it", func() {
 		To(HaveExactElements("basic.get", "close-with-unacked", "get-with-ack", "given-back", "ttl", "x-message-ttl"))
 })
 
+var _ = It("takes a policy for the arguments that it stands for", func() {
+	h, change := new(history.History), new(history.PolicyChange)
+	change.Definition = wire.NewTable("message-ttl", 0)
+	h.Add(history.Event{Kind: history.Step, Policy: change})
+	Expect(causes.Observe(result.Failure{Check: "message"}, h, -1).Uses).To(HaveExactElements("policy", "ttl", "x-message-ttl", "zero-ttl"))
+})
+
 // causesOf takes failures as a symptom and uses, and gives each cause as its id and the indexes of its failures.
 func causesOf(failures ...string) (found []string) {
 	run := new(result.Run)

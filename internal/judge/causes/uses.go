@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/conform/conform/internal/amqp/history"
+	"github.com/conform/conform/internal/amqp/policy"
 	"github.com/conform/conform/internal/amqp/wire"
 )
 
@@ -62,6 +63,8 @@ func usesOf(events []history.Event) []string {
 			for id := range u.channels {
 				u.end(id, "lost-with-unacked")
 			}
+		case history.Step:
+			u.policy(event.Policy)
 		case history.AlarmRaised:
 			u.add("alarm")
 		case history.Closed, history.Lost:
@@ -127,16 +130,29 @@ func (u *usage) declareQueue(m *wire.QueueDeclare) {
 	u.addIf(m.Queue != "" && u.queues[m.Queue] != nil, "redeclare")
 	u.queues[m.Queue] = m
 	u.addIf(m.Exclusive, "exclusive-queue")
-	ttl, expires := m.Arguments.Int("x-message-ttl")
-	u.addIf(expires && ttl == 0, "zero-ttl")
-	length, limited := m.Arguments.Int("x-max-length")
-	u.addIf(limited && length == 0, "zero-length")
 	u.addIf(m.AutoDelete, "auto-delete-queue")
 	u.arguments(m.Arguments)
 }
 
+// policy takes a policy for the arguments that do the same, since one defect shows by either.
+func (u *usage) policy(change *history.PolicyChange) {
+	if change == nil {
+		return
+	}
+	var arguments wire.Table
+	for _, field := range change.Definition {
+		arguments = arguments.With(policy.ArgumentFor(field.Key), field.Value)
+	}
+	u.add("policy")
+	u.arguments(arguments)
+}
+
 // arguments passes over the keys that it does not know, which a scenario may make up.
 func (u *usage) arguments(table wire.Table) {
+	ttl, expires := table.Int("x-message-ttl")
+	u.addIf(expires && ttl == 0, "zero-ttl")
+	length, limited := table.Int("x-max-length")
+	u.addIf(limited && length == 0, "zero-length")
 	for _, field := range table {
 		value, _ := field.Value.(string)
 		u.addIf(field.Key == "x-dead-letter-routing-key" && len(value) > longKey, "long-key")
@@ -219,6 +235,9 @@ func (u *usage) reply(id channelID, method wire.Method) {
 	switch m := method.(type) {
 	case *wire.BasicDeliver:
 		ch.hold(m.ConsumerTag, m.DeliveryTag)
+	case *wire.BasicCancelOk:
+		// These were on their way when the client cancelled.
+		u.addIf(len(ch.unacked) > 0, "cancel-with-unacked")
 	case *wire.BasicGetOk:
 		ch.hold("", m.DeliveryTag)
 	case *wire.ChannelClose:

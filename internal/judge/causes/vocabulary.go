@@ -43,6 +43,7 @@ var vocabulary = map[string]use{
 	misread:               {"a message that arrived changed", rare, ""},
 	Intermittent:          {"a race", rare, ""},
 	"restart":             {"a restart", rare, ""},
+	"policy":              {"a policy", special, ""},
 	"alarm":               {"an alarm", rare, ""},
 	quorumQueue:           {"a quorum queue", everyday, ""},
 	"x-queue-type=stream": {"a stream", rare, ""},
