@@ -220,6 +220,10 @@ func (m *Monitor) CheckAfresh(ctx context.Context) *Outage {
 func (m *Monitor) Revive(ctx context.Context) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	// A broker that has dropped the sentinel may have died just after it answered the probe.
+	if m.verdict == nil {
+		m.refresh(ctx)
+	}
 	controls := m.target.Info().Controls & (target.CanCrash | target.CanRestart | target.CanRevive)
 	if m.verdict != nil && controls != 0 && ctx.Err() == nil {
 		if err := m.restart(ctx, controls); err != nil {

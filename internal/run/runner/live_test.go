@@ -105,6 +105,17 @@ var _ = Describe("a live broker", func() {
 		Entry("at once, by a supervisor", rebooted, target.Controls(0), "broker-died"),
 	)
 
+	It("is restarted if it dies just after a probe, so that the next case is not blamed", func(ctx context.Context) {
+		broker, began := newFragile(healthy, target.CanRestart), time.Now()
+		monitor := outage.NewMonitor(ctx, broker)
+		defer monitor.Close()
+		broker.become(rebooted)
+		Expect(monitor.Check(ctx, began)).To(MatchError("the broker went down"))
+		broker.become(dead)
+		Expect(monitor.Revive(ctx)).To(Succeed())
+		Expect(broker.restarts).To(Equal(1))
+	})
+
 	It("is explored again after the exclusive checks, until the time is up", func(ctx context.Context) {
 		var disturbed, resumed atomic.Bool
 		exclusive := check.Check{ID: "a/exclusive", Exclusive: true, Run: func(context.Context, check.Env) check.Outcome {
