@@ -33,6 +33,8 @@ const (
 	tolerableStall = 300 * time.Millisecond
 	// shortestTimeout is below the timeouts that libraries have for a handshake or a call.
 	shortestTimeout = 3 * time.Second
+	// slowestSplit takes its place where bytes are split, which is slow on any machine. No heartbeat can pass a frame that trickles.
+	slowestSplit = 10 * time.Second
 	// So many events, and so many more for each step, end a run whose library never stops talking.
 	maxEvents, maxEventsOfStep = 1500, 50
 )
@@ -49,18 +51,20 @@ type pacing struct {
 	stall time.Duration
 	// awakeAt is when the stage last had an input or a tick.
 	awakeAt time.Time
-	// steps counts those begun. dueAt is when the present one began, plus the time that it has spent waiting on purpose.
+	// steps counts those begun. dueAt is when the last one began with no call in progress, plus the time since spent waiting on purpose.
 	steps int
 	dueAt time.Time
 	// timedOut means that some finding may come from a timeout.
 	timedOut bool
 }
 
-// mayHaveTimedOut reports whether the finding is what a library's own timeout looks like, in a step slow enough for one.
-// Split bytes are slow on any machine.
+// mayHaveTimedOut reports whether the finding is what a library's own timeout looks like, after a delay long enough for one.
 func (st *stage) mayHaveTimedOut(check string) bool {
-	return (strings.HasPrefix(check, appcheck.ConnectionSurvives) || strings.HasPrefix(check, appcheck.CallSucceeds)) &&
-		st.scenario.Gate.Split == 0 && time.Since(st.dueAt) > shortestTimeout
+	limit := shortestTimeout
+	if st.scenario.Gate.Split > 0 {
+		limit = slowestSplit
+	}
+	return (strings.HasPrefix(check, appcheck.ConnectionSurvives) || strings.HasPrefix(check, appcheck.CallSucceeds)) && time.Since(st.dueAt) > limit
 }
 
 // stir notes that something happened.
@@ -105,7 +109,9 @@ func (st *stage) handleUntil(done func() bool) bool {
 	timer := time.After(tick)
 	for !st.dead() && !done() {
 		if !st.next(timer) {
-			st.dueAt = st.dueAt.Add(tick)
+			if st.writing == 0 {
+				st.dueAt = st.dueAt.Add(tick)
+			}
 			return false
 		}
 	}

@@ -174,7 +174,10 @@ func (st *stage) dismiss() {
 }
 
 func (st *stage) begin(number int, description string) {
-	st.steps, st.dueAt = st.steps+1, time.Now()
+	// A call's timeout runs on through later steps.
+	if st.steps++; st.app.AllSettled() {
+		st.dueAt = time.Now()
+	}
 	st.history.BeginStep(st.now(), number, description)
 }
 
