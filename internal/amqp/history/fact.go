@@ -82,6 +82,10 @@ const (
 	OutboxChanged
 	// LetterMeetsFilling is such a letter reaching a quorum queue in the round that filled it, or made room in it.
 	LetterMeetsFilling
+	// RetriedMany is a queue trying more such letters again than its window holds, as it can after a purge.
+	RetriedMany
+	// Reconfigured is a policy changing the settings of the queue.
+	Reconfigured
 	// PoliciesTied is two policies of one priority fitting the same name. It is about no queue.
 	PoliciesTied
 	// RoutedByHash is an exchange choosing among its bindings. It is about no queue.

@@ -18,7 +18,7 @@ import (
 )
 
 // Candidates is the usual [check.Env.Candidates] for a real broker.
-const Candidates = 20
+const Candidates = 16
 
 const (
 	// stormEvery makes the last of each so many cases a storm, in a family that has those.

@@ -55,6 +55,8 @@ type roundWatch struct {
 	// any held messages.
 	releaser                any
 	severalReleasers, holds bool
+	// reconfigured means that a policy has changed it.
+	reconfigured bool
 	// fleeting means that it has stored a message with a TTL of 0.
 	fleeting bool
 	// awaited means that a commit will send it something, and sensitive that it matters what it has when that arrives.
@@ -72,6 +74,7 @@ var alwaysOpen = map[history.FactKind]string{
 	history.ExpiredAfterJump:   "a priority queue may expire a message late if it arrived ahead of others",
 	history.TimedOutOnTick:     "a consumer timeout is noticed on a periodic tick",
 	history.LetterMeetsFilling: "a letter may reach a quorum queue before or after its batch fills or eases that",
+	history.RetriedMany:        "more than 32 letters are tried again in any order",
 	history.PoliciesTied:       "either of two policies of one priority may apply",
 	history.RoutedByHash:       "the hash of a routing key is each broker's own",
 	history.GaveUpOnCopies:     "dead letters multiply beyond what the reference broker follows",
@@ -138,6 +141,8 @@ func (r racing) ofMessages() string {
 	case history.TimerFired:
 		r.timeUp = true
 		return because(arrivalRacesExpiry, r.source != nil && r.mindsArrivalTime())
+	case history.Reconfigured:
+		r.reconfigured = true
 	case history.LeaseEnded:
 		return cmp.Or(because("an unused quorum queue is deleted on a periodic tick", r.Queue.Type.ExpiresOnTick),
 			because("a queue expires at the same instant as a message in it", r.timeUp || r.Queue.TimerDue))
@@ -149,6 +154,7 @@ func (r racing) arrival() string {
 	earlier := r.source
 	r.source = r.Sender
 	return cmp.Or(because("messages from two sources arrive at one instant", earlier != nil && earlier != r.Sender),
+		because("a policy may reach a queue before or after the dead letters that it causes elsewhere", r.reconfigured && r.Sender != r.Queue.ID),
 		because(arrivalRacesExpiry, (r.timeUp || r.Queue.TimerDue) && r.mindsArrivalTime()))
 }
 

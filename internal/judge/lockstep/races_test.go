@@ -1,9 +1,15 @@
 package lockstep_test
 
 import (
+	"context"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/judge/lockstep"
+	"github.com/conform/conform/internal/scenario/execute"
+	"github.com/conform/conform/internal/target/simulated"
 	"github.com/conform/conform/internal/testkit"
 )
 
@@ -47,6 +53,23 @@ var _ = DescribeTable("a comparison ends", func(setUp, harmless, racing, reason 
 - wait: 100ms`, `
 - publish: {key: source, expiration: "100"}
 - wait: 100ms`, "the head expires"),
+
+	Entry("when a message pushes out the head of a full queue as the next one expires", `
+- declare-queue: {queue: full, args: {x-max-length: 2}}
+- declare-queue: {queue: source, args: {x-dead-letter-exchange: "", x-dead-letter-routing-key: full}}
+- {publish: {key: source, expiration: "100"}, repeat: 2}
+- publish: {key: full}`, `
+- publish: {key: full, expiration: "150"}
+- wait: 200ms`, `
+- publish: {key: full, expiration: "100"}
+- wait: 200ms`, "the head expires"),
+
+	Entry("when a policy changes both a queue and the target of the messages that it pushes out", `
+- declare-queue: {queue: dead}
+- declare-queue: {queue: q, args: {x-dead-letter-exchange: "", x-dead-letter-routing-key: dead}}
+- {publish: {key: q}, repeat: 3}`, `
+- set-policy: {name: p, pattern: ^q, definition: {max-length: 1}}`, `
+- set-policy: {name: p, pattern: ".*", definition: {max-length: 1}}`, "a policy may reach"),
 
 	Entry("when a burst meets the limit of a quorum queue", `
 - declare-queue: {queue: q, args: {x-queue-type: quorum, x-max-length: 1, x-overflow: reject-publish}}`, `
@@ -122,3 +145,19 @@ var _ = DescribeTable("counts prove nothing of a queue that may not have heard o
 	Entry("but not when it is cancelled", "quorum", "cancel: {consumer: standby}", 0),
 	Entry("nor on a classic queue, which hears before close-ok", "classic", "close-channel: {}", 0),
 )
+
+var _ = It("ends a comparison where a purge lets a queue try more letters again than its window holds", func(ctx context.Context) {
+	newest := simulated.New(simulated.Options{Profile: profile.All()[0]})
+	forkAfter := func(step string) string {
+		s := testkit.Parse(`mode: lockstep
+steps:
+- declare-queue: {queue: q, args: {x-queue-type: quorum, x-overflow: reject-publish, x-dead-letter-strategy: at-least-once, x-dead-letter-exchange: none}}
+- {publish: {key: q, expiration: "0"}, repeat: 32}
+- ` + step + `
+- publish: {key: q, expiration: "0"}
+- set-policy: {name: p, pattern: ^q, definition: {expires: 3600000}}`)
+		return lockstep.Compare(ctx, lockstep.Brokers{Target: newest, Reference: newest}, s, execute.Options{}).Fork
+	}
+	Expect(forkAfter("get: {queue: q}")).To(BeEmpty())
+	Expect(forkAfter("purge: {queue: q}")).To(ContainSubstring("tried again"))
+})

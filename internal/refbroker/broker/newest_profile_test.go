@@ -74,6 +74,16 @@ var _ = Describe("the rabbitmq-4.3 profile", func() {
 			Expect(c.received()).To(Equal([]string{"m2"}))
 		})
 
+		It("counts the expiration that a dead letter was published with", func() {
+			c.declare("q", quorum("x-max-length-bytes", 11)...)
+			c.declare("source", "x-max-length", 0, "x-dead-letter-exchange", "", "x-dead-letter-routing-key", "q")
+			c.publishWith("source", "m1", wire.Properties{Expiration: "360000"})
+			c.publishWith("source", "m2", wire.Properties{Expiration: "3600000"})
+			Expect(r.bodies("q")).To(BeEmpty())
+			c.publishWith("source", "m3", wire.Properties{Expiration: "360000"})
+			Expect(r.bodies("q")).To(Equal([]string{"m3"}))
+		})
+
 		It("delivers strictly by priority, capped at 31, with 4 for none", func() {
 			c.declare("q", quorum()...)
 			c.publishWith("q", "0", withPriority(0))

@@ -144,6 +144,9 @@ func (l *keptLetter) end() {
 
 // retryOutbox tries again the letters that had no route, and those that were refused long enough ago.
 func (q *quorumQueue) retryOutbox() {
+	if len(q.outbox.tried) > outboxWindow {
+		q.noteFact(history.RetriedMany, about{})
+	}
 	for _, l := range slices.Clone(q.outbox.tried) {
 		if !l.sent || l.sentAt+outboxRetryInterval <= q.broker.now() {
 			q.noteLetter(states.KeptLetterRetried, &l.entry, l.reason)

@@ -94,7 +94,9 @@ func (q *queue) configure(applied policy.Applied) {
 	p, before := q.broker.profile, q.settings
 	q.policies = applied
 	q.settings = argument.Resolve(p, q.queueType, policy.Arguments(p, q.queueType, q.arguments, applied.Definition()))
-	q.noteSettings()
+	if q.noteSettings(); q.settings != before {
+		q.noteFact(history.Reconfigured, about{})
+	}
 	q.kind.reconfigured(&before)
 	q.renewLease()
 	q.dispatch()

@@ -147,6 +147,10 @@ func (q *queue) dispatch() {
 }
 
 func (q *queue) expire(entry message.Entry) {
+	if entry.Expiry == q.broker.timersAt {
+		// It may have come to the head only now, so that the queue's timer was not set for it.
+		q.noteFact(history.TimerFired, about{})
+	}
 	q.noteExpiry(&entry)
 	q.bury(entry, message.Expired)
 }

@@ -58,9 +58,11 @@ type candidate struct {
 
 // effort gives how many candidates the next case gets, and by what percentage it may be longer than usual.
 func (s *Search) effort() (candidates, longer int) {
-	const firstTimes, openingTimes, openingLonger = 50, 200, 250
+	const firstCases, firstTimes, openingTimes, openingLonger = 8, 60, 240, 250
 	place := len(s.Cases) + 1
-	candidates = s.terms.Candidates + s.terms.Candidates*firstTimes/place
+	if candidates = s.terms.Candidates; place <= firstCases {
+		candidates *= firstTimes / place
+	}
 	if !s.terms.Opens {
 		return candidates, 0
 	}
@@ -132,21 +134,9 @@ func (s *Search) try(choices generate.Choices, best *candidate) {
 	}
 }
 
-// score is the worth of the trace for what the scenario would cost a real broker.
+// score is the worth of the trace for what the scenario would cost a real broker. For the first cases, which have much to
+// reach, the cost counts for little.
 func (s *Search) score(built *scenario.Scenario) int {
-	// The constant part keeps the search from saving steps at the expense of states.
-	const precision, anyCase = 1 << 10, 400
-	return precision * s.reached.worth(&s.trace, false) / (anyCase + cost(built))
-}
-
-// cost is in plain steps. A real broker takes much longer over a declare.
-func cost(s *scenario.Scenario) (total int) {
-	for i := range s.Steps {
-		step := &s.Steps[i]
-		total += 1 + step.Times()/8
-		if d := step.DeclareQueue; d != nil && !d.Passive {
-			total += 5
-		}
-	}
-	return total
+	const precision, anyCase, firstCase = 1 << 10, 60, 1500
+	return precision * s.reached.worth(&s.trace, false) / (anyCase + firstCase/(len(s.Cases)+1) + cost(built))
 }

@@ -118,7 +118,7 @@ func (r Range) Has(n int) bool { return r.Least <= n && n <= r.Most }
 // countless stands for a number that nothing bounds.
 const countless = 1 << 30
 
-// size is that of the body. Some queues add the properties as published, less those that the broker has removed.
+// size is that of the body. Some queues add the properties as published, less BCC. A dead letter's expiration still counts.
 func (l *Book) size(cp *Copy) int {
 	content := cp.Publish.Content
 	if cp.Queue.MaxBytes == routing.None || cp.Queue.Type != topology.Quorum || !l.layout.Profile.Quorum.CountsPropertyBytes {
@@ -127,9 +127,6 @@ func (l *Book) size(cp *Copy) int {
 	kept := content.Properties
 	if kept.Has(wire.FlagHeaders) {
 		kept.Headers, kept.Blank = kept.Headers.Without("BCC"), kept.Blank|wire.FlagHeaders
-	}
-	if cp.Parent != nil {
-		kept.Expiration, kept.Blank = "", kept.Blank&^wire.FlagExpiration
 	}
 	// They were sent, so they encode.
 	encoded, _ := wire.AppendProperties(nil, &kept)

@@ -86,7 +86,6 @@ func (b *Builder) DeadLetter(m *Message, d Death) (*Message, wire.Table) {
 		letter.Key, known.extraKeys = d.To.Key[:min(len(d.To.Key), wire.MaxShortString)], nil
 	}
 	letter.Exchange, letter.TTL, letter.Holders, letter.past = d.To.Exchange, argument.Never, 0, &known
-	letter.ownBytes, letter.expirationBytes = m.ownBytes-int32(m.expirationBytes), 0
 	if !known.claimsDeaths {
 		// RabbitMQ makes this header only for a consumer.
 		return &letter, p.Headers.Without(deathsHeader)

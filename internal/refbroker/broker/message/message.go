@@ -33,9 +33,8 @@ type Message struct {
 	HasPriority, Persistent bool
 
 	// ownBytes is the size of the properties that the publisher set and the broker keeps, if the builder measures that.
-	// Of those, expirationBytes go at the first death.
-	ownBytes        int32
-	expirationBytes uint16
+	// No death changes it.
+	ownBytes int32
 
 	past *past
 }
@@ -176,9 +175,7 @@ func (b *Builder) measure(m *Message, p wire.Properties) {
 	if p.Has(wire.FlagHeaders) {
 		p.Headers, p.Blank = p.Headers.Without("BCC"), p.Blank|wire.FlagHeaders
 	}
-	if m.ownBytes = int32(len(b.encode(&p))); p.Has(wire.FlagExpiration) {
-		m.expirationBytes = uint16(1 + len(p.Expiration))
-	}
+	m.ownBytes = int32(len(b.encode(&p)))
 }
 
 // encode returns bytes that are valid until the builder is used again.
