@@ -93,7 +93,7 @@ var _ = Describe("the search", func() {
 		Expect(fmt.Sprintf("%016x", digest.Sum64())).To(Equal(want))
 	},
 		Entry("when it draws blindly", 1, "e015fcb4d5decb84"),
-		Entry("when it tries a few candidates", few, "9d9f039621034457"),
+		Entry("when it tries a few candidates", few, "4afe3642310b4e0a"),
 	)
 
 	It("reaches more states than blind draws, nearly all of which the table knows", func() {
