@@ -121,24 +121,28 @@ func (m *mixture) grouping(ctx context.Context) grouping {
 	return g
 }
 
-// unlisted writes a known-failures file from the run, and returns what that lets through with other seeds, and with
-// one more bug.
-func (m *mixture) unlisted(ctx context.Context, seeds int, fourth bug) (withOtherSeeds, withFourth []string) {
+// listing gives the run's settings, with the known-failures file that is written from it.
+func (m *mixture) listing() runner.Config {
 	var none *known.List
-	content := none.Updated(m.run, catalogue.IDs(m.checks))
-	list, err := known.Parse("known.txt", content)
+	list, err := known.Parse("known.txt", none.Updated(m.run, catalogue.IDs(m.checks)))
 	Expect(err).NotTo(HaveOccurred())
 	config := m.config
 	config.Known, config.NoShrink, config.KeepVariants = list, true, false
-	// A fixed case is the same for every seed.
-	families := slices.DeleteFunc(slices.Clone(m.checks), func(c check.Check) bool { return !c.Family })
-	for seed := range seeds {
-		config.Env.Seed = uint64(2 + seed)
-		withOtherSeeds = append(withOtherSeeds, failuresOf(ctx, config, families)...)
-	}
-	config.Env, config.FailFast, config.Cases = plant(ctx, together(append(slices.Clone(m.bugs), fourth)...)), true, 100
-	withFourth = slices.DeleteFunc(failuresOf(ctx, config, m.checks), func(name string) bool { return strings.HasSuffix(name, result.ListedButPassed) })
-	return withOtherSeeds, withFourth
+	return config
+}
+
+// unlistedWithSeed returns what that file lets through with another seed. A fixed case is the same for every seed.
+func (m *mixture) unlistedWithSeed(ctx context.Context, seed uint64) []string {
+	config := m.listing()
+	config.Env.Seed = seed
+	return failuresOf(ctx, config, slices.DeleteFunc(slices.Clone(m.checks), func(c check.Check) bool { return !c.Family }))
+}
+
+// unlistedWithBug returns what it lets through with one more bug.
+func (m *mixture) unlistedWithBug(ctx context.Context, fourth bug) []string {
+	config := m.listing()
+	config.Env.Target, config.FailFast, config.Cases = plant(ctx, together(append(slices.Clone(m.bugs), fourth)...)).Target, true, 100
+	return slices.DeleteFunc(failuresOf(ctx, config, m.checks), func(name string) bool { return strings.HasSuffix(name, result.ListedButPassed) })
 }
 
 var _ = Describe("three bugs at once", func() {
@@ -151,9 +155,8 @@ var _ = Describe("three bugs at once", func() {
 			And(HaveField("Severity", result.Corruption), HaveField("Summary", ContainSubstring("app-id"))),
 			And(HaveField("Severity", result.Detail), HaveField("Summary", ContainSubstring("406 where 404")))))
 		Expect(m.grouping(ctx).strays).To(BeZero())
-		withOtherSeeds, withFourth := m.unlisted(ctx, 1, named("routing/unbind-with-arguments-misses"))
-		Expect(withOtherSeeds).To(BeEmpty())
-		Expect(withFourth).NotTo(BeEmpty())
+		Expect(m.unlistedWithSeed(ctx, 2)).To(BeEmpty())
+		Expect(m.unlistedWithBug(ctx, named("routing/unbind-with-arguments-misses"))).NotTo(BeEmpty())
 	})
 
 	It("are at most six causes in most random triples, and their known-failures files mostly hold", Label("long"), func(ctx context.Context) {
@@ -163,22 +166,31 @@ var _ = Describe("three bugs at once", func() {
 				return slices.IndexFunc(allBugs(), func(a bug) bool { return a.name == b.name })%2 == 0
 			})
 		}
-		var clear, unmixed, apart, holds, catches, strays, failures int
+		var clear, unmixed, apart, catches, strays, failures int
 		count := func(n *int, met bool) { *n += when(met, 1, 0) }
+		var holding []*mixture
 		for range *triples {
 			drawn := random.Perm(len(bugs))
 			m := mix(ctx, catalogue.All(), *tripleCases, bugs[drawn[0]], bugs[drawn[1]], bugs[drawn[2]])
 			GinkgoWriter.Println(together(m.bugs...).name)
 			g := m.grouping(ctx)
-			withOtherSeeds, withFourth := m.unlisted(ctx, 5, bugs[drawn[3]])
-			GinkgoWriter.Printf("  %+v; other seeds: %v; with %s: %v\n", g, withOtherSeeds, bugs[drawn[3]].name, withFourth)
+			withFourth := m.unlistedWithBug(ctx, bugs[drawn[3]])
+			GinkgoWriter.Printf("  %+v; with %s: %v\n", g, bugs[drawn[3]].name, withFourth)
 			count(&clear, g.causes <= 6 && len(g.buried) == 0)
 			count(&unmixed, g.strays == 0)
 			count(&apart, g.foreign == 0)
-			count(&holds, len(withOtherSeeds) == 0)
 			count(&catches, len(withFourth) > 0)
-			strays, failures = strays+g.strays, failures+g.failures
+			strays, failures, holding = strays+g.strays, failures+g.failures, append(holding, m)
 		}
+		// One seed at a time, so that the triples share the search for its cases.
+		for seed := uint64(2); seed <= 6; seed++ {
+			holding = slices.DeleteFunc(holding, func(m *mixture) bool {
+				unlisted := m.unlistedWithSeed(ctx, seed)
+				GinkgoWriter.Printf("seed %d, %s: %v\n", seed, together(m.bugs...).name, unlisted)
+				return len(unlisted) > 0
+			})
+		}
+		holds := len(holding)
 		AddReportEntry(fmt.Sprintf("of %d triples, %d have at most six causes and one for each bug, and %d no failure in another bug's cause "+
 			"(%d of %d failures are), %d none in that of a bug of another area; the file holds for five other seeds in %d, and a fourth bug fails in %d",
 			*triples, clear, unmixed, strays, failures, apart, holds, catches))

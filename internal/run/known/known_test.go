@@ -177,7 +177,8 @@ var _ = Describe("listing by cause", func() {
 			races = append(races, race)
 		}
 		var none *known.List
-		list := parse(string(none.Updated(settled(races...), catalogue)))
+		list := parse(string(none.Updated(settled(append(races, failing("queue/purge/ok", "broker-hung"))...), catalogue)))
+		Expect(excuses(list, "queue/purge/ok", seen("missing"))).To(BeTrue(), "the hang hid what else it finds")
 		Expect(excuses(list, "queue/declare/ok", seen("body", "intermittent"))).To(BeTrue())
 		Expect(excuses(list, "queue/declare/ok", seen("missing"))).To(BeFalse())
 	})

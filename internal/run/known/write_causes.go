@@ -63,7 +63,13 @@ func (l *List) races(run *result.Run) []string {
 	if len(symptoms) < several || slices.ContainsFunc(l.entries, func(e entry) bool { return e.trigger.IsRace() }) {
 		return nil
 	}
-	return []string{"", "# the broker has races: this excuses any failure that further attempts at its case do not show", "*:" + CausePrefix + causes.Intermittent}
+	lines := []string{"", "# the broker has races: this excuses any failure that further attempts at its case do not show", "*:" + CausePrefix + causes.Intermittent}
+	for _, m := range result.Members(run) {
+		if f := m.Failure; !m.Result.Family && !f.Once && (f.Check == "broker-died" || f.Check == "broker-hung") {
+			lines = append(lines, check.QuoteGlob(m.Result.ID)+":*  # what it finds if the broker stays up for once")
+		}
+	}
+	return lines
 }
 
 // spared lists the fixed cases that were kept from repeating a request which had brought the broker down. In another

@@ -95,6 +95,19 @@ var _ = Describe("a run in a hurry", func() {
 		Expect(statuses(runner.Run(ctx, config, []check.Check{checks[1], checks[0]}))).To(Equal("1 known, 1 skipped"))
 	})
 
+	It("tries a passing case again for a known-failures file, and lists a race as one", func(ctx context.Context) {
+		runs := 0
+		racy := check.Check{ID: "queue/racy", Run: func(context.Context, check.Env) (outcome check.Outcome) {
+			if runs++; runs == 2 {
+				outcome.Failures = []check.Failure{{Check: "lost", Event: -1}}
+			}
+			return outcome
+		}}
+		first := failing
+		first.Family, config.Jobs, config.KeepVariants = false, 1, true
+		Expect(string(config.Known.Updated(runner.Run(ctx, config, []check.Check{first, racy}), nil))).To(ContainSubstring("flaky queue/racy:lost"))
+	})
+
 	It("lets other cases start while a fixed one only waits", func(ctx context.Context) {
 		started := make(chan struct{})
 		waiter := check.Check{ID: "queue/waits", Run: func(ctx context.Context, _ check.Env) check.Outcome {

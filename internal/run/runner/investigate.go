@@ -127,8 +127,12 @@ func (r *run) proves(a *attempt, down *outage.Outage) bool {
 func (r *run) open(next *inquiry, q *queue) {
 	jobs := jobsOf(next.suspects)
 	if next.round == len(rounds) {
+		// A known-failures file also needs the likeliest's own verdict, since in another run it may be spared the blame.
+		if next.suspects[0].recorded = next.suspects[0].recorded || r.KeepVariants; !r.KeepVariants {
+			jobs = jobs[1:]
+		}
 		r.unexplained(next, "It happened again only beside other cases.")
-		q.putBack(jobs[1:])
+		q.putBack(jobs)
 		return
 	}
 	round := rounds[next.round]

@@ -305,17 +305,37 @@ func (r *run) attempt(ctx context.Context, j job) *attempt {
 	return a
 }
 
-// play runs a case. On a broker with races, a listed case has to pass several times before it counts as fixed.
+// play runs a case, and again while it passes if that could be luck.
 func (r *run) play(ctx context.Context, c check.Check, env check.Env) check.Outcome {
-	const passes = 6
 	outcome := runCase(ctx, c, env)
-	for range passes - 1 {
-		if r.monitor == nil || c.Family || len(outcome.Failures) > 0 || outcome.Skipped != "" || ctx.Err() != nil || !r.Known.DoubtsPass(c.ID) {
+	for range r.passesNeeded(c) - 1 {
+		if len(outcome.Failures) > 0 || outcome.Skipped != "" || ctx.Err() != nil {
 			break
 		}
 		outcome = runCase(ctx, c, env)
+		for i := range outcome.Failures {
+			outcome.Failures[i].Once = true
+		}
 	}
 	return outcome
+}
+
+// passesNeeded is more than one on a broker that may have races: before a listed case counts as fixed, and before a
+// known-failures file is written without it.
+func (r *run) passesNeeded(c check.Check) int {
+	const toBeFixed, toBeUnlisted = 6, 3
+	if r.monitor == nil || c.Family || c.Exclusive && c.Controls != 0 {
+		return 1
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case r.Known.DoubtsPass(c.ID):
+		return toBeFixed
+	case r.KeepVariants && r.inHurry() && c.Waits == 0:
+		return toBeUnlisted
+	}
+	return 1
 }
 
 func runCase(ctx context.Context, c check.Check, env check.Env) (outcome check.Outcome) {
