@@ -109,6 +109,12 @@ var _ = It("takes a policy for the arguments that it stands for", func() {
 	Expect(causes.Observe(result.Failure{Check: "message"}, h, -1).Uses).To(HaveExactElements("policy", "ttl", "x-message-ttl", "zero-ttl"))
 })
 
+var _ = It("puts a request that seems unanswered down to a reply too many in the same case", func() {
+	unanswered, stray := result.Failure{Check: "answers/basic.get"}, result.Failure{Check: "replies-answer-requests", Got: "ch1 queue.declare-ok"}
+	Expect(causes.Observe(unanswered, nil, -1, stray).Symptom).To(Equal("stray/queue.declare-ok"))
+	Expect(causes.Observe(unanswered, nil, -1).Symptom).To(Equal("unanswered/basic.get"))
+})
+
 // causesOf takes failures as a symptom and uses, and gives each cause as its id and the indexes of its failures.
 func causesOf(failures ...string) (found []string) {
 	run := new(result.Run)

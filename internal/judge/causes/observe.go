@@ -32,6 +32,12 @@ func Observe(f result.Failure, h *history.History, offending int, beside ...resu
 	}) {
 		o.Uses = slices.Sorted(slices.Values(append(o.Uses, misread)))
 	}
+	for _, other := range beside {
+		// A reply too many puts the later ones out of step, so that a request seems to go without.
+		if stray := (evidence{Failure: other, rule: ruleOf(other.Check)}).symptom(); kindName(o.Symptom) == "unanswered" && kindName(stray) == "stray" && strings.HasSuffix(stray, "-ok") {
+			o.Symptom = stray
+		}
+	}
 	if f.Once {
 		o.Uses = slices.Sorted(slices.Values(append(o.Uses, Intermittent)))
 	}

@@ -127,9 +127,10 @@ func (r *run) shrinkOne(ctx, budget context.Context, f *finding) error {
 	}
 	before := len(f.reproducer.Steps())
 	smaller := f.reproducer.Shrink(budget)
-	// On a dead broker everything fails, so what was shrunk meanwhile proves nothing.
+	// On a dead broker everything fails, so what was shrunk meanwhile proves nothing. All share one probe that fails,
+	// since each would wait in turn for a broker that hangs.
 	if r.monitor != nil {
-		if down := r.monitor.CheckAfresh(context.WithoutCancel(ctx)); down != nil {
+		if down := r.monitor.Check(context.WithoutCancel(ctx), time.Now()); down != nil {
 			return down
 		}
 	}
