@@ -8,7 +8,10 @@ import (
 )
 
 // itself is the member of a situation's conditions that stands for the situation alone.
-const itself = MostConditions
+const itself Condition = 127
+
+// The conditions must fit below it.
+const _ = itself - MostConditions
 
 // Set is a set of states. The zero value is empty.
 type Set struct{ conditions [Situations]Conditions }

@@ -7,7 +7,7 @@ var All = []*Defect{
 	RefusedCommit, StaleAck, AcksBeforeClose, RememberedQuorumQueue, OutrankedConsumer, OutrankedHolder, DelayedOverflow,
 	BindMeetsDeletion, PublishMeetsDeletion, StrandedBacklog, ReversedDeadLetters, ReversedExpiry, LongErrorText, WideErrorText,
 	LimitBeforeOverflow, RefusalOutlivesOverflow, RefusalOutlivesLimit,
-	commitIntoDeleted, notANumber, namelessOfUnknownType, strangeReplyAddress, lateExpiry,
+	commitIntoDeleted, notANumber, namelessOfUnknownType, strangeReplyAddress, lateExpiry, lostDeadLetterWorkers,
 }
 
 const errorsAreForChannels = "names may be up to 255 bytes of UTF-8, and a missing queue is a channel error"
@@ -186,7 +186,7 @@ var (
 	}
 )
 
-// No check fails on these, since none demands one answer there. They are where the reference broker differs on purpose.
+// No check fails on these, since none demands one answer there or dares to try. They are where the reference broker differs on purpose.
 var (
 	commitIntoDeleted = &Defect{
 		ID: "commit-into-deleted-queue", Summary: "A commit into a queue that was deleted ends the whole connection.",
@@ -208,6 +208,16 @@ var (
 		ID: "strange-reply-address", Summary: "A declare of a direct reply address that was never given out crashes the connection.",
 		Since: profile.V(4, 2, 0), Trigger: "Passively declare the queue amq.rabbitmq.reply-to.x.y.",
 		Right: "The channel closes with 404.", Seen: "The connection closes with 541.", Why: "a missing queue is a channel error",
+	}
+	// A generated scenario only meets this one on a broker so overloaded that a declare times out.
+	lostDeadLetterWorkers = &Defect{
+		ID: "lost-dead-letter-workers", Summary: "One at-least-once queue that goes away while it starts breaks at-least-once dead-lettering on the whole node.",
+		Trigger: "On one connection, declare a quorum queue with at-least-once dead-lettering again and again. On another, delete it again and again, " +
+			"for some seconds. Then declare another such queue. A declare that times out on a busy node can do the same.",
+		Right: "The queue is declared.", Seen: "The connection closes with 541, cluster_not_formed, for every such queue until the node restarts.",
+		Why: "each request is valid, and the other queue has nothing to do with them",
+		Where: "`rabbit_fifo_dlx_worker:handle_continue/2` crashes if its queue is gone, and is restarted at once. That exceeds the restart intensity of " +
+			"`rabbit_fifo_dlx_sup`, which ends with all its workers and is not started again.",
 	}
 	lateExpiry = &Defect{
 		ID: "late-expiry", Summary: "A message that jumps to the head of a classic priority queue may expire late.",

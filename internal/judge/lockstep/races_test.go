@@ -71,6 +71,19 @@ var _ = DescribeTable("a comparison ends", func(setUp, harmless, racing, reason 
 - set-policy: {name: p, pattern: ^q, definition: {max-length: 1}}`, `
 - set-policy: {name: p, pattern: ".*", definition: {max-length: 1}}`, "a policy may reach"),
 
+	Entry("when letters leave a full quorum queue and others come back to it", `
+- declare-queue: {queue: q, args: {x-queue-type: quorum, x-max-length: 2, x-overflow: reject-publish, x-dead-letter-strategy: at-least-once,
+    x-dead-letter-exchange: "", x-dead-letter-routing-key: dead}}
+- publish: {key: q}
+- publish: {key: q}
+- publish: {key: q}
+- consume: {queue: q}
+- cancel: {consumer: q}`, `
+- declare-queue: {queue: dead, args: {x-max-length: 1}}
+- nack: {all: true}`, `
+- declare-queue: {queue: dead, args: {x-max-length: 1, x-dead-letter-exchange: "", x-dead-letter-routing-key: q}}
+- nack: {all: true}`, "fills or eases"),
+
 	Entry("when a burst meets the limit of a quorum queue", `
 - declare-queue: {queue: q, args: {x-queue-type: quorum, x-max-length: 1, x-overflow: reject-publish}}`, `
 - publish: {key: q}

@@ -65,6 +65,9 @@ func (l letter) arrive() {
 	if l.kept != nil {
 		l.kept.offerTo(to, l.message)
 	} else {
+		if quorum, is := to.kind.(*quorumQueue); is {
+			quorum.noteEasing(&quorum.fedIn)
+		}
 		to.offer(l.message, nil)
 	}
 	to.broker.letGo(l.message)

@@ -134,6 +134,7 @@ func (l *keptLetter) end() {
 	}
 	if q.full {
 		q.swayedIn = q.broker.round
+		q.noteEasing(&q.easedIn)
 	}
 	l.ended, o.tried = true, slices.DeleteFunc(o.tried, func(other *keptLetter) bool { return other == l })
 	if !l.purged {

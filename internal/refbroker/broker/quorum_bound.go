@@ -18,6 +18,8 @@ type bound struct {
 	// swayedIn is the last round in which it went over its limit, or in which a letter left its outbox while it was full.
 	swayedIn uint64
 	wasOver  bool
+	// easedIn is the last round of that second kind, and fedIn the last in which a letter arrived that no queue can refuse.
+	easedIn, fedIn uint64
 	// publishers holds the count of overflows that each has not been told about. A queue without a limit knows them
 	// too, since a policy may give it one.
 	publishers map[*publisher]uint64
@@ -87,6 +89,13 @@ func (q *quorumQueue) refusesLetter(sender *publisher) bool {
 		q.noteFact(history.LetterMeetsFilling, about{})
 	}
 	return q.refuses(sender)
+}
+
+// noteEasing follows either of those. Their order decides whether the queue falls far enough to take publishes again.
+func (q *quorumQueue) noteEasing(round *uint64) {
+	if *round = q.broker.round; q.easedIn == q.fedIn {
+		q.noteFact(history.LetterMeetsFilling, about{})
+	}
 }
 
 func (q *quorumQueue) forgetPublishers() {
