@@ -131,7 +131,7 @@ type yield struct {
 	deserted []string
 	// race is why RabbitMQ could have done otherwise, or "".
 	race string
-	// triggers are the ids of the known defects that it could set off, and lingers means that it changed an outbox.
+	// triggers are the ids of the known defects that it could set off, and lingers means that it changed what no count shows.
 	triggers []string
 	lingers  bool
 }
@@ -320,7 +320,7 @@ func (c *comparison) pause(y *yield) time.Duration {
 		return 0
 	}
 	if patience := time.Duration(c.options.Patience); y.lingers {
-		// A letter passes through the logs of two queues and a process between them.
+		// A letter passes through the logs of two queues and a process between them. The end of a channel passes through one.
 		return patience * (20*time.Millisecond + min(c.tested.Lag(), longest)/2)
 	}
 	hidden := slices.ContainsFunc(y.notes, func(note history.Note) bool {

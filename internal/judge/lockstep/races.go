@@ -20,7 +20,7 @@ type races struct {
 	// forsaken names the quorum queues with a single active consumer that have lost a channel since it was last cleared.
 	forsaken []string
 
-	// lingers means that an outbox has changed since it was last cleared, which no frame or count shows.
+	// lingers means that an outbox or such a queue's standbys have changed since it was last cleared, which no frame or count shows.
 	lingers bool
 
 	queues       map[any]*queueWatch
@@ -163,7 +163,7 @@ func (r racing) ofSettling() string {
 	switch r.Kind {
 	case history.Forsaken:
 		if r.isQuorum() && r.Queue.SingleActive {
-			r.forsaken = append(r.forsaken, r.Queue.Name)
+			r.forsaken, r.lingers = append(r.forsaken, r.Queue.Name), true
 		}
 		return r.release(false)
 	case history.Settled:
