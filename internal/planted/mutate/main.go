@@ -1,9 +1,10 @@
-// Command mutate measures how many small changes to the broker's source a default simulated run notices.
+// Command mutate measures how many small changes to the broker's source a default run on a URL would notice.
 //
-//	go run ./internal/planted/mutate [-every N] FILE.go...
+//	go run ./internal/planted/mutate [-most N] [-retry OUTPUT] FILE.go...
 //
 // It builds a copy of itself in which the files hold all their mutants, and tries each on the cases that reach it.
-// The lockstep comparison still has the sound broker as its reference. Survivors are listed with their lines.
+// The search and the lockstep comparison still have the sound broker as their reference. It prints a line for each
+// mutant, and then the totals, for which survivors.txt says which mutants no client could tell apart.
 package main
 
 import (
@@ -11,77 +12,107 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
-	"strconv"
+	"slices"
 	"strings"
-
-	"github.com/conform/conform/internal/planted/mutate/mutant"
 )
 
+const brokerFolder = "internal/refbroker/broker"
+
 var (
-	every     = flag.Int("every", 1, "try only every `N`th mutant")
+	most      = flag.Int("most", 1000, "try a mutant on at most `N` generated scenarios; 0 saves the search")
+	retry     = flag.String("retry", "", "take over the kills from the `output` of an earlier run, and try only the rest")
 	sitesFile = flag.String("sites", "", "for the instrumented copy: the list of its mutants")
-	trial     = flag.Int("trial", mutant.None, "for the instrumented copy: try this mutant on the cases on standard input")
 )
 
 func main() {
 	flag.Parse()
-	var err error
-	switch {
-	case *trial != mutant.None:
-		err = runTrial(*trial, os.Stdin)
-	case *sitesFile != "":
-		err = runTrials(*sitesFile, *every)
-	default:
-		err = buildAndRun(flag.Args())
+	action := buildAndRun
+	if *sitesFile != "" {
+		action = runTrials
 	}
-	if err != nil {
+	if err := action(); err != nil {
 		fmt.Fprintln(os.Stderr, "mutate:", err)
 		os.Exit(1)
 	}
 }
 
-func buildAndRun(paths []string) error {
+func buildAndRun() error {
 	work, err := os.MkdirTemp("", "mutate")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(work)
 	overlay, sites, binary := filepath.Join(work, "overlay.json"), filepath.Join(work, "sites.json"), filepath.Join(work, "mutate")
-	if err := writeOverlay(paths, overlay, sites); err != nil {
+	if err := writeOverlay(flag.Args(), overlay, sites); err != nil {
 		return err
 	}
-	if err := run("go", "build", "-overlay", overlay, "-o", binary, filepath.ToSlash(filepath.Dir(mutantPackage))); err != nil {
+	if err := run("go", "build", "-overlay", overlay, "-o", binary, path.Dir(mutantPackage)); err != nil {
 		return err
 	}
-	return run(binary, "-sites", sites, "-every", strconv.Itoa(*every))
+	return run(binary, append([]string{"-sites", sites}, os.Args[1:]...)...)
 }
 
-func writeOverlay(paths []string, overlayFile, sitesFile string) error {
+// writeOverlay instruments all of the broker, since a mutant in one file can make a loop in another endless.
+func writeOverlay(mutated []string, overlayFile, sitesFile string) error {
 	var sites []site
-	copies := map[string]string{}
-	for i, path := range paths {
-		if strings.HasSuffix(path, "_test.go") {
-			continue
+	folder, copies := os.DirFS(brokerFolder), map[string]string{}
+	err := fs.WalkDir(folder, ".", func(name string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
+			return err
 		}
-		source, err := os.ReadFile(path)
+		source, err := fs.ReadFile(folder, name)
 		if err != nil {
 			return err
 		}
-		if source, sites, err = instrument(path, source, sites); err != nil {
+		original := filepath.Join(brokerFolder, name)
+		mutate := slices.ContainsFunc(mutated, func(file string) bool { return filepath.Clean(file) == original })
+		if source, sites, err = instrument(name, source, mutate, sites); err != nil {
 			return err
 		}
-		copies[path] = fmt.Sprintf("%s.%d.go", overlayFile, i)
-		if err := os.WriteFile(copies[path], source, 0o600); err != nil {
-			return err
-		}
-	}
-	if len(sites) == 0 {
-		return errors.New("name the files to mutate, such as internal/refbroker/broker/*.go")
+		copies[original] = fmt.Sprintf("%s.%d.go", overlayFile, len(copies))
+		return os.WriteFile(copies[original], source, 0o600)
+	})
+	if err != nil || len(sites) == 0 {
+		return errors.Join(err, errors.New("from the top of the repository, name the files to mutate, such as "+brokerFolder+"/queue.go"))
 	}
 	return errors.Join(writeJSON(overlayFile, map[string]any{"Replace": copies}), writeJSON(sitesFile, sites))
+}
+
+func runTrials() error {
+	var sites []site
+	data, err := os.ReadFile(*sitesFile)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, &sites); err != nil {
+		return err
+	}
+	kills, err := readKills(*retry)
+	if err != nil {
+		return err
+	}
+	totals, err := newTally(survivors)
+	if err != nil {
+		return err
+	}
+	reaching, err := survey(len(sites), *most)
+	if err != nil {
+		return err
+	}
+	for id, s := range sites {
+		v, err := try(id, reaching[id], totals.effort(s, *most), kills[s.key()])
+		if err != nil {
+			return fmt.Errorf("after %s: %w", s.key(), err)
+		}
+		fmt.Println(totals.add(s, v))
+	}
+	fmt.Print(totals)
+	return nil
 }
 
 func writeJSON(path string, value any) error {

@@ -1,161 +1,175 @@
 package main
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"os"
-	"os/exec"
+	"math"
+	"runtime"
 	"slices"
-	"strconv"
-	"time"
+	"sync"
 
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/profile"
+	"github.com/conform/conform/internal/judge/family"
 	"github.com/conform/conform/internal/planted/mutate/mutant"
 	"github.com/conform/conform/internal/run/catalogue"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/run/runner"
-	"github.com/conform/conform/internal/target"
 	"github.com/conform/conform/internal/target/simulated"
 )
 
 const (
-	// familyCases is the default on a real broker, which is the smaller one.
-	familyCases = 100
-	// mostJobs spares a mutant that nearly every case touches the later profiles and the later generated cases.
-	mostJobs     = 1200
-	trialTimeout = 15 * time.Second
+	runSeed = 1
+	// familyCases is the default on a real broker. The other profiles differ in little, and get only the first cases.
+	familyCases, otherProfileCases = 100, 20
 )
 
-// job is one case of the run.
+// job is one case of a run.
 type job struct {
-	Profile      string
-	Check, Index int
+	check     string
+	generated bool
+	env       check.Env
+	run       func(context.Context, check.Env) check.Outcome
+	// hash and work are what it gives and takes on the sound broker.
+	hash uint64
+	work int
 }
 
-// switched is a simulated target whose sessions have a mutant, or none. Sessions of a case do not overlap.
-type switched struct {
-	target.Target
-	id      int
-	touched map[int]bool
-	sound   bool
+func (j *job) String() string {
+	return fmt.Sprintf("case %d of %s under %s", j.env.Index, j.check, j.env.Profile.Name)
 }
 
-func (s switched) Info() target.Info {
-	info := s.Target.Info()
-	info.Reference = s.sound
-	return info
-}
-
-func (s switched) Open(ctx context.Context, setup target.Setup) (target.Session, error) {
-	mutant.Active, mutant.Touched = s.id, s.touched
-	return s.Target.Open(ctx, setup)
-}
-
-// fails runs the job on the mutant, and collects the mutants that it touches.
-func (j job) fails(checks []check.Check, id int, touched map[int]bool) bool {
-	p, _ := profile.Named(j.Profile)
-	c, broker := checks[j.Check], simulated.New(simulated.Options{Profile: p})
-	env := check.Env{
-		Target: switched{Target: broker, id: id, touched: touched}, Reference: switched{Target: broker, id: mutant.None, sound: true},
-		Profile: p, Level: feature.LevelRabbitMQ, Features: feature.Available(feature.LevelRabbitMQ, 0),
-		Seed: runner.CaseSeed(1, c.ID, j.Index), Index: j.Index,
+// play runs the job on the mutant, and marks the mutants that it touches. A broker that panics or hangs has failed.
+func (j *job) play(id int, touched []bool) (hash uint64, failed bool) {
+	const timesAsMuch, anyCase = 20, 200_000
+	if mutant.Worked, mutant.MostWork = 0, math.MaxInt; id != mutant.None {
+		mutant.MostWork = timesAsMuch*j.work + anyCase
 	}
-	return runner.SkipReason(c, env) == "" && len(c.Run(context.Background(), env).Failures) > 0
+	defer func() {
+		failed = recover() != nil || failed
+		mutant.MostWork = 0
+	}()
+	env := j.env
+	env.Target = mutated{env.Target, id, touched}
+	outcome := j.run(context.Background(), env)
+	return outcome.Hash, len(outcome.Failures) > 0
 }
 
-// survey runs every case of every profile on the sound broker, and returns those that touch each mutant.
-func survey() (map[int][]job, error) {
-	checks, touching := catalogue.All(), map[int][]job{}
-	others := slices.DeleteFunc(profile.All(), func(p profile.Profile) bool { return p.Name == profile.Default().Name })
-	for _, p := range slices.Insert(others, 0, profile.Default()) {
-		for index := range familyCases {
-			for at, c := range checks {
-				if index > 0 && !c.Family {
-					continue
-				}
-				j, touched := job{p.Name, at, index}, map[int]bool{}
-				if j.fails(checks, mutant.None, touched) {
-					return nil, fmt.Errorf("case %d of %s fails under %s with no mutant", index, c.ID, p.Name)
-				}
-				for id := range touched {
-					if len(touching[id]) < mostJobs {
-						touching[id] = append(touching[id], j)
-					}
-				}
+// jobsOf gives the cases of a run on a broker with that profile.
+func jobsOf(p profile.Profile, cases int) (jobs []*job) {
+	broker, families := simulated.New(simulated.Options{Profile: p}), family.All()
+	env := check.Env{
+		Target: broker, Reference: broker, Profile: p, Level: feature.LevelRabbitMQ, Features: feature.Available(feature.LevelRabbitMQ, 0),
+		RunSeed: runSeed, Candidates: family.Candidates,
+	}
+	var searches sync.WaitGroup
+	defer searches.Wait()
+	for _, c := range catalogue.All() {
+		first := len(jobs)
+		at := slices.IndexFunc(families, func(f family.Family) bool { return f.ID == c.ID })
+		for env.Index = 0; runner.SkipReason(c, env) == "" && (at < 0 && env.Index == 0 || at >= 0 && env.Index < cases); env.Index++ {
+			env.Seed = runner.CaseSeed(runSeed, c.ID, env.Index)
+			jobs = append(jobs, &job{check: c.ID, generated: at >= 0, env: env, run: c.Run})
+		}
+		if own := jobs[first:]; at >= 0 {
+			searches.Go(func() { choose(families[at], own) })
+		}
+	}
+	return jobs
+}
+
+// choose gives each job its scenario, so that no search runs on a mutant.
+func choose(f family.Family, jobs []*job) {
+	for _, j := range jobs {
+		s := f.Case(context.Background(), j.env)
+		j.run = func(ctx context.Context, env check.Env) check.Outcome { return family.Run(ctx, env, s) }
+	}
+}
+
+// survey runs the cases of the default, the newest and the oldest profile on the sound broker.
+// It returns those that touch each mutant, the earliest first.
+func survey(mutants, mostCases int) ([][]*job, error) {
+	all, few := profile.All(), min(otherProfileCases, mostCases)
+	jobs := slices.Concat(jobsOf(profile.Default(), min(familyCases, mostCases)), jobsOf(all[0], few), jobsOf(all[len(all)-1], few))
+	slices.SortStableFunc(jobs, func(a, b *job) int { return cmp.Compare(a.env.Index, b.env.Index) })
+	reaching, touched := make([][]*job, mutants), make([]bool, mutants)
+	type course struct{ check, touched string }
+	taken := map[course]bool{}
+	for _, j := range jobs {
+		clear(touched)
+		hash, failed := j.play(mutant.None, touched)
+		if failed {
+			return nil, fmt.Errorf("%s fails with no mutant", j)
+		}
+		j.hash, j.work = hash, mutant.Worked
+		// Most fixed cases take the same course under each profile, and once is enough.
+		if !j.generated {
+			c := course{j.check, flags(touched)}
+			if taken[c] {
+				continue
+			}
+			taken[c] = true
+		}
+		for id := range touched {
+			if touched[id] {
+				reaching[id] = append(reaching[id], j)
 			}
 		}
 	}
-	return touching, nil
+	return reaching, nil
 }
 
-var errKilled = errors.New("a check failed")
+// effort is the most cases that one mutant is tried on.
+type effort struct{ scenarios, fixedCases int }
 
-func runTrial(id int, input io.Reader) error {
-	var jobs []job
-	if err := json.NewDecoder(input).Decode(&jobs); err != nil {
-		return err
-	}
-	checks := catalogue.All()
-	if slices.ContainsFunc(jobs, func(j job) bool { return j.fails(checks, id, nil) }) {
-		return errKilled
-	}
-	return nil
-}
-
-// verdict tries a mutant in a process of its own, since it may panic or never return.
-func verdict(id int, jobs []job) (string, error) {
-	if len(jobs) == 0 {
-		return "unreached", nil
-	}
-	input, err := json.Marshal(jobs)
-	if err != nil {
-		return "", err
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), trialTimeout)
-	defer cancel()
-	command := exec.CommandContext(ctx, os.Args[0], "-trial", strconv.Itoa(id))
-	command.Stdin = bytes.NewReader(input)
-	switch err := command.Run(); {
-	case err == nil:
-		return "survived", nil
-	case ctx.Err() != nil:
-		return "hung", nil
-	case errors.As(err, new(*exec.ExitError)):
-		return "killed", nil
-	default:
-		return "", err
-	}
-}
-
-func runTrials(sitesFile string, every int) error {
-	var sites []site
-	data, err := os.ReadFile(sitesFile)
-	if err != nil {
-		return err
-	}
-	if err := json.Unmarshal(data, &sites); err != nil {
-		return err
-	}
-	touching, err := survey()
-	if err != nil {
-		return err
-	}
-	counts := map[string]int{}
-	for id := 0; id < len(sites); id += max(every, 1) {
-		word, err := verdict(id, touching[id])
-		if err != nil {
-			return err
+// try runs the generated scenarios on a mutant, and then the fixed cases. It repeats no earlier kill.
+func try(id int, jobs []*job, most effort, earlier verdict) (verdict, error) {
+	result := unreached
+	for _, generated := range []bool{true, false} {
+		if earlier == killedByScenario || earlier == killedByFixedCase && !generated {
+			return earlier, nil
 		}
-		if counts[word]++; word != "killed" {
-			fmt.Printf("%-9s %s:%d: %s\n", word, sites[id].File, sites[id].Line, sites[id].Change)
+		tried := 0
+		for _, j := range jobs {
+			if j.generated != generated || generated && tried == most.scenarios || !generated && tried == most.fixedCases {
+				continue
+			}
+			tried++
+			switch hash, failed := j.play(id, nil); {
+			case failed && generated:
+				return killedByScenario, j.recheck()
+			case failed:
+				return killedByFixedCase, j.recheck()
+			case hash != j.hash:
+				result = differed
+			case result == unreached:
+				result = survived
+			}
 		}
 	}
-	fmt.Printf("%d mutants in all; tried: %d killed, %d hung, %d survived, %d unreached\n",
-		len(sites), counts["killed"], counts["hung"], counts["survived"], counts["unreached"])
-	return nil
+	return result, nil
+}
+
+// recheck makes sure that the mutant has left nothing behind in pooled memory that would fail the next one.
+func (j *job) recheck() error {
+	for range 2 {
+		if hash, failed := j.play(mutant.None, nil); hash == j.hash && !failed {
+			return nil
+		}
+		// Two collections empty every pool.
+		runtime.GC()
+		runtime.GC()
+	}
+	return fmt.Errorf("%s has changed on the sound broker", j)
+}
+
+func flags(set []bool) string {
+	text := make([]byte, len(set))
+	for i := range set {
+		if set[i] {
+			text[i] = 1
+		}
+	}
+	return string(text)
 }

@@ -1,5 +1,5 @@
 // Package mutant is what an instrumented copy of the broker calls at each place that can be mutated.
-// One build thus holds all mutants, and one at a time is switched on. It serves one goroutine.
+// One build thus holds all mutants, and one at a time is switched on. While one is, it serves one goroutine.
 package mutant
 
 import "cmp"
@@ -10,9 +10,21 @@ const None = -1
 var (
 	// Active is the mutant that is switched on.
 	Active = None
-	// Touched, if not nil, collects the mutants that would have changed a value or skipped a statement.
-	Touched map[int]bool
+	// Touched, if not nil, marks the mutants that would have changed a value or skipped a statement.
+	Touched []bool
+	// Worked counts calls and turns of loops, unless MostWork is 0. Unlike a time, it does not depend on the machine.
+	Worked, MostWork int
 )
+
+// Work panics once there has been too much of it, which ends a mutant that would never return.
+func Work() {
+	if MostWork == 0 {
+		return
+	}
+	if Worked++; Worked > MostWork {
+		panic("the broker hangs")
+	}
+}
 
 // Skips reports whether the mutant leaves out its statement.
 func Skips(id int) bool {
