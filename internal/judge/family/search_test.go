@@ -92,8 +92,8 @@ var _ = Describe("the search", func() {
 		}
 		Expect(fmt.Sprintf("%016x", digest.Sum64())).To(Equal(want))
 	},
-		Entry("when it draws blindly", 1, "e015fcb4d5decb84"),
-		Entry("when it tries a few candidates", few, "4afe3642310b4e0a"),
+		Entry("when it draws blindly", 1, "f3c9914c9e5f3fbd"),
+		Entry("when it tries a few candidates", few, "6a889b3d9039328e"),
 	)
 
 	It("reaches more states than blind draws, nearly all of which the table knows", func() {

@@ -158,7 +158,7 @@ func (ch *channel) perform(method wire.Method) *refusal {
 		return ch.settle(m.DeliveryTag, false, outcomeOf(m.Requeue, rejected, rejectedForGood))
 	}
 	ch.offerVerdicts()
-	ch.broker.noteFlags(method)
+	ch.noteFlags(method)
 	switch m := method.(type) {
 	case *wire.QueueDeclare:
 		return ch.declareQueue(m)

@@ -4,8 +4,11 @@ import (
 	"math/bits"
 	"strings"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/conform/conform/internal/amqp/states"
 	"github.com/conform/conform/internal/amqp/wire"
+	"github.com/conform/conform/internal/refbroker/broker/argument"
 	"github.com/conform/conform/internal/refbroker/broker/message"
 )
 
@@ -117,10 +120,20 @@ func (q *queue) noteSettings() {
 	before, isNew := q.tracing.settings, q.tracing.subject == 0
 	q.tracing.subject, q.tracing.settings = states.SubjectNamed(q.queueType.Name), q.settingConditions()
 	if isNew {
-		q.noteRule(states.Declared, nameConditions(q.name), 0)
+		q.noteRule(states.Declared, nameConditions(q.name), q.oddArgument())
 	} else {
 		q.noteRule(states.Reconfigured, none, detail(int(before.Without(q.tracing.settings).Hash()), int(q.tracing.settings.Without(before).Hash())))
 	}
+}
+
+// oddArgument tells apart the arguments of a queue that has at most one besides its type.
+func (q *queue) oddArgument() uint32 {
+	for _, field := range q.arguments {
+		if n, _ := wire.AsInt(field.Value); len(q.arguments) <= 2 && field.Key != argument.QueueType {
+			return detail(int(xxhash.Sum64String(field.Key)), min(int(n), 2), int(n>>32))
+		}
+	}
+	return 0
 }
 
 func (b *Broker) noteDeleted(name string) {
@@ -244,10 +257,13 @@ func (ch *channel) noteSettling(tag uint64, multiple bool) {
 }
 
 // noteFlags comes before a method is performed.
-func (b *Broker) noteFlags(method wire.Method) {
+func (ch *channel) noteFlags(method wire.Method) {
+	b := ch.broker
 	if !b.traced() {
 		return
 	}
+	ch.noteCurrentQueue(method)
+	ch.noteReplyConsumer(method)
 	switch m := method.(type) {
 	case *wire.QueueDelete:
 		b.tracing.command = none.If(m.IfEmpty, states.IfEmpty).If(m.IfUnused, states.IfUnused)
@@ -287,6 +303,38 @@ func (q *queue) noteSettled(ch *channel, deliveries []delivery, o outcome) {
 func (c *consumer) noteRule(rule states.Rule) {
 	if q := c.queue; q.broker.traced() {
 		q.noteRule(rule, c.conditions().And(c.channel.conditions()), detail(min(q.ready.Len(), 3), min(c.held, 3), min(q.consumers.Len(), 3)))
+	}
+}
+
+// noteCurrentQueue is for a request that leaves out the name of its queue.
+func (ch *channel) noteCurrentQueue(method wire.Method) {
+	var name, key string
+	switch m := method.(type) {
+	case *wire.BasicGet:
+		name = m.Queue
+	case *wire.QueuePurge:
+		name = m.Queue
+	case *wire.QueueBind:
+		name, key = m.Queue, m.RoutingKey
+	default:
+		return
+	}
+	if name != "" {
+		return
+	}
+	if q := ch.conn.vhost.queues[ch.lastDeclared]; q != nil {
+		q.noteRule(states.Counted, none, detail(int(method.ID()), len(key), min(q.ready.Len(), 1)))
+	}
+}
+
+// noteReplyConsumer is for a request on a channel that awaits direct replies.
+func (ch *channel) noteReplyConsumer(method wire.Method) {
+	if ch.reply != nil {
+		tag := ""
+		if cancel, is := method.(*wire.BasicCancel); is {
+			tag = cancel.ConsumerTag
+		}
+		ch.broker.noteEvent(states.Published.In(0), none, detail(int(method.ID()), len(tag)))
 	}
 }
 
@@ -365,6 +413,11 @@ func (ch *channel) noteRefusal(why *refusal, cause wire.MethodID) {
 	}
 	for i := 0; i < len(why.text) && (why.text[i] < '0' || why.text[i] > '9') && !strings.HasSuffix(why.text[:i], "e '"); i++ {
 		wording = wording*31 + int(why.text[i])
+	}
+	// What is wrong with an argument follows the names.
+	if _, fault, has := strings.Cut(why.text, "': "); has {
+		const telling = 10
+		wording += int(xxhash.Sum64String(fault[:min(len(fault), telling)]))
 	}
 	text := why.replyText()
 	conditions := ch.conditions().And(nameConditions(text))

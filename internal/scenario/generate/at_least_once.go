@@ -311,7 +311,7 @@ func (l *letters) finish() {
 
 // reply has the answer to a request by direct reply-to die in a queue of its own, so that its letter goes to the caller.
 func (l *letters) reply() {
-	const pseudoQueue, requests, answers = "amq.rabbitmq.reply-to", "requests", "answers"
+	const requests, answers = "requests", "answers"
 	caller, worker := Place{Actor: "caller"}, Place{Actor: "worker", Channel: 2}
 	request := &scenario.Publish{Key: requests}
 	request.Properties.ReplyTo = pseudoQueue

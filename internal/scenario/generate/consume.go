@@ -64,7 +64,7 @@ func (w *world) subscribe(ch *channel, q *queue, tag string, noAck bool) *consum
 		argument(&consume.Args, "x-priority", w.Integer(Pick(w.Builder, -1, 0, 1, 1, 5, 10)))
 	}
 	w.add(ch, scenario.Step{Consume: consume})
-	c := &consumer{channel: ch, queue: q, tag: tag, prefetch: ch.prefetch, noAck: noAck, active: true}
+	c := &consumer{channel: ch, queue: q, tag: tag, prefetch: ch.prefetch, noAck: noAck, exclusive: consume.Exclusive, active: true}
 	ch.consumers, q.consumers = append(ch.consumers, c), append(q.consumers, c)
 	q.dispatch()
 	return c

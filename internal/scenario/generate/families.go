@@ -144,10 +144,10 @@ func TTL(b *Builder) { ttl.recipe(b) }
 var ttl = mix{
 	core:       feature.TTL | feature.DeadLetter,
 	queueCount: [2]int{2, 3}, exchangeCount: [2]int{0, 1}, stepCount: [2]int{22, 36}, bindingsEach: 2, timed: 100, ticks: 5,
-	quorum: 36, deadLetters: 60, queueTTLs: 45, limits: 8, refusals: 30, priorityQueues: 5, transient: 20, leases: 10,
+	quorum: 36, deadLetters: 60, queueTTLs: 45, limits: 8, refusals: 30, priorityQueues: 5, transient: 20, leases: 25,
 	confirms: 70, routed: 15, mandatory: 10, senderKeys: 3, messageTTLs: 55,
 	moves: []move{
-		{20, (*world).publish}, {3, (*world).burst}, {8, (*world).wait},
+		{20, (*world).publish}, {3, (*world).burst}, {8, (*world).wait}, {2, (*world).idle},
 		{6, (*world).get}, {3, (*world).consume}, {3, (*world).cancel}, {2, (*world).ack}, {3, (*world).requeue},
 		{1, (*world).discard}, {1, (*world).ladder}, {3, (*world).count}, {1, (*world).closeChannel},
 	},
@@ -180,7 +180,7 @@ var requeue = mix{
 	moves: []move{
 		{8, (*world).publish}, {7, (*world).burst}, {7, (*world).consume}, {4, (*world).cancel}, {4, (*world).get},
 		{9, (*world).ack}, {10, (*world).requeue}, {3, (*world).discard}, {4, (*world).laps},
-		{2, (*world).deepPrefetch}, {3, (*world).recover}, {3, (*world).closeChannel},
+		{2, (*world).deepPrefetch}, {1, (*world).sharePrefetch}, {3, (*world).recover}, {3, (*world).closeChannel},
 		{1, (*world).disconnect}, {3, (*world).qos}, {2, (*world).count}, {1, (*world).purge}, {1, (*world).transact},
 	},
 }
@@ -217,7 +217,9 @@ var mixed = mix{
 		{2, (*world).recover}, {2, (*world).closeChannel}, {1, (*world).disconnect}, {2, (*world).qos}, {3, (*world).count},
 		{2, (*world).purge}, {3, (*world).transact}, {1, (*world).confirmAgain}, {2, (*world).bind}, {2, (*world).unbind},
 		{2, (*world).replaceQueue}, {1, (*world).replaceExchange}, {3, (*world).wait},
-		{9, (*world).invalid},
+		{1, (*world).useCurrentQueue}, {1, (*world).call}, {9, (*world).invalid},
+		{1, probing(badQueueArgument)}, {1, probing(unequalQueue, unequalQueue, unequalExchange)},
+		{1, probing(badConsumer, noCurrentQueue, oddEnds, missingName, reservedName, badMessage)},
 	},
 }
 

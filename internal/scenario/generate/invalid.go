@@ -1,6 +1,8 @@
 package generate
 
 import (
+	"slices"
+
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
@@ -12,6 +14,7 @@ type mistake func(w *world, ch *channel, q *queue) (scenario.Step, bool)
 var mistakes = []mistake{
 	missingName, missingName, missingName, reservedName, unequalQueue, unequalQueue, unequalExchange, badQueueArgument,
 	badQueueArgument, badTag, badTag, badMessage, badMode, contestedQueue, contestedQueue, conditionalDelete, badBinding,
+	badConsumer, noCurrentQueue, oddEnds,
 }
 
 // documentedMistakes are those for which the specification or RabbitMQ's documentation gives the reply code.
@@ -35,6 +38,22 @@ func (w *world) invalid() {
 		if w.close(ch); confirming {
 			w.selectConfirms(ch)
 		}
+	}
+}
+
+// probing makes a move of several mistakes of one kind. They come from a connection of their own, and so disturb nothing.
+func probing(kinds ...mistake) func(*world) {
+	return func(w *world) {
+		if !w.Quirks() {
+			return
+		}
+		ch := &channel{Place: Place{Actor: "prober"}}
+		for range w.Between(2, 5) {
+			if step, ok := Pick(w.Builder, kinds...)(w, ch, w.liveQueue()); ok {
+				w.add(ch, step)
+			}
+		}
+		w.close(ch)
 	}
 }
 
@@ -79,39 +98,34 @@ func reservedName(w *world, _ *channel, q *queue) (scenario.Step, bool) {
 		scenario.Step{DeclareExchange: &scenario.DeclareExchange{Exchange: "amq.mine"}},
 		scenario.Step{DeleteExchange: &scenario.DeleteExchange{Exchange: "amq.mine"}},
 		scenario.Step{DeclareExchange: &scenario.DeclareExchange{Passive: true}},
+		scenario.Step{DeclareExchange: &scenario.DeclareExchange{}},
+		scenario.Step{DeleteExchange: &scenario.DeleteExchange{}},
 		scenario.Step{Bind: &scenario.Binding{Queue: q.name(), Key: "a"}},
 		scenario.Step{Unbind: &scenario.Binding{Queue: q.name(), Key: q.name()}},
 	), true
 }
 
-// featured is an argument, and what a broker needs in order to know it.
-type featured struct {
-	needs feature.Set
-	key   string
-	value any
-}
-
-var otherArguments = []featured{
-	{feature.TTL, "x-message-ttl", int64(hourMillis + 1)}, {feature.MaxLength, "x-max-length", int64(77)},
-	{feature.MaxLength, "x-max-length-bytes", int64(77777)}, {feature.MaxLength, "x-overflow", "reject-publish"},
-	{feature.DeadLetter, "x-dead-letter-exchange", "elsewhere"}, {feature.Priority, "x-max-priority", int64(7)},
-	{feature.QueueExpiry, "x-expires", int64(hourMillis)}, {feature.SingleActiveConsumer, "x-single-active-consumer", true},
-	{0, "x-unheard-of", "ignored"},
-}
-
 func unequalQueue(w *world, _ *channel, q *queue) (scenario.Step, bool) {
 	declare := q.declare
 	declare.ServerNamed = false
-	switch other := Pick(w.Builder, otherArguments...); w.Weighted(2, 2, 5, 4) {
+	switch other := Pick(w.Builder, otherArguments...); w.Weighted(2, 2, 5, 3, 4) {
 	case 0:
 		declare.Transient = !declare.Transient && w.Profile.TransientQueues
 	case 1:
 		declare.AutoDelete = !declare.AutoDelete && w.Has(feature.AutoDelete)
 	case 2:
-		if !w.Has(other.needs) || other.needs == 0 && !w.Quirks() {
+		if !w.Has(other.needs) || (other.needs == 0 || other.value == nil) && !w.Quirks() {
 			return scenario.Step{}, false
 		}
 		declare.Args = declare.Args.With(other.key, other.value)
+	case 3:
+		// The same number is equal in any width, and the next is not.
+		declare.Args = slices.Clone(declare.Args)
+		for i, field := range declare.Args {
+			if n, is := wire.AsInt(field.Value); is {
+				declare.Args[i].Value = w.Integer(int(n) + w.Weighted(3, 1))
+			}
+		}
 	default:
 		if len(declare.Args) > 0 {
 			declare.Args = declare.Args.Without(Pick(w.Builder, declare.Args...).Key)
@@ -140,32 +154,45 @@ func unequalExchange(w *world, _ *channel, _ *queue) (scenario.Step, bool) {
 	return scenario.Step{DeclareExchange: &declare}, w.Has(feature.AutoDelete | feature.AlternateExchange)
 }
 
-var badArguments = []featured{
-	{feature.TTL, "x-message-ttl", int64(-1)}, {feature.TTL, "x-message-ttl", "1000"}, {feature.TTL, "x-message-ttl", 1.5},
-	{feature.QueueExpiry, "x-expires", int64(0)}, {feature.MaxLength, "x-max-length", int64(-1)},
-	{feature.MaxLength, "x-max-length-bytes", "many"}, {feature.MaxLength, "x-overflow", "sideways"},
-	{feature.DeadLetter, "x-dead-letter-exchange", int64(1)}, {feature.DeadLetter, "x-dead-letter-routing-key", "alone"},
-	{feature.Priority, "x-max-priority", int64(256)}, {feature.Priority, "x-max-priority", int64(-1)},
-	{feature.SingleActiveConsumer, "x-single-active-consumer", "yes"}, {feature.Quorum, "x-queue-type", "sideways"},
-	{feature.Quorum, "x-delivery-limit", "few"},
-}
-
+// badQueueArgument declares a queue with an argument at or past the edge of what is allowed, or a flag that its type may lack.
 func badQueueArgument(w *world, _ *channel, _ *queue) (scenario.Step, bool) {
-	bad := Pick(w.Builder, badArguments...)
-	declare := &scenario.DeclareQueue{Queue: "odd", Args: wire.Table{{Key: bad.key, Value: bad.value}}}
-	if bad.key == "x-queue-type" || !w.Maybe(feature.Quorum, 40) {
-		return scenario.Step{DeclareQueue: declare}, w.Has(bad.needs)
+	edge := Pick(w.Builder, edgeArguments...)
+	declare := &scenario.DeclareQueue{Queue: Pick(w.Builder, "odd", "odder", "oddest"), Args: wire.Table{{Key: edge.key, Value: edge.value}}}
+	if edge.key == "x-queue-type" || !w.Maybe(feature.Quorum, 40) {
+		return scenario.Step{DeclareQueue: declare}, w.Has(edge.needs)
 	}
-	switch w.Below(5) {
+	// The name is its own, since a change of type under one name is the business of replaceQueue.
+	switch declare.Queue = "odd-quorum"; w.Below(8) {
 	case 0:
-		declare.Args, declare.Exclusive, bad.needs = nil, true, feature.ExclusiveQueue
+		declare.Args, declare.Exclusive, edge.needs = nil, true, feature.ExclusiveQueue
 	case 1:
-		declare.Args, declare.AutoDelete, bad.needs = nil, true, feature.AutoDelete
+		declare.Args, declare.AutoDelete, edge.needs = nil, true, feature.AutoDelete
 	case 2:
-		declare.Args, bad.needs = wire.NewTable("x-max-priority", 5), feature.Priority
+		declare.Args, declare.Transient, edge.needs = nil, w.Profile.TransientQueues, 0
 	}
 	argument(&declare.Args, "x-queue-type", "quorum")
-	return scenario.Step{DeclareQueue: declare}, w.Has(bad.needs)
+	return scenario.Step{DeclareQueue: declare}, w.Has(edge.needs)
+}
+
+func badConsumer(w *world, ch *channel, q *queue) (scenario.Step, bool) {
+	if w.Maybe(feature.DirectReplyTo, 25) {
+		return Pick(w.Builder,
+			scenario.Step{Consume: &scenario.Consume{Queue: pseudoQueue, Consumer: "c9"}},
+			scenario.Step{Publish: &scenario.Publish{Key: q.name(), Properties: wire.Properties{ReplyTo: pseudoQueue}}},
+		), true
+	}
+	bad := Pick(w.Builder, badConsumerArguments...)
+	consume := &scenario.Consume{Queue: q.name(), Consumer: "c9", Args: wire.Table{{Key: bad.key, Value: bad.value}}}
+	return scenario.Step{Consume: consume}, w.Has(bad.needs) && !ch.sharedPrefetch
+}
+
+// noCurrentQueue leaves out the name of the queue on a channel that has declared none.
+func noCurrentQueue(w *world, ch *channel, _ *queue) (scenario.Step, bool) {
+	w.close(ch)
+	return Pick(w.Builder,
+		scenario.Step{Get: &scenario.Get{}}, scenario.Step{Purge: &scenario.Purge{}}, scenario.Step{DeleteQueue: &scenario.DeleteQueue{}},
+		scenario.Step{Consume: &scenario.Consume{Consumer: "c9"}}, scenario.Step{Bind: &scenario.Binding{Exchange: w.someExchangeName()}},
+	), true
 }
 
 func badTag(w *world, _ *channel, _ *queue) (scenario.Step, bool) {
@@ -220,7 +247,9 @@ func contestedQueue(w *world, ch *channel, q *queue) (scenario.Step, bool) {
 	if q.kind.KeepsConsumers && q.singleActive {
 		return scenario.Step{Get: &scenario.Get{Queue: q.name()}}, true
 	}
-	return scenario.Step{Consume: &scenario.Consume{Queue: q.name(), Consumer: "c9", Exclusive: true}}, len(q.consumers) > 0
+	sole := slices.ContainsFunc(q.consumers, func(c *consumer) bool { return c.exclusive })
+	consume := &scenario.Consume{Queue: q.name(), Consumer: "c9", Exclusive: !sole || w.Percent(30)}
+	return scenario.Step{Consume: consume}, len(q.consumers) > 0 || q.singleActive
 }
 
 // trespass draws a request about an exclusive queue, for another connection to send. Not all of them are refused.
@@ -265,6 +294,17 @@ func conditionalDelete(w *world, _ *channel, q *queue) (scenario.Step, bool) {
 		q.vanish()
 	}
 	return scenario.Step{DeleteQueue: remove}, q.kind.DeletesOnCondition
+}
+
+// oddEnds binds or unbinds two things of which one may be missing, or be the default exchange.
+func oddEnds(w *world, _ *channel, q *queue) (scenario.Step, bool) {
+	binding := &scenario.Binding{Exchange: Pick(w.Builder, "", "absent", w.someExchangeName()), Key: "never-bound"}
+	if w.Maybe(feature.ExchangeBindings, 50) {
+		binding.ToExchange = Pick(w.Builder, "absent", w.someExchangeName())
+	} else {
+		binding.Queue = Pick(w.Builder, "absent", q.name())
+	}
+	return Pick(w.Builder, scenario.Step{Bind: binding}, scenario.Step{Unbind: binding}), true
 }
 
 func badBinding(w *world, _ *channel, q *queue) (scenario.Step, bool) {

@@ -1,8 +1,11 @@
 package generate
 
 import (
+	"cmp"
 	"slices"
 
+	"github.com/conform/conform/internal/amqp/feature"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/target"
 )
@@ -95,6 +98,88 @@ func (w *world) deepPrefetch() {
 		w.settled(c, scenario.Step{Ack: &scenario.Settle{All: true}})
 		c.release(c.held, false, false)
 	}
+}
+
+// sharePrefetch puts a consumer under a limit for its whole channel, and has it work through a backlog.
+func (w *world) sharePrefetch() {
+	q := w.liveQueue()
+	ch := w.channelFor(q)
+	if !w.Quirks() || !w.Has(feature.Prefetch) || q.kind.KeepsConsumers || ch.busy() {
+		return
+	}
+	w.fill(q, w.Between(3, 6))
+	w.add(ch, scenario.Step{Qos: &scenario.Qos{Prefetch: uint16(w.Between(1, 2)), Global: true}})
+	ch.sharedPrefetch = true
+	if c := w.subscribe(ch, q, w.freeTag(ch), false); c != nil {
+		w.ackBy(c)
+	}
+}
+
+// idle leaves a queue with a lease alone for as long as that lasts, mostly without its consumers.
+func (w *world) idle() {
+	const ticks = 2
+	q := pickWhere(w, w.queues, func(q *queue) bool { return !q.gone && q.leased })
+	if q == nil || w.ticksLeft < ticks {
+		return
+	}
+	for len(q.consumers) > 0 && w.Percent(80) {
+		w.cancelConsumer(q.consumers[0])
+	}
+	for range ticks {
+		w.passTick()
+	}
+	if len(q.consumers) == 0 {
+		q.vanish()
+	}
+	w.declareQueue(q)
+}
+
+// useCurrentQueue declares a queue, and then leaves its name out of a request on the same channel.
+func (w *world) useCurrentQueue() {
+	q := w.liveQueue()
+	if !w.Quirks() || q.kind.KeepsConsumers || q.declare.ServerNamed {
+		return
+	}
+	ch, declare := w.channelFor(q), q.declare
+	w.add(ch, scenario.Step{DeclareQueue: &declare})
+	x := pickWhere(w, w.exchanges, func(x *exchange) bool { return !x.gone && !x.declare.Internal })
+	switch {
+	case x != nil && w.Percent(60):
+		binding := &scenario.Binding{Exchange: x.declare.Exchange, Key: Pick(w.Builder, "", "a")}
+		w.add(ch, scenario.Step{Bind: binding})
+		w.send(w.publisher(nil), &scenario.Publish{Exchange: binding.Exchange, Key: cmp.Or(binding.Key, q.name())}, 1)
+	case w.Percent(50):
+		w.add(ch, scenario.Step{Get: &scenario.Get{NoAck: true}})
+		q.ready = max(q.ready-1, 0)
+	default:
+		w.add(ch, scenario.Step{Purge: &scenario.Purge{}})
+		q.ready = 0
+	}
+}
+
+// pseudoQueue is that of direct reply-to.
+const pseudoQueue = "amq.rabbitmq.reply-to"
+
+// call sends a request by direct reply-to and answers it, at times when the caller has gone.
+func (w *world) call() {
+	const requests = "requests"
+	if !w.Quirks() || !w.Has(feature.DirectReplyTo) {
+		return
+	}
+	caller, worker := Place{Actor: "caller"}, w.anyChannel()
+	listen := scenario.Step{Consume: &scenario.Consume{Queue: pseudoQueue, Consumer: "replies", NoAck: true}}
+	request := &scenario.Publish{Key: requests, Properties: wire.Properties{ReplyTo: pseudoQueue}}
+	w.Add(caller, scenario.Step{DeclareQueue: &scenario.DeclareQueue{Queue: requests}}, listen, scenario.Step{Publish: request})
+	w.add(worker, scenario.Step{Get: &scenario.Get{Queue: requests, NoAck: true}})
+	for range w.Between(1, 3) {
+		if w.Percent(40) {
+			// No second consumer: a reply could still reach the channel that RabbitMQ closes for that.
+			w.Add(caller, Pick(w.Builder, scenario.Step{Publish: request},
+				scenario.Step{Cancel: &scenario.Cancel{Consumer: "replies"}}, scenario.Step{Cancel: &scenario.Cancel{Consumer: "c1"}}))
+		}
+		w.send(worker, &scenario.Publish{Key: scenario.LatestReplyAddress, Mandatory: w.Maybe(feature.Mandatory, 50)}, 1)
+	}
+	w.Add(caller, scenario.Step{DeleteQueue: &scenario.DeleteQueue{Queue: requests}}, scenario.Step{CloseChannel: plain})
 }
 
 // reboot restarts the broker, or crashes it if that is all that can be done. It first leaves work in every state.

@@ -209,9 +209,13 @@ func (w *world) publishNowhere() {
 
 // wait lets a tick pass, and then looks at some queue.
 func (w *world) wait() {
-	if w.ticksLeft == 0 {
-		return
+	if w.ticksLeft > 0 {
+		w.passTick()
+		w.count()
 	}
+}
+
+func (w *world) passTick() {
 	w.ticksLeft--
 	w.Add(Place{}, scenario.Step{Wait: new(tick)})
 	for _, q := range w.queues {
@@ -220,7 +224,6 @@ func (w *world) wait() {
 			q.deadLettersTo.arrive(expired)
 		}
 	}
-	w.count()
 }
 
 // count asks for a queue's counts, by a passive declare or by an equal one.

@@ -16,7 +16,7 @@ import (
 var (
 	queueNames    = []string{"q1", "q2", "q3", "q4", "q5"}
 	exchangeNames = []string{"x1", "x2", "x3", "x4"}
-	directKeys    = []string{"a", "a", "b", "b", "A", "a.b", "", "*", "#"}
+	directKeys    = []string{"a", "a", "b", "b", "A", "a.b", "", "*", "#", "#.#.#"}
 )
 
 // setUp draws the actors, the exchanges and the queues.
@@ -123,7 +123,7 @@ func (w *world) shapeQueue(q *queue, kind *topology.QueueType) {
 	if q.kind == topology.Quorum {
 		argument(&d.Args, "x-queue-type", "quorum")
 		if w.Percent(w.deliveryLimits) {
-			argument(&d.Args, "x-delivery-limit", w.Integer(Pick(w.Builder, 0, 1, 1, 2, 2, 3, 5)))
+			argument(&d.Args, "x-delivery-limit", w.Integer(w.deliveryLimit()))
 		}
 	} else {
 		w.shapeClassic(q)
@@ -141,12 +141,23 @@ func (w *world) shapeQueue(q *queue, kind *topology.QueueType) {
 	if q.singleActive = w.chance(feature.SingleActiveConsumer, w.singleActive); q.singleActive {
 		argument(&d.Args, "x-single-active-consumer", true)
 	}
+	if w.Quirks() && w.Percent(10) {
+		w.addIdleArgument(q)
+	}
 	// No case outlasts the delay, since messages that were returned one by one would come back at one instant.
 	canDelay := kind == topology.Quorum && w.Profile.Quorum.DelayedRetry && w.Quirks() && !w.setsLimits
 	if canDelay && (!q.bounded() || !w.Avoids(defects.DelayedOverflow)) && w.Percent(w.deliveryLimits/3) {
 		argument(&d.Args, "x-delayed-retry-type", Pick(w.Builder, "all", "failed", "returned"))
 		argument(&d.Args, "x-delayed-retry-min", w.Integer(hourMillis))
 	}
+}
+
+// deliveryLimit is now and then negative, which means none from RabbitMQ 4.0 on.
+func (w *world) deliveryLimit() int {
+	if w.Quirks() && w.Profile.Quorum.NegativeLimitIsNone && w.Percent(8) {
+		return -1
+	}
+	return Pick(w.Builder, 0, 1, 1, 2, 2, 3, 5)
 }
 
 func (w *world) shapeClassic(q *queue) {
@@ -157,10 +168,10 @@ func (w *world) shapeClassic(q *queue) {
 	d.Transient = (d.Exclusive || w.Profile.TransientQueues) && w.Percent(w.transient)
 	d.AutoDelete = w.chance(feature.AutoDelete, w.autoDelete)
 	if w.chance(feature.Priority, w.priorityQueues) {
-		q.maxPriority = Pick(w.Builder, 1, 2, 3, 3, 5, 5, 9, 10)
+		q.maxPriority = Pick(w.Builder, 1, 1, 2, 2, 3, 3, 3, 5, 5, 5, 9, 10, 10, 17, 33)
 		argument(&d.Args, "x-max-priority", w.Integer(q.maxPriority))
 	}
-	if w.ticksLeft > 0 && w.chance(feature.QueueExpiry, w.leases) {
+	if q.leased = w.ticksLeft > 0 && w.chance(feature.QueueExpiry, w.leases); q.leased {
 		// It ends at another time than any TTL, so that the order of the two is clear.
 		argument(&d.Args, "x-expires", w.Integer(2*tickMillis-4*earlyMillis))
 	}
@@ -279,7 +290,7 @@ func (w *world) bind() {
 var (
 	matchKeys     = []string{"h1", "h2", "h3", "x-h"}
 	matchValues   = []any{"v", "v", "w", int32(1), int32(1), "1", true}
-	oddMatchValue = []any{int64(1), int8(1), 1.0, nil, nil, ""}
+	oddMatchValue = []any{int64(1), int8(1), 1.0, nil, nil, "", float32(1), []byte("v"), false, wire.Array{"v"}, wire.Array{"w"}}
 )
 
 func (w *world) matchValue() any {
@@ -345,7 +356,8 @@ func (w *world) replaceExchange() {
 		return
 	}
 	x := w.liveExchange()
-	w.add(w.anyChannel(), scenario.Step{DeleteExchange: &scenario.DeleteExchange{Exchange: x.declare.Exchange, NoWait: w.Percent(8)}})
+	ifUnused := w.Quirks() && len(x.bindings) == 0 && w.Percent(50)
+	w.add(w.anyChannel(), scenario.Step{DeleteExchange: &scenario.DeleteExchange{Exchange: x.declare.Exchange, IfUnused: ifUnused, NoWait: w.Percent(8)}})
 	old := x.bindings
 	x.gone, x.bindings = true, nil
 	for _, other := range w.exchanges {
@@ -373,7 +385,12 @@ func (w *world) replaceQueue() {
 			w.add(ch, scenario.Step{Commit: plain})
 		}
 	}
-	w.add(w.channelFor(q), scenario.Step{DeleteQueue: &scenario.DeleteQueue{Queue: q.name(), NoWait: !q.kind.Logged && w.Percent(8)}})
+	ch := w.channelFor(q)
+	if w.Quirks() && q.kind.DeletesOnCondition && w.Percent(40) {
+		// The plain delete follows whatever comes of this one.
+		w.add(ch, scenario.Step{DeleteQueue: &scenario.DeleteQueue{Queue: q.name(), IfEmpty: q.ready == 0, IfUnused: len(q.consumers) == 0}})
+	}
+	w.add(ch, scenario.Step{DeleteQueue: &scenario.DeleteQueue{Queue: q.name(), NoWait: !q.kind.Logged && w.Percent(8)}})
 	q.vanish()
 	for _, x := range w.exchanges {
 		if w.strict || w.Percent(50) {

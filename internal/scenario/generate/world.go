@@ -45,7 +45,7 @@ type queue struct {
 	singleActive bool
 	// limit is the most messages that it holds, or -1.
 	limit, byteLimit, maxPriority int
-	refuses, expires              bool
+	refuses, expires, leased      bool
 	deadLettersTo                 *queue
 	gone                          bool
 	ready                         int
@@ -71,11 +71,11 @@ type channel struct {
 }
 
 type consumer struct {
-	channel        *channel
-	queue          *queue
-	tag            string
-	prefetch, held int
-	noAck, active  bool
+	channel                  *channel
+	queue                    *queue
+	tag                      string
+	prefetch, held           int
+	noAck, exclusive, active bool
 }
 
 func (c *consumer) hasRoom() bool { return c.noAck || c.prefetch == 0 || c.held < c.prefetch }
