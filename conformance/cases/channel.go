@@ -124,6 +124,14 @@ var channelClose = group{Path: "channel/close", Source: spec("channel.close"), C
 		raw.Send(&wire.ChannelCloseOk{})
 		ch.Sibling()
 	},
+}, {
+	Name: "unasked-close-ok", Source: observed, Risky: true,
+	Rule: "A channel.close-ok on an open channel is a connection error 503.",
+	Run: func(t *story) {
+		ch := t.Channel()
+		ch.Send(&wire.ChannelCloseOk{})
+		ch.Conn().Fails(wire.CommandInvalid)
+	},
 }}}
 
 var channelError = group{Path: "channel/error", Source: section("4.8"), Cases: []testCase{{

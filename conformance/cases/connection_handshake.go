@@ -111,6 +111,20 @@ var connectionHeader = group{Path: "connection/header", Source: section("4.2.2")
 		conn.Raw([]byte{1}, "the last byte of the protocol header")
 		conn.On(0).Expect(wire.IDConnectionStart)
 	},
+}, {
+	Name: "older-versions", Source: observed,
+	Rule: "The header of AMQP 0-9 is answered with connection.start, and one of an unknown older version like another protocol.",
+	Run: func(t *story) {
+		conn := t.Dial()
+		conn.Raw([]byte("AMQP\x01\x01\x00\x09"), "the header of AMQP 0-9")
+		conn.On(0).Expect(wire.IDConnectionStart)
+		conn.Drop()
+		t.Equal("protocol-header", string(refusesHeader(t, "AMQP\x00\x00\x07\x00")), t.Profile.ForeignHeaderReply)
+	},
+}, {
+	Name: "no-second-try",
+	Rule: "A good header that follows a bad one starts no handshake.",
+	Run:  func(t *story) { refusesHeader(t, "HELO a\r\n"+wire.ProtocolHeader) },
 }}}
 
 var connectionStart = group{Path: "connection/start", Cases: []testCase{{
@@ -268,6 +282,47 @@ var connectionLogin = group{Path: "connection/login", Source: page("auth-notific
 		ch := t.Channel()
 		ch.Conn().On(0).Call(&wire.ConnectionUpdateSecret{NewSecret: passwordLogin(t, "PLAIN").Password, Reason: "renewal"})
 	},
+}, {
+	Name: "malformed-is-not-refused", Source: observed, Needs: feature.AuthFailureClose, Waits: silentDrop,
+	Rule: "A response with a part too few or too many ends the socket, even for a client that would be told 403.",
+	Run: func(t *story) {
+		login := passwordLogin(t, "")
+		amqplain := func(pairs ...any) string {
+			return string(mustEncode(wire.AppendTable(nil, wire.NewTable(pairs...)))[4:])
+		}
+		var conns []*script.Conn
+		for _, response := range [][2]string{
+			{"PLAIN", "\x00" + login.User}, {"PLAIN", login.User + "\x00wrong"}, {"PLAIN", "\x00" + login.User + "\x00wrong\x00more"},
+			{"AMQPLAIN", amqplain("LOGIN", login.User)}, {"AMQPLAIN", amqplain("PASSWORD", "wrong")},
+		} {
+			conn, _ := greeted(t)
+			conn.On(0).Send(&wire.ConnectionStartOk{ClientProperties: asksForClose, Mechanism: response[0], Response: response[1], Locale: "en_US"})
+			conns = append(conns, conn)
+		}
+		for _, conn := range conns {
+			conn.Fails(hangup)
+		}
+	},
+}, {
+	Name: "anonymous-not-offered", Source: observed, Waits: silentDrop,
+	Rule: "Before RabbitMQ 4.0, the mechanism ANONYMOUS ends the socket.",
+	Run: func(t *story) {
+		onlyIf(t, !t.Profile.AnonymousLogin, "rule against ANONYMOUS")
+		conn, _ := greeted(t)
+		conn.On(0).Answers(&wire.ConnectionStartOk{Mechanism: "ANONYMOUS", Locale: "en_US"}, hangup)
+	},
+}, {
+	Name: "no-second-try", Source: section("2.2.4"), Waits: silentDrop,
+	Rule: "After a wrong password, the right one on the same socket logs nobody in.",
+	Run: func(t *story) {
+		conn, _ := greeted(t)
+		right := passwordLogin(t, "PLAIN")
+		wrong := right
+		wrong.Password = t.Name("wrong")
+		conn.Raw(join(methodFrame(0, client.StartOk(wrong, noCapabilities)), methodFrame(0, client.StartOk(right, noCapabilities))),
+			"start-ok with a wrong password, and again with the right one")
+		conn.Fails(hangup, wire.AccessRefused+script.OnConnection, anyConnectionError)
+	},
 }}}
 
 var connectionTune = group{Path: "connection/tune", Cases: []testCase{{
@@ -366,4 +421,15 @@ var connectionTune = group{Path: "connection/tune", Cases: []testCase{{
 	Name: "channel-max-counts-channels", Source: observed,
 	Rule: "channel_max limits how many channels are open, not their numbers.",
 	Run:  func(t *story) { t.ConnectWith(client.Options{ChannelMax: 10}).Open(11) },
+}, {
+	Name: "no-second-try", Source: observed, Waits: silentDrop,
+	Rule: "After a tune-ok that is out of bounds, a good one does not save the connection.",
+	Run: func(t *story) {
+		conn, answer := loggedIn(t)
+		tiny := *answer
+		tiny.FrameMax = 1
+		conn.Raw(join(methodFrame(0, &tiny), methodFrame(0, answer), methodFrame(0, &wire.ConnectionOpen{VirtualHost: t.Login().Vhost})),
+			"tune-ok with a frame_max of 1, a good tune-ok and connection.open")
+		conn.Fails(hangup)
+	},
 }}}

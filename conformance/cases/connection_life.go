@@ -43,6 +43,29 @@ var connectionOpen = group{Path: "connection/open", Cases: []testCase{{
 		conn.On(0).Expect(wire.IDConnectionOpenOk)
 		conn.On(1).Expect(wire.IDChannelOpenOk)
 	},
+}, {
+	Name: "handshake-is-over", Source: observed, Risky: true,
+	Rule: "On an open connection, a second start-ok or tune-ok, or a close-ok that answers nothing, is a connection error 504.",
+	Run: func(t *story) {
+		offer := t.Connect().Tune
+		for _, method := range []wire.Method{
+			client.StartOk(t.Login(), noCapabilities), &wire.ConnectionTuneOk{ChannelMax: offer.ChannelMax, FrameMax: offer.FrameMax}, &wire.ConnectionCloseOk{},
+		} {
+			conn := t.Connect()
+			conn.On(0).Send(method)
+			conn.Fails(wire.ChannelError)
+		}
+	},
+}, {
+	Name: "comes-next", Source: observed, Risky: true,
+	Rule: "After tune-ok, an update-secret or a close in place of connection.open is a connection error 504.",
+	Run: func(t *story) {
+		for _, method := range []wire.Method{&wire.ConnectionUpdateSecret{NewSecret: "new"}, &wire.ConnectionClose{ReplyCode: wire.ReplySuccess}} {
+			conn, answer := loggedIn(t)
+			conn.On(0).Send(answer)
+			conn.On(0).Answers(method, wire.ChannelError)
+		}
+	},
 }}}
 
 // provokeClose opens the channel again, and gives the broker's connection.close without answering it.
@@ -113,6 +136,26 @@ var connectionClose = group{Path: "connection/close", Source: spec("connection.c
 		t.Channel().Answers(&wire.ChannelOpen{}, wire.ChannelError, anyConnectionError)
 		ch.Put(q, "m1")
 		consumer.Next("m1")
+	},
+}, {
+	Name: "discards-own-methods", Source: unpromised(spec("connection.close, rule stability")), Risky: true,
+	Rule: "After its own connection.close the broker discards other methods of class connection, and still answers a close.",
+	Run: func(t *story) {
+		ch := t.Channel()
+		provokeClose(ch)
+		ch.Conn().On(0).Send(&wire.ConnectionOpen{VirtualHost: t.Login().Vhost})
+		ch.Conn().Goodbye()
+	},
+}, {
+	Name: "socket-left-open", Source: observed,
+	Rule: "A closed connection gives its deliveries back even if the client keeps the socket.",
+	Run: func(t *story) {
+		ch, q := queueWith(t, "m1")
+		leaver := t.Channel()
+		leaver.Get(q, "m1")
+		leaver.Conn().On(0).Call(&wire.ConnectionClose{ReplyCode: wire.ReplySuccess})
+		leaver.Conn().Abandon()
+		ch.Take(q, "m1*")
 	},
 }}}
 

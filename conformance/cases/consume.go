@@ -205,6 +205,22 @@ var basicConsume = group{Path: "basic/consume", Source: spec("basic.consume"), O
 		ch.Consumers(q, 0)
 		ch.Consume(q, "c2")
 	},
+}, {
+	Name: "foreign-arguments", Source: observed, On: both, Needs: feature.Quorum | feature.ConsumerTimeout,
+	Rule: "A consumer argument that only another type of queue takes is refused with 406, and one that none takes is ignored.",
+	Run: func(t *story) {
+		ch, q := queueWith(t)
+		p := t.Profile
+		answers := func(allowed bool, key string, value any) {
+			request := &wire.BasicConsume{Queue: q, Arguments: wire.NewTable(key, value)}
+			ch.Answers(request, acceptedIf(allowed, wire.PreconditionFailed))
+		}
+		answers(false, "x-stream-offset", "first")
+		answers(p.MirroredQueues, "x-stream-filter", "a")
+		answers(!p.MirroredQueues || !t.Quorum, "x-cancel-on-ha-failover", true)
+		answers(!p.Quorum.TimesOutConsumers || t.Quorum, "x-consumer-timeout", forever)
+		answers(!p.Quorum.TimesOutConsumers, "x-consumer-timeout", -1)
+	},
 }}}
 
 var basicCancel = group{Path: "basic/cancel", Source: spec("basic.cancel"), On: both, Cases: []testCase{{

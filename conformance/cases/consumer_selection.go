@@ -203,6 +203,15 @@ var singleActive = group{Path: "consumer/single-active", Source: page("consumers
 
 const minute = 60_000
 
+// overstays starts a consumer that holds the queue's messages until it is told that they are overdue.
+func overstays(t *story, ch *channel, q string, labels ...string) (*script.Consumer, []*message) {
+	onlyIf(t, t.Profile.Quorum.TimesOutConsumers, "timeout that cancels the consumer")
+	consumer := ch.Consume(q, "c1", "x-consumer-timeout", t.Scaled(500))
+	held := consumer.Receives(labels...)
+	consumer.CancelledByBroker()
+	return consumer, held
+}
+
 var consumerTimeout = group{Path: "consumer/timeout", Source: page("consumers#acknowledgement-timeout"), Needs: feature.ConsumerTimeout, Cases: []testCase{{
 	Name: "closes-channel", Source: unpromised(page("consumers#acknowledgement-timeout")), On: both,
 	Rule: "Before RabbitMQ 4.3, a delivery held for 30 minutes closes its channel with 406 and is requeued.",
@@ -243,5 +252,40 @@ var consumerTimeout = group{Path: "consumer/timeout", Source: page("consumers#ac
 		consumer.CancelledByBroker()
 		watch.NotBefore(500)
 		t.Channel().Take(q, "m1*").NoHeader("x-delivery-count")
+	},
+}, {
+	Name: "resumes-once-settled", On: quorum, Source: observed, Needs: feature.CancelNotify,
+	Rule: "From RabbitMQ 4.3 on, a consumer whose deliveries were taken back gets more once it has settled them all.",
+	Run: func(t *story) {
+		ch, q := queueWith(t, "m1", "m2", "m3")
+		consumer, held := overstays(t, ch, q, "m1", "m2", "m3")
+		ch.Count(q, 3)
+		held[0].Ack()
+		held[2].Ack()
+		ch.Quiet()
+		held[1].Ack()
+		consumer.ReceivesInAnyOrder("m1*", "m2*", "m3*")
+		ch.Close()
+	},
+}, {
+	Name: "cancel-ok-ends-consumer", On: quorum, Source: observed, Needs: feature.CancelNotify,
+	Rule: "From RabbitMQ 4.3 on, a client that answers the cancel with cancel-ok ends its consumer.",
+	Run: func(t *story) {
+		ch, q := queueWith(t, "m1")
+		consumer, held := overstays(t, ch, q, "m1")
+		ch.Send(&wire.BasicCancelOk{ConsumerTag: consumer.Tag})
+		held[0].Ack()
+		ch.Consumers(q, 0)
+		ch.Take(q, "m1*")
+	},
+}, {
+	Name: "standby-takes-over", On: quorum, Source: observed, Needs: feature.CancelNotify | feature.SingleActiveConsumer,
+	Rule: "From RabbitMQ 4.3 on, a single active consumer that times out gives way to the next.",
+	Run: func(t *story) {
+		ch := t.Channel()
+		q := ch.Queue("q", "x-single-active-consumer", true)
+		ch.Fill(q, "m1")
+		overstays(t, ch, q, "m1")
+		t.Channel().Consume(q, "c2").Works("m1*")
 	},
 }}}

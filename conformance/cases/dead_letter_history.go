@@ -165,6 +165,19 @@ var deathRecord = group{Path: "dead-letter/x-death", Source: page("dlx#effects")
 		ch.Get(q, "m1").Discard()
 		ch.Take(dead, "m1").DiedOnce(q, "rejected")
 	},
+}, {
+	Name: "older-form-from-a-client", On: classic, Source: observed,
+	Rule: "Before RabbitMQ 4.0, a client's x-death entry is kept with its original-expiration, and may give its time as an integer.",
+	Run: func(t *story) {
+		onlyIf(t, t.Profile.ContinuesClientDeaths, "rule that keeps a client's x-death")
+		ch := t.Channel()
+		q, dead := deadLettering(ch)
+		earlier := table("count", 2, "reason", "expired", "queue", "far", "time", 1_700_000_000, "exchange", "",
+			"routing-keys", wire.Array{"far"}, "original-expiration", "50")
+		ch.Put(q, "m1", headers("x-death", wire.Array{earlier}), rewritten)
+		ch.Get(q, "m1").Discard()
+		ch.Take(dead, "m1").Died(death{Queue: q, Reason: "rejected"}, death{Queue: "far", Reason: "expired", Count: 2, Expiration: "50"})
+	},
 }}}
 
 // ring declares queues that each dead-letter to the next, and the last to the first, with a witness that gets

@@ -127,4 +127,41 @@ var directReply = group{Path: "direct-reply-to", Source: page("direct-reply-to")
 			server.Returned("m1")
 		}
 	},
+}, {
+	Name: "pseudo-queue-exists", Source: observed,
+	Rule: "A passive declare of the pseudo-queue itself shows one consumer.",
+	Run: func(t *story) {
+		t.Channel().Replies(passiveQueue(replyQueue), &wire.QueueDeclareOk{Queue: replyQueue, ConsumerCount: 1})
+	},
+}, {
+	Name: "address-is-no-queue", Source: observed,
+	Rule: "Before RabbitMQ 4.2, a bind of a reply address is refused with 404.",
+	Run: func(t *story) {
+		onlyIf(t, !t.Profile.ReplyIsRouted, "reply address that is no queue")
+		server, q := queueWith(t)
+		_, address := asks(t.Channel(), server, q)
+		server.Answers(&wire.QueueBind{Queue: address, Exchange: server.Exchange("x", "direct")}, wire.NotFound)
+	},
+}, {
+	Name: "one-copy", Source: observed, Needs: feature.SenderRouting,
+	Rule: "A reply whose CC names its address again arrives once.",
+	Run: func(t *story) {
+		server, q := queueWith(t)
+		replies, address := asks(t.Channel(), server, q)
+		server.Put(address, "m1", headers("CC", wire.Array{t.Name("nowhere"), address}))
+		server.Put(address, "m2")
+		replies.Receives("m1", "m2")
+	},
+}, {
+	Name: "dead-letter", Source: observed, Needs: feature.DeadLetter,
+	Rule: "From RabbitMQ 4.2 on, a dead letter can be routed to a reply address.",
+	Run: func(t *story) {
+		onlyIf(t, t.Profile.ReplyIsRouted, "route from a dead letter to a reply address")
+		server, q := queueWith(t)
+		replies, address := asks(t.Channel(), server, q)
+		answers := server.Queue("answers", deadLetterTo(address)...)
+		server.Put(answers, "m1")
+		server.Get(answers, "m1").Discard()
+		replies.Next("m1").DiedOnce(answers, "rejected")
+	},
 }}}

@@ -349,4 +349,31 @@ var frameContent = group{Path: "frame/content", Source: section("4.2.6"), Cases:
 			consumer.Receives(series(1, 5)...)
 		}
 	},
+}, {
+	Name: "header-with-weight", Risky: true, Source: observed,
+	Rule: "A content header whose weight is not zero is a connection error 505.",
+	Run: func(t *story) {
+		breaksContent(t, "a publish with a header of weight 1", func(ch *channel, method, _ []byte, _ [][]byte) []byte {
+			return wire.AppendHeader(method, ch.Number, wire.Header{Class: wire.ClassBasic, Weight: 1, RawProperties: []byte{0, 0}})
+		})
+	},
+}, {
+	Name: "header-in-body-frame", Risky: true,
+	Rule: "A body frame in place of the header is a connection error, even if its bytes would make a header; RabbitMQ says 505.",
+	Run: func(t *story) {
+		breaksContent(t, "a publish with its header in a body frame", func(_ *channel, method, header []byte, body [][]byte) []byte {
+			return join(method, []byte{byte(wire.FrameBody)}, header[1:], body[0], body[1])
+		})
+	},
+}, {
+	Name: "truncated-properties", Risky: true, Source: observed,
+	Rule: "A content header that flags a property and lacks it ends the connection; RabbitMQ says 541.",
+	Run: func(t *story) {
+		ch, q := queueWith(t)
+		publish := methodFrame(ch.Number, &wire.BasicPublish{RoutingKey: q})
+		ch.Conn().Raw(wire.AppendHeader(publish, ch.Number, wire.Header{Class: wire.ClassBasic, RawProperties: []byte{0x80, 0}}),
+			"a publish whose header flags a content-type and has none")
+		ch.AnswersEither(t.Harmless(), wire.InternalError, anyConnectionError, hangup)
+		ch.Holds(q)
+	},
 }}}

@@ -95,10 +95,11 @@ var queueArguments = group{Path: "queue/arguments", Source: page("queues#propert
 		},
 	}, {
 		Name: "queue-version", Source: unpromised(page("classic-queues")),
-		Rule: "x-queue-version 2 is accepted and 3 refused with 406. From RabbitMQ 4.3 on, so is 1.",
+		Rule: "x-queue-version 2 is accepted, and 0 and 3 are refused with 406. From RabbitMQ 4.3 on, so is 1.",
 		Run: func(t *story) {
 			ch := t.Channel()
 			ch.Queue("two", "x-queue-version", 2)
+			ch.Answers(t.Declaration("zero", "x-queue-version", 0), wire.PreconditionFailed)
 			ch.Answers(t.Declaration("three", "x-queue-version", 3), wire.PreconditionFailed)
 			ch.Answers(t.Declaration("one", "x-queue-version", 1), acceptedIf(t.Profile.LegacyQueueArguments, wire.PreconditionFailed))
 		},

@@ -1,6 +1,7 @@
 package cases
 
 import (
+	"github.com/conform/conform/conformance/internal/script"
 	"github.com/conform/conform/internal/amqp/feature"
 	"github.com/conform/conform/internal/amqp/wire"
 )
@@ -298,4 +299,55 @@ var queueExpiry = group{Path: "queue/expires", Source: page("ttl#queue-ttl"), Ne
 	Name: "invalid", Source: unpromised(page("ttl#queue-ttl")), On: both,
 	Rule: "An x-expires that is zero, negative or not an integer is refused with 406.",
 	Run:  func(t *story) { refusesArguments(t, "x-expires", 0, -1, "1000") },
+}, {
+	Name: "no-wait-is-no-use", Source: observed,
+	Rule: "A declare with no-wait does not renew a queue's lease.",
+	Run: func(t *story) {
+		ch, expires := t.Channel(), t.Scaled(usedQueueExpires)
+		q, watch := ch.Queue("q", "x-expires", expires), t.Watch()
+		t.Sleep(expires * 2 / 3)
+		watch.Within(expires*5/6, func() {
+			ch.Send(&wire.QueueDeclare{Queue: q, Passive: true, NoWait: true})
+			ch.Fence()
+		})
+		watch.SleepUntil(expires * 4 / 3)
+		t.ByNow(func() { ch.Answers(passiveQueue(q), wire.NotFound) })
+	},
+}, {
+	Name: "channel-end-renews", Source: observed,
+	Rule: "The end of a channel that holds a message from basic.get renews the queue's lease.",
+	Run: func(t *story) {
+		ch, holder, expires := t.Channel(), t.Channel(), t.Scaled(2*usedQueueExpires)
+		var watch script.Watch
+		t.Watch().Within(expires, func() {
+			holder.Fill(holder.Queue("q", "x-expires", expires), "m1")
+			holder.Get(t.Name("q"), "m1")
+			t.Sleep(expires / 4)
+			watch = t.Watch()
+			holder.Close()
+		})
+		ch.QueueGoesUntouched(t.Name("q"))
+		watch.NotBefore(expires)
+	},
+}, {
+	Name: "after-last-ack", On: quorum, Source: observed, Waits: quorumTick,
+	Rule: "A quorum queue expires once what a get or a cancelled consumer held has been acked.",
+	Run: func(t *story) {
+		ch, expires := t.Channel(), t.Scaled(2000)
+		var held []*message
+		t.Watch().Within(expires, func() {
+			ch.Fill(ch.Queue("got", "x-expires", expires), "m1")
+			held = append(held, ch.Get(t.Name("got"), "m1"))
+		})
+		t.Watch().Within(expires, func() { ch.Consume(ch.Queue("consumed", "x-expires", expires), "c1") })
+		ch.Put(t.Name("consumed"), "m2")
+		held = append(held, ch.Consumer("c1").Next("m2"))
+		ch.Consumer("c1").Cancel()
+		t.Sleep(expires + expires/10)
+		for _, m := range held {
+			m.Ack()
+		}
+		ch.QueueGoesUntouched(t.Name("got"))
+		ch.QueueGoesUntouched(t.Name("consumed"))
+	},
 }}}

@@ -397,4 +397,43 @@ var quorumRetry = group{Path: "quorum/delayed-retry", Source: observed, Needs: f
 		ch, m := retrying(t, "returned")
 		comesBackAfter(t, 0, ch, comesBackAfter(t, 1, ch, m, byNack), byReject)
 	},
+}, {
+	Name: "constant-without-maximum",
+	Rule: "Without x-delayed-retry-max, or with 0, every delay is the least. The type all delays a nack too.",
+	Run: func(t *story) {
+		for _, more := range [][]any{nil, {"x-delayed-retry-max", 0}} {
+			ch, m := retrying(t, "all", more...)
+			for _, giveBack := range []func(*channel, *message){byReject, byReject, byNack} {
+				m = comesBackAfter(t, 1, ch, m, giveBack)
+			}
+			ch.Consumer("c1").Cancel()
+			m.Ack()
+			ch.Call(&wire.QueueDelete{Queue: t.Name("q")})
+		}
+	},
+}, {
+	Name: "needs-a-minimum",
+	Rule: "A type without x-delayed-retry-min delays nothing, and before RabbitMQ 4.3 nothing does.",
+	Run: func(t *story) {
+		ch, arguments := t.Channel(), []any{"x-delayed-retry-type", "all"}
+		if !t.Profile.Quorum.DelayedRetry {
+			arguments = append(arguments, "x-delayed-retry-min", forever)
+		}
+		q := ch.Queue("q", arguments...)
+		ch.Put(q, "m1")
+		ch.Get(q, "m1").Requeue()
+		ch.Take(q, "m1*")
+	},
+}, {
+	Name: "purge-takes-delayed",
+	Rule: "A purge removes and counts the messages that wait for a retry.",
+	Run: func(t *story) {
+		onlyIf(t, t.Profile.Quorum.DelayedRetry, "delayed retry")
+		ch := t.Channel()
+		q := ch.Queue("q", "x-delayed-retry-type", "all", "x-delayed-retry-min", forever)
+		ch.Put(q, "m1")
+		ch.Get(q, "m1").Requeue()
+		ch.Consumers(q, 0)
+		ch.Replies(&wire.QueuePurge{Queue: q}, &wire.QueuePurgeOk{MessageCount: 1})
+	},
 }}}

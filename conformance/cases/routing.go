@@ -230,6 +230,16 @@ var routingDirect = group{Path: "routing/direct", Source: section("3.1.3.1"), Ca
 		}
 		ch.Holds(q, series(1, 40)...)
 	},
+}, {
+	Name: "ignores-delay-header", Source: observed,
+	Rule: "The header x-delay, which a plugin's exchange type reads, delays nothing.",
+	Run: func(t *story) {
+		ch := t.Channel()
+		x := ch.Exchange("x", "direct")
+		q := ch.BoundQueue("q", x, "k")
+		ch.Publish(x, "k", "m1", headers("x-delay", int32(forever)))
+		ch.Holds(q, "m1")
+	},
 }}}
 
 var routingFanout = group{Path: "routing/fanout", Source: section("3.1.3.2"), Cases: []testCase{{

@@ -277,4 +277,12 @@ var timeToLive = group{Path: "ttl", Source: page("ttl"), Needs: feature.TTL, On:
 		}
 		ch.Holds(q)
 	},
+}, {
+	Name: "ten-years", Source: observed, On: classic,
+	Rule: "An x-message-ttl of ten years is accepted, and a millisecond more is refused with 406.",
+	Run: func(t *story) {
+		const tenYears = int64(10 * 365 * 24 * 3600 * 1000)
+		t.Channel().Queue("longest", "x-message-ttl", tenYears)
+		refusesArguments(t, "x-message-ttl", tenYears+1)
+	},
 }}}
