@@ -163,6 +163,12 @@ var _ = Describe("the report in a browser", Ordered, ContinueOnFailure, func() {
 		page.shown(".result .rule").Should(HaveExactElements("There are quorum queues."))
 	})
 
+	It("lists the states that a run never reached", func() {
+		page.open(390, "", withGaps())
+		page.click(".gaps summary")
+		page.shown(".gaps li > *").Should(HaveExactElements("expired/quorum", "at all", "acked/classic", "with died, <b>"))
+	})
+
 	It("labels known defects, failures that did not repeat, warnings and fixed cases", func() {
 		run := crowded()
 		failures := resultOf(run, "scenario/ttl").Failures

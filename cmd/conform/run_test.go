@@ -131,6 +131,18 @@ var _ = Describe("conform run", func() {
 		Expect(invokeLine(ctx, "report %s", shellquote.Join(shards[1:]...)).expectExit(exitNoVerdict).stderr).To(ContainSubstring("shard 1/4 "))
 	})
 
+	It("searches out the same cases whatever the jobs and the shards, and says which states they reached", func(ctx context.Context) {
+		const selection = "run scenario/requeue --cases 10 --seed 5 --candidates "
+		whole := invokeLine(ctx, selection+"4 --jobs 1").expectExit(exitHeld)
+		Expect(whole.stdout).To(MatchRegexp(`note the scenarios reached \d\d% of [\d,]+ known states, and never \S+/classic, `))
+		first, second := invokeLine(ctx, selection+"4 --jobs 7 --shard 2/2"), invokeLine(ctx, selection+"4 --shard 1/2")
+		merged, blind := invokeLine(ctx, "report %s", shellquote.Join(first.dir, second.dir)).results(), invokeLine(ctx, selection+"1").results()
+		Expect(merged.Digest).To(Equal(whole.results().Digest))
+		Expect(merged.States).To(Equal(whole.results().States))
+		Expect(merged.States.Reached()).To(BeNumerically(">", max(blind.States.Reached(), first.results().States.Reached())))
+		Expect(invokeLine(ctx, "run queue/purge").results().States).To(BeNil())
+	})
+
 	DescribeTable("refuses a mistake in one line", func(ctx context.Context, line, message string) {
 		refused := invokeLine(ctx, "%s", line).expectExit(exitNoVerdict)
 		Expect(refused.stderr).To(And(ContainSubstring(message), MatchRegexp(`^conform: .*\n$`)))
@@ -142,6 +154,7 @@ var _ = Describe("conform run", func() {
 		Entry(nil, "run --url ''", "--url is empty"),
 		Entry(nil, "run --cases 0", "--cases must be"),
 		Entry(nil, "run --cases 5 --duration 1s", "not both"),
+		Entry(nil, "run --candidates 0", "--candidates must be"),
 		Entry(nil, "run --jobs 100000", "--jobs must be"),
 		Entry(nil, "run --shard 0/4", "I from 1 to N"),
 		Entry(nil, "run --without qorum", `did you mean "quorum"`),

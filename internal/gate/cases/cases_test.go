@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/cespare/xxhash/v2"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
@@ -72,6 +73,15 @@ var _ = Describe("the catalogue", func() {
 			}
 			Expect(distinct).To(HaveLen(10), f.name)
 		}
+	})
+
+	// Rapid does not promise that, so an upgrade of it must not change these cases unnoticed.
+	It("generates what it always has for a seed", func() {
+		digest := xxhash.New()
+		for _, f := range families() {
+			_, _ = digest.WriteString(asFile(f.name, f.generate(hello, check.Env{Seed: 256})[0]))
+		}
+		Expect(fmt.Sprintf("%016x", digest.Sum64())).To(Equal("120735936a0c5825"))
 	})
 
 	It("tries every way to confirm three publishes", func() {
