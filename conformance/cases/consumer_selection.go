@@ -199,6 +199,18 @@ var singleActive = group{Path: "consumer/single-active", Source: page("consumers
 	Name: "invalid", Source: unpromised(page("consumers#single-active-consumer")),
 	Rule: "An x-single-active-consumer that is not a boolean is refused with 406.",
 	Run:  func(t *story) { refusesArguments(t, "x-single-active-consumer", "true", 1) },
+}, {
+	Name: "priority-ignored", On: quorum, Source: observed, Needs: feature.ConsumerPriority,
+	Rule: "Before RabbitMQ 4.0, a consumer of higher priority stands by like any other.",
+	Run: func(t *story) {
+		onlyIf(t, !t.Profile.Quorum.RanksConsumers, "single active consumer that ignores priorities")
+		ch := t.Channel()
+		q := ch.Queue("q", "x-single-active-consumer", true)
+		active := ch.Consume(q, "c1")
+		ch.Consume(q, "high", "x-priority", 5)
+		ch.Put(q, "m1")
+		active.Works("m1")
+	},
 }}}
 
 const minute = 60_000
@@ -287,5 +299,24 @@ var consumerTimeout = group{Path: "consumer/timeout", Source: page("consumers#ac
 		ch.Fill(q, "m1")
 		overstays(t, ch, q, "m1")
 		t.Channel().Consume(q, "c2").Works("m1*")
+	},
+}, {
+	Name: "spares-the-acked", On: quorum, Source: observed, Needs: feature.CancelNotify,
+	Rule: "From RabbitMQ 4.3 on, only overdue deliveries are taken back. Requeuing one does no harm, even if its queue is gone.",
+	Run: func(t *story) {
+		onlyIf(t, t.Profile.Quorum.TimesOutConsumers, "timeout that cancels the consumer")
+		ch, q := queueWith(t, "m1", "m2", "m3")
+		var held []*message
+		timeout := t.Scaled(1000)
+		t.Watch().Within(timeout, func() {
+			held = ch.Consume(q, "c1", "x-consumer-timeout", timeout).Receives("m1", "m2", "m3")
+			held[1].Ack()
+			ch.Fence()
+		})
+		ch.Consumer("c1").CancelledByBroker()
+		ch.Count(q, 2)
+		ch.Consumer("c1").Cancel()
+		ch.Call(&wire.QueueDelete{Queue: q})
+		held[0].Requeue()
 	},
 }}}

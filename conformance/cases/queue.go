@@ -223,4 +223,8 @@ var queueCurrent = group{Path: "queue/current", Source: spec("domain queue-name"
 		ch, _ := queueWith(t)
 		ch.Sibling().Answers(&wire.QueuePurge{}, wire.NotFound, wire.SyntaxError, wire.NotAllowed)
 	},
+}, {
+	Name: "none-to-delete", Source: observed,
+	Rule: "A delete with an empty name on a channel that has declared no queue is refused with 404.",
+	Run:  func(t *story) { t.Channel().Answers(&wire.QueueDelete{}, wire.NotFound) },
 }}}

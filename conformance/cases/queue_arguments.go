@@ -123,4 +123,15 @@ var queueArguments = group{Path: "queue/arguments", Source: page("queues#propert
 			t.Channel().Answers(request, acceptedIf(t.Profile.MasterLocator, wire.InternalError))
 		},
 	},
+	{
+		Name: "absence-is-no-value", Source: observed, Needs: feature.DeadLetter | feature.FieldTypes,
+		Rule: "An argument that a queue lacks equals no value, not even void or the word classic.",
+		Run: func(t *story) {
+			ch := t.Channel()
+			ch.Queue("q")
+			for _, value := range []any{nil, "classic"} {
+				ch.Answers(t.Declaration("q", "x-dead-letter-routing-key", value), wire.PreconditionFailed)
+			}
+		},
+	},
 }}

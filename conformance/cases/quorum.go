@@ -161,6 +161,13 @@ var quorumQueues = group{Path: "quorum", Source: page("quorum-queues#feature-mat
 			getsJust(consumer, "m3")
 		},
 	},
+	{
+		Name: "stream-not-server-named", Source: observed,
+		Rule: "A stream, like a quorum queue, cannot be named by the server: 406.",
+		Run: func(t *story) {
+			t.Channel().Answers(&wire.QueueDeclare{Durable: true, Arguments: wire.NewTable("x-queue-type", "stream")}, wire.PreconditionFailed)
+		},
+	},
 }}
 
 // poisoned returns a message in the same way until it has had so many deliveries, and expects it dead-lettered.
@@ -435,5 +442,27 @@ var quorumRetry = group{Path: "quorum/delayed-retry", Source: observed, Needs: f
 		ch.Get(q, "m1").Requeue()
 		ch.Consumers(q, 0)
 		ch.Replies(&wire.QueuePurge{Queue: q}, &wire.QueuePurgeOk{MessageCount: 1})
+	},
+}, {
+	Name: "counts-towards-byte-limit", Needs: feature.MaxLength | feature.Confirms,
+	Rule: "A message that waits for a retry counts towards x-max-length-bytes, until it is purged.",
+	Run: func(t *story) {
+		onlyIf(t, t.Profile.Quorum.DelayedRetry, "delayed retry")
+		ch := t.Channel().Confirm()
+		q := ch.Queue("q", "x-delayed-retry-type", "all", "x-delayed-retry-min", forever, "x-max-length-bytes", 2500)
+		put := func(labels ...string) {
+			for _, label := range labels {
+				ch.Put(q, label, sized(1000))
+				ch.Acked()
+			}
+		}
+		put("m1")
+		ch.Get(q, "m1").Requeue()
+		ch.Consumers(q, 0)
+		put("m2", "m3")
+		ch.Take(q, "m3")
+		ch.Call(&wire.QueuePurge{Queue: q})
+		put("m4", "m5")
+		ch.TakeAll(q, "m4", "m5")
 	},
 }}}

@@ -240,6 +240,10 @@ var routingDirect = group{Path: "routing/direct", Source: section("3.1.3.1"), Ca
 		ch.Publish(x, "k", "m1", headers("x-delay", int32(forever)))
 		ch.Holds(q, "m1")
 	},
+}, {
+	Name: "any-number-of-hashes", Source: observed,
+	Rule: "The limit on # words in a topic pattern does not apply to the key of a direct binding.",
+	Run:  func(t *story) { matchesKeys(t, "direct", "#.#.#", keys("#.#.#"), keys("a.b.c")) },
 }}}
 
 var routingFanout = group{Path: "routing/fanout", Source: section("3.1.3.2"), Cases: []testCase{{
