@@ -76,6 +76,8 @@ const (
 	LeaseEnded
 	// ExpiredAfterJump is the expiry of a head that had arrived ahead of other messages.
 	ExpiredAfterJump
+	// ExpiredAfterYounger is a message whose time ends at this instant expiring after one that arrived later.
+	ExpiredAfterYounger
 	// TimedOutOnTick is a channel's periodic check finding a delivery overdue.
 	TimedOutOnTick
 	// OutboxChanged is a letter of at-least-once dead-lettering being kept back, or making room by its arrival.

@@ -69,15 +69,16 @@ func newRaces(p profile.Profile) *races {
 
 // alwaysOpen gives the facts after which RabbitMQ may be elsewhere in any state.
 var alwaysOpen = map[history.FactKind]string{
-	history.CreditedByTag:      "settling a cancelled consumer's delivery raises the prefetch of a new one with its tag",
-	history.CommittedToDeleted: "a transaction publishes to a queue that was deleted before the commit",
-	history.ExpiredAfterJump:   "a priority queue may expire a message late if it arrived ahead of others",
-	history.TimedOutOnTick:     "a consumer timeout is noticed on a periodic tick",
-	history.LetterMeetsFilling: "a letter may reach a quorum queue before or after its batch fills or eases that",
-	history.RetriedMany:        "more than 32 letters are tried again in any order",
-	history.PoliciesTied:       "either of two policies of one priority may apply",
-	history.RoutedByHash:       "the hash of a routing key is each broker's own",
-	history.GaveUpOnCopies:     "dead letters multiply beyond what the reference broker follows",
+	history.CreditedByTag:       "settling a cancelled consumer's delivery raises the prefetch of a new one with its tag",
+	history.CommittedToDeleted:  "a transaction publishes to a queue that was deleted before the commit",
+	history.ExpiredAfterJump:    "a priority queue may expire a message late if it arrived ahead of others",
+	history.ExpiredAfterYounger: "messages of several priorities expire at one instant",
+	history.TimedOutOnTick:      "a consumer timeout is noticed on a periodic tick",
+	history.LetterMeetsFilling:  "a letter may reach a quorum queue before or after its batch fills or eases that",
+	history.RetriedMany:         "more than 32 letters are tried again in any order",
+	history.PoliciesTied:        "either of two policies of one priority may apply",
+	history.RoutedByHash:        "the hash of a routing key is each broker's own",
+	history.GaveUpOnCopies:      "dead letters multiply beyond what the reference broker follows",
 }
 
 func (r *races) take(fact history.Fact) {
@@ -171,7 +172,7 @@ func (r racing) ofSettling() string {
 		case abandoned:
 			return cmp.Or(r.release(true), r.orderOfReturns())
 		case r.Settlement.Returns() && r.releaser == nil:
-			return cmp.Or(r.arrival(), r.orderOfReturns())
+			return cmp.Or(r.arrival(), r.orderOfReturns(), because("a message may return while a burst of deliveries has paused", r.pausedIn == r.Burst && !r.isQuorum()))
 		}
 	case history.SettledForPredecessor:
 		// The defect stale-ack: RabbitMQ sends the settlement to whichever queue has the name now.

@@ -2,6 +2,7 @@ package lockstep_test
 
 import (
 	"context"
+	"fmt"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -84,6 +85,17 @@ var _ = DescribeTable("a comparison ends", func(setUp, harmless, racing, reason 
 - declare-queue: {queue: dead, args: {x-max-length: 1, x-dead-letter-exchange: "", x-dead-letter-routing-key: q}}
 - nack: {all: true}`, "fills or eases"),
 
+	Entry("when a message returns behind a burst of redeliveries", `
+- declare-queue: {queue: q}
+- publish: {key: q}
+- consume: {queue: q, consumer: old}
+- cancel: {consumer: old}
+- consume: {queue: q, consumer: new}`, `
+- {publish: {key: q}, repeat: 100}
+- nack: {all: true, requeue: true}`, `
+- {publish: {key: q}, repeat: 300}
+- nack: {all: true, requeue: true}`, "has paused"),
+
 	Entry("when a burst meets the limit of a quorum queue", `
 - declare-queue: {queue: q, args: {x-queue-type: quorum, x-max-length: 1, x-overflow: reject-publish}}`, `
 - publish: {key: q}
@@ -159,18 +171,25 @@ var _ = DescribeTable("counts prove nothing of a queue that may not have heard o
 	Entry("nor on a classic queue, which hears before close-ok", "classic", "close-channel: {}", 0),
 )
 
-var _ = It("ends a comparison where a purge lets a queue try more letters again than its window holds", func(ctx context.Context) {
+var _ = DescribeTable("under the newest profile, a comparison ends", func(ctx context.Context, steps, harmless, racing, reason string) {
 	newest := simulated.New(simulated.Options{Profile: profile.All()[0]})
-	forkAfter := func(step string) string {
-		s := testkit.Parse(`mode: lockstep
-steps:
-- declare-queue: {queue: q, args: {x-queue-type: quorum, x-overflow: reject-publish, x-dead-letter-strategy: at-least-once, x-dead-letter-exchange: none}}
-- {publish: {key: q, expiration: "0"}, repeat: 32}
-- ` + step + `
-- publish: {key: q, expiration: "0"}
-- set-policy: {name: p, pattern: ^q, definition: {expires: 3600000}}`)
+	forkWith := func(part string) string {
+		s := testkit.Parse("mode: lockstep\nsteps:" + fmt.Sprintf(steps, part))
 		return lockstep.Compare(ctx, lockstep.Brokers{Target: newest, Reference: newest}, s, execute.Options{}).Fork
 	}
-	Expect(forkAfter("get: {queue: q}")).To(BeEmpty())
-	Expect(forkAfter("purge: {queue: q}")).To(ContainSubstring("tried again"))
-})
+	Expect(forkWith(harmless)).To(BeEmpty())
+	Expect(forkWith(racing)).To(ContainSubstring(reason))
+},
+	Entry("when a purge lets a queue try more letters again than its window holds", `
+- declare-queue: {queue: q, args: {x-queue-type: quorum, x-overflow: reject-publish, x-dead-letter-strategy: at-least-once, x-dead-letter-exchange: none}}
+- {publish: {key: q, expiration: "0"}, repeat: 32}
+- %s: {queue: q}
+- publish: {key: q, expiration: "0"}
+- set-policy: {name: p, pattern: ^q, definition: {expires: 3600000}}`, "get", "purge", "tried again"),
+
+	Entry("when a message expires together with an older one of lower priority", `
+- declare-queue: {queue: q, args: {x-queue-type: quorum, x-message-ttl: 100}}
+- publish: {key: q, priority: 2}
+- publish: {key: q, priority: %s}
+- wait: 200ms`, "2", "3", "several priorities"),
+)

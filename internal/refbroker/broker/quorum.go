@@ -126,7 +126,11 @@ func (q *quorumQueue) expireHeads(spared uint64) {
 		}
 		return
 	}
+	var youngest uint64
 	for entry, ok := q.ready.PopAnyHead(expired); ok; entry, ok = q.ready.PopAnyHead(expired) {
+		if youngest = max(youngest, entry.Serial); entry.Serial < youngest && entry.Expiry == now {
+			q.noteFact(history.ExpiredAfterYounger, about{})
+		}
 		q.noteHeadLeft(&entry)
 		q.expire(entry)
 	}
