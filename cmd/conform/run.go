@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"runtime"
@@ -56,6 +57,9 @@ exchanges and policies that it names itself, and deletes them. A pattern is a pr
 				return err
 			}
 			defer disconnect(cmd, p)
+			if p.target.Simulated && cmp.Or(flags.candidates, defaultCandidates(p, flags.duration)) == 1 {
+				collectLessOften()
+			}
 			return flags.execute(cmd, p)
 		},
 	}
@@ -91,12 +95,11 @@ func planRun(cmd *cobra.Command, patterns []string, broker *targetFlags, scope *
 	p.jobs, p.cases, p.exclusiveCases = liveJobs, liveCases, liveExclusiveCases
 	if p.target.Simulated {
 		p.jobs, p.cases = runtime.GOMAXPROCS(0), simulatedCases
-		collectLessOften()
 	}
 	return p, nil
 }
 
-// collectLessOften suits simulation, which keeps next to nothing alive: by default the collector would run hundreds of
+// collectLessOften suits simulation without a search, which keeps next to nothing alive: by default the collector would run hundreds of
 // times a second, and take a core from the workers.
 func collectLessOften() {
 	if os.Getenv("GOGC") == "" {

@@ -24,7 +24,7 @@ const (
 	// stormEvery makes the last of each so many cases a storm, in a family that has those.
 	stormEvery = 3
 	// casesPerSearch bounds a search's memory, and the time that it takes to get to a late case. Then the next begins.
-	casesPerSearch = 1024
+	casesPerSearch = 512
 )
 
 // Case returns the scenario for a seed and index, or nil if ctx ends first.

@@ -136,7 +136,7 @@ var _ = It("rewrites the table of reachable states", func() {
 	if *update == 0 {
 		Skip("it needs -update-states")
 	}
-	table := "# Written by go test ./internal/judge/family -ginkgo.focus rewrites -update-states 300\n"
+	table := "# Written by go test ./internal/judge/family -ginkgo.focus rewrites -update-states 150\n"
 	for _, p := range profile.All() {
 		table += reachedBy(searchingEnv(p, 0, family.Candidates), *update).Table(p.Name)
 	}

@@ -73,6 +73,15 @@ func (c Choices) Mutate(random *rand.Rand, donor Choices) Choices {
 	return c
 }
 
+// Compact returns equal choices that hold no spare room, for keeping.
+func (c Choices) Compact() Choices {
+	c.Scene, c.Plays = slices.Clone(c.Scene), slices.Clone(c.Plays)
+	for i, play := range c.Plays {
+		c.Plays[i] = slices.Clone(play)
+	}
+	return c
+}
+
 // WithoutMoveOf leaves out the move that added a step, and reports whether a move did.
 func (c Choices) WithoutMoveOf(step int) (_ Choices, found bool) {
 	for i, play := range c.Plays {

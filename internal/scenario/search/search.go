@@ -88,7 +88,7 @@ func (s *Search) Extend() {
 	}
 	s.rehearser.Rehearse(s.build(&best.Choices), &s.trace, true)
 	s.reached.worth(&s.trace, true)
-	s.Cases = append(s.Cases, best.Choices)
+	s.Cases = append(s.Cases, best.Compact())
 }
 
 func (s *Search) earlierCase() generate.Choices {
