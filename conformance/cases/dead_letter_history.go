@@ -178,6 +178,19 @@ var deathRecord = group{Path: "dead-letter/x-death", Source: page("dlx#effects")
 		ch.Get(q, "m1").Discard()
 		ch.Take(dead, "m1").Died(death{Queue: q, Reason: "rejected"}, death{Queue: "far", Reason: "expired", Count: 2, Expiration: "50"})
 	},
+}, {
+	Name: "not-seen-by-bindings", On: classic, Source: observed, Needs: feature.HeadersExchange | feature.FieldTypes,
+	Rule: "The x-death header is made for consumers, so a headers binding that asks for it attracts no dead letter.",
+	Run: func(t *story) {
+		ch := t.Channel()
+		dlx := ch.Exchange("dlx", "headers")
+		picky, all := ch.BoundQueue("picky", dlx, "", "x-match", "all-with-x", "x-death", nil), ch.BoundQueue("all", dlx, "")
+		q := ch.Queue("q", "x-dead-letter-exchange", dlx)
+		ch.Put(q, "m1")
+		ch.Get(q, "m1").Discard()
+		ch.Take(all, "m1")
+		ch.StaysEmpty(picky)
+	},
 }}}
 
 // ring declares queues that each dead-letter to the next, and the last to the first, with a witness that gets

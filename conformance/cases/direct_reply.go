@@ -164,4 +164,23 @@ var directReply = group{Path: "direct-reply-to", Source: page("direct-reply-to")
 		server.Get(answers, "m1").Discard()
 		replies.Next("m1").DiedOnce(answers, "rejected")
 	},
+}, {
+	Name: "outlives-other-cancel",
+	Rule: "Cancelling another consumer of the channel leaves the reply consumer alone.",
+	Run: func(t *story) {
+		server, q := queueWith(t)
+		requester := t.Channel()
+		replies, address := asks(requester, server, q)
+		requester.Consume(q, "other").Cancel()
+		server.Put(address, "m1")
+		replies.Next("m1")
+	},
+}, {
+	Name: "address-is-no-exchange", Source: observed, Needs: feature.ExchangeBindings,
+	Rule: "An exchange.bind whose destination is a reply address is refused with 404, like that of any missing exchange.",
+	Run: func(t *story) {
+		server, q := queueWith(t)
+		_, address := asks(t.Channel(), server, q)
+		server.Answers(&wire.ExchangeBind{Destination: address, Source: server.Exchange("x", "direct")}, wire.NotFound)
+	},
 }}}

@@ -134,4 +134,13 @@ var queueArguments = group{Path: "queue/arguments", Source: page("queues#propert
 			}
 		},
 	},
+	{
+		Name: "leader-locator", Source: observed, Needs: feature.Quorum,
+		Rule: "From RabbitMQ 4.0 on, a classic queue takes x-queue-leader-locator, with the older value min-masters too. An unknown one is 406.",
+		Run: func(t *story) {
+			onlyIf(t, t.Profile.ClassicLeaderLocator, "leader locator for classic queues")
+			t.Channel().Queue("older", "x-queue-leader-locator", "min-masters")
+			refusesArguments(t, "x-queue-leader-locator", "nearest")
+		},
+	},
 }}

@@ -465,4 +465,19 @@ var quorumRetry = group{Path: "quorum/delayed-retry", Source: observed, Needs: f
 		put("m4", "m5")
 		ch.TakeAll(q, "m4", "m5")
 	},
+}, {
+	Name: "bytes-are-released", Needs: feature.MaxLength | feature.Confirms,
+	Rule: "A message that has been retried and taken no longer counts towards x-max-length-bytes.",
+	Run: func(t *story) {
+		onlyIf(t, t.Profile.Quorum.DelayedRetry, "delayed retry")
+		ch := t.Channel().Confirm()
+		q := ch.Queue("q", "x-delayed-retry-type", "all", "x-delayed-retry-min", retryDelay, "x-max-length-bytes", 2500)
+		ch.Put(q, "m1", sized(1000))
+		ch.Get(q, "m1").Requeue()
+		ch.Take(q, "m1*")
+		ch.Put(q, "m2", sized(1000))
+		ch.Put(q, "m3", sized(1000))
+		ch.Acked()
+		ch.TakeAll(q, "m2", "m3")
+	},
 }}}
