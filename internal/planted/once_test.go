@@ -90,7 +90,7 @@ func visibleStrikes(ctx context.Context, b rareBug, count int) (found []visibleS
 // tally counts how the runs ended in which a visible strike came.
 type tally struct {
 	mutex                           sync.Mutex
-	failed, warned, tooSlow, silent int
+	failed, warned, tooSlow, forked, silent int
 }
 
 func (t *tally) add(v visibleStrike, outcome check.Outcome) {
@@ -106,6 +106,10 @@ func (t *tally) add(v visibleStrike, outcome check.Outcome) {
 	case slices.Contains(outcome.Marks, attempts.MarkTooSlow):
 		t.tooSlow++
 		GinkgoWriter.Printf("too slow to judge: %s, victim %q\n", v.name, v.victim)
+	case slices.Contains(outcome.Marks, family.MarkForked):
+		// After a fork nothing tells a real clock that the broker is at rest, so some orders cannot be shown to be wrong.
+		t.forked++
+		GinkgoWriter.Printf("no word after a fork: %s, victim %q\n", v.name, v.victim)
 	default:
 		t.silent++
 		GinkgoWriter.Printf("no word: %s, victim %q, marks %v\n", v.name, v.victim, outcome.Marks)
@@ -116,7 +120,7 @@ func (t *tally) print(name string) {
 	GinkgoWriter.Printf("%-36s %3d failed %3d warned %3d too slow %3d silent\n", name, t.failed, t.warned, t.tooSlow, t.silent)
 }
 
-var _ = It("fails nearly every run in which a bug strikes once where a client can see it, and passes none without a word", func(ctx context.Context) {
+var _ = It("fails nearly every run in which a bug strikes once where a client can see it, and passes none without a word unless it forked", func(ctx context.Context) {
 	tallies := make([]tally, len(rareBugs))
 	var onTheWire tally
 	var runs errgroup.Group
@@ -149,7 +153,7 @@ var _ = It("fails nearly every run in which a bug strikes once where a client ca
 	}
 	Expect(all.silent).To(BeZero())
 	// The sample is small, and changes with the generators.
-	Expect(100 * onTheWire.failed / (onTheWire.failed + onTheWire.warned + onTheWire.tooSlow)).To(BeNumerically(">=", 90))
+	Expect(100 * onTheWire.failed / (onTheWire.failed + onTheWire.warned + onTheWire.tooSlow + onTheWire.forked)).To(BeNumerically(">=", 90))
 })
 
 var _ = DescribeTable("a replay in which a bug strikes once fails, says that it did not repeat, and keeps the history through shrinking",

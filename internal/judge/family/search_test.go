@@ -93,7 +93,7 @@ var _ = Describe("the search", func() {
 		Expect(fmt.Sprintf("%016x", digest.Sum64())).To(Equal(want))
 	},
 		Entry("when it draws blindly", 1, "f3c9914c9e5f3fbd"),
-		Entry("when it tries a few candidates", few, "6a889b3d9039328e"),
+		Entry("when it tries a few candidates", few, "1ccfae79d2b2a344"),
 	)
 
 	It("reaches more states than blind draws, nearly all of which the table knows", func() {

@@ -58,15 +58,15 @@ type candidate struct {
 
 // effort gives how many candidates the next case gets, and by what percentage it may be longer than usual.
 func (s *Search) effort() (candidates, longer int) {
-	const firstCases, firstTimes, openingTimes, openingLonger = 8, 60, 240, 250
+	const firstCases, firstTimes, firstLonger, openingTimes, openingLonger = 8, 60, 80, 240, 200
 	place := len(s.Cases) + 1
 	if candidates = s.terms.Candidates; place <= firstCases {
-		candidates *= firstTimes / place
+		candidates, longer = candidates*firstTimes/place, firstLonger
 	}
 	if !s.terms.Opens {
-		return candidates, 0
+		return candidates, longer
 	}
-	return candidates + s.terms.Candidates*openingTimes/(place*place*place), openingLonger / (place * place)
+	return candidates + s.terms.Candidates*openingTimes/(place*place*place), longer + openingLonger/(place*place)
 }
 
 // Extend chooses one more case.
