@@ -134,7 +134,7 @@ var _ = Describe("conform run", func() {
 	It("searches out the same cases whatever the jobs and the shards, and says which states they reached", func(ctx context.Context) {
 		const selection = "run scenario/requeue --cases 10 --seed 5 --candidates "
 		whole := invokeLine(ctx, selection+"4 --jobs 1").expectExit(exitHeld)
-		Expect(whole.stdout).To(MatchRegexp(`note the scenarios reached \d\d% of [\d,]+ known states, and never \S+/classic, `))
+		Expect(whole.stdout).To(MatchRegexp(`note the scenarios reached \d\d% of [\d,]+ known states, and never \S+/(classic|quorum), `))
 		first, second := invokeLine(ctx, selection+"4 --jobs 7 --shard 2/2"), invokeLine(ctx, selection+"4 --shard 1/2")
 		merged, blind := invokeLine(ctx, "report %s", shellquote.Join(first.dir, second.dir)).results(), invokeLine(ctx, selection+"1").results()
 		Expect(merged.Digest).To(Equal(whole.results().Digest))

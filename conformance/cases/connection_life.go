@@ -49,7 +49,7 @@ var connectionOpen = group{Path: "connection/open", Cases: []testCase{{
 	Run: func(t *story) {
 		offer := t.Connect().Tune
 		for _, method := range []wire.Method{
-			client.StartOk(t.Login(), noCapabilities), &wire.ConnectionTuneOk{ChannelMax: offer.ChannelMax, FrameMax: offer.FrameMax}, &wire.ConnectionCloseOk{},
+			client.StartOk(t.Login(), noCapabilities), &wire.ConnectionTuneOk{ChannelMax: offer.ChannelMax, FrameMax: offer.FrameMax, Heartbeat: 60}, &wire.ConnectionCloseOk{},
 		} {
 			conn := t.Connect()
 			conn.On(0).Send(method)
