@@ -89,7 +89,7 @@ func visibleStrikes(ctx context.Context, b rareBug, count int) (found []visibleS
 
 // tally counts how the runs ended in which a visible strike came.
 type tally struct {
-	mutex                           sync.Mutex
+	mutex                                   sync.Mutex
 	failed, warned, tooSlow, forked, silent int
 }
 

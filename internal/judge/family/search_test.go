@@ -92,8 +92,8 @@ var _ = Describe("the search", func() {
 		}
 		Expect(fmt.Sprintf("%016x", digest.Sum64())).To(Equal(want))
 	},
-		Entry("when it draws blindly", 1, "f3c9914c9e5f3fbd"),
-		Entry("when it tries a few candidates", few, "1ccfae79d2b2a344"),
+		Entry("when it draws blindly", 1, "731ca04d43ea2389"),
+		Entry("when it tries a few candidates", few, "d45c516f82f64053"),
 	)
 
 	It("reaches more states than blind draws, nearly all of which the table knows", func() {

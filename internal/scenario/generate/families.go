@@ -100,14 +100,15 @@ func (w *world) freshMoves(stretch, leastSteps, mostSteps int) (end int, next fu
 	}
 }
 
-func (m mix) recipe(b *Builder) {
+func (m mix) played(b *Builder) *world {
 	w := m.newWorld(b)
 	w.play(m.stepCount[0], m.stepCount[1])
 	w.wait()
+	return w
 }
 
 // Routing draws topologies and keys, and changes the topology while messages flow.
-func Routing(b *Builder) { routing.recipe(b) }
+func Routing(b *Builder) { routing.played(b) }
 
 var routing = mix{
 	core:       feature.TopicExchange | feature.HeadersExchange | feature.Mandatory,
@@ -122,7 +123,7 @@ var routing = mix{
 }
 
 // DeadLetter draws dead-letter graphs with loops, and lets messages die in them for every reason.
-func DeadLetter(b *Builder) { deadLetter.recipe(b) }
+func DeadLetter(b *Builder) { deadLetter.played(b) }
 
 var deadLetter = mix{
 	core:       feature.DeadLetter,
@@ -139,7 +140,7 @@ var deadLetter = mix{
 }
 
 // TTL mixes the TTLs of queues and of messages.
-func TTL(b *Builder) { ttl.recipe(b) }
+func TTL(b *Builder) { ttl.played(b) }
 
 var ttl = mix{
 	core:       feature.TTL | feature.DeadLetter,
@@ -154,7 +155,7 @@ var ttl = mix{
 }
 
 // Priority sends messages of mixed priorities past prefetch, limits, TTLs and requeues.
-func Priority(b *Builder) { priority.recipe(b) }
+func Priority(b *Builder) { priority.played(b) }
 
 var priority = mix{
 	core:       feature.Priority,
@@ -170,7 +171,7 @@ var priority = mix{
 }
 
 // Requeue gives messages back in every way that there is, while consumers come and go.
-func Requeue(b *Builder) { requeue.recipe(b) }
+func Requeue(b *Builder) { requeue.played(b) }
 
 var requeue = mix{
 	core:       feature.Nack,
@@ -186,7 +187,7 @@ var requeue = mix{
 }
 
 // Confirms publishes singly, in batches and in bursts, to queues that take, refuse or miss the messages.
-func Confirms(b *Builder) { confirms.recipe(b) }
+func Confirms(b *Builder) { confirms.played(b) }
 
 var confirms = mix{
 	core:       feature.Mandatory | feature.MaxLength,
@@ -201,7 +202,12 @@ var confirms = mix{
 }
 
 // Mixed draws from all features at once, with invalid requests among them.
-func Mixed(b *Builder) { mixed.recipe(b) }
+func Mixed(b *Builder) {
+	// A call comes last, since the properties follow a history only up to a direct reply.
+	if w := mixed.played(b); w.Percent(1) {
+		w.call()
+	}
+}
 
 var mixed = mix{
 	queueCount: [2]int{2, 4}, exchangeCount: [2]int{0, 3}, stepCount: [2]int{40, 70}, bindingsEach: 2, timed: 25, ticks: 3,
@@ -217,7 +223,7 @@ var mixed = mix{
 		{2, (*world).recover}, {2, (*world).closeChannel}, {1, (*world).disconnect}, {2, (*world).qos}, {3, (*world).count},
 		{2, (*world).purge}, {3, (*world).transact}, {1, (*world).confirmAgain}, {2, (*world).bind}, {2, (*world).unbind},
 		{2, (*world).replaceQueue}, {1, (*world).replaceExchange}, {3, (*world).wait},
-		{1, (*world).useCurrentQueue}, {1, (*world).call}, {9, (*world).invalid},
+		{1, (*world).useCurrentQueue}, {9, (*world).invalid},
 		{1, probing(badQueueArgument)}, {1, probing(unequalQueue, unequalQueue, unequalExchange)},
 		{1, probing(badConsumer, noCurrentQueue, oddEnds, missingName, reservedName, badMessage)},
 	},
