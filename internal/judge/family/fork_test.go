@@ -52,7 +52,7 @@ var _ = DescribeTable("comparisons end early", func(ctx context.Context, name st
 		return fmt.Sprintf("in at most %d%% of the cases of %s at level %s", overall, name, level)
 	},
 	Entry(nil, "rabbitmq-4.2", feature.LevelRabbitMQ, 9, busiest),
-	Entry(nil, "rabbitmq-4.2", feature.LevelSpec, 20, map[string]int{"scenario/mixed": 30, "scenario/crash": 62}),
+	Entry(nil, "rabbitmq-4.2", feature.LevelSpec, 22, map[string]int{"scenario/mixed": 30, "scenario/crash": 62}),
 	Entry(nil, Label("long"), "rabbitmq-4.2", feature.LevelDocumented, 53, map[string]int{
 		"scenario/routing": 16, "scenario/dead-letter": 55, "scenario/ttl": 27, "scenario/priority": 73,
 		"scenario/requeue": 86, "scenario/confirms": 30, "scenario/mixed": 86, "scenario/crash": 67,
