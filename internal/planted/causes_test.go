@@ -47,6 +47,8 @@ func together(bugs ...bug) (all bug) {
 func mix(ctx context.Context, checks []check.Check, cases int, bugs ...bug) *mixture {
 	m := &mixture{bugs: bugs, checks: checks, config: defaultRun(plant(ctx, together(bugs...)))}
 	m.config.Cases, m.config.FailFast, m.config.NoShrink, m.config.KeepVariants = cases, false, false, true
+	// A search for each seed and set of detected features would take minutes.
+	m.config.Env.Candidates = 1
 	m.run = runner.Run(ctx, m.config, checks)
 	causes.Assign(m.run)
 	return m

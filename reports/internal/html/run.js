@@ -16,7 +16,7 @@ function runPage(run) {
     remarksView(run.remarks),
   ].flat());
   if (run.results.length === 1) {
-    return { children: [head, el("div", "card", openNow(resultRow(run, run.results[0]).element))], show: () => {} };
+    return { children: [head, el("div", "card", openNow(resultRow(run, run.results[0]).element)), gapsView(run)], show: () => {} };
   }
 
   const areas = run.areas.map((area) => areaSection(run, area));
