@@ -49,7 +49,8 @@ var connectionOpen = group{Path: "connection/open", Cases: []testCase{{
 	Run: func(t *story) {
 		offer := t.Connect().Tune
 		for _, method := range []wire.Method{
-			client.StartOk(t.Login(), noCapabilities), &wire.ConnectionTuneOk{ChannelMax: offer.ChannelMax, FrameMax: offer.FrameMax, Heartbeat: 60}, &wire.ConnectionCloseOk{},
+			client.StartOk(t.Login(), noCapabilities), &wire.ConnectionCloseOk{},
+			&wire.ConnectionTuneOk{ChannelMax: offer.ChannelMax, FrameMax: offer.FrameMax, Heartbeat: t.Login().Heartbeat},
 		} {
 			conn := t.Connect()
 			conn.On(0).Send(method)
