@@ -24,13 +24,6 @@ func (s *Set) Take(trace *Trace) {
 	}
 }
 
-// Add adds those of another set.
-func (s *Set) Add(other *Set) {
-	for i, conditions := range other.conditions {
-		s.conditions[i] = s.conditions[i].And(conditions)
-	}
-}
-
 // Count returns how many states it has.
 func (s *Set) Count() (count int) {
 	for _, conditions := range s.conditions {

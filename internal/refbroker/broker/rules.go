@@ -2,6 +2,7 @@ package broker
 
 import (
 	"math/bits"
+	"slices"
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
@@ -343,10 +344,9 @@ func (ch *channel) noteTag(tag string) (reused bool) {
 	if !ch.broker.traced() {
 		return false
 	}
-	for _, used := range ch.tracing.tags {
-		reused = reused || used == tag
+	if reused = slices.Contains(ch.tracing.tags, tag); !reused {
+		ch.tracing.tags = append(ch.tracing.tags, tag)
 	}
-	ch.tracing.tags = append(ch.tracing.tags, tag)
 	return reused
 }
 
