@@ -23,8 +23,8 @@ type Staging struct {
 	// Facts and Notes, if set, are told what happens inside it.
 	Facts func(history.Fact)
 	Notes func(history.Note)
-	// RoutesByHeaders must be set if it is to have a headers exchange. Otherwise it saves the work on properties.
-	RoutesByHeaders bool
+	// RoutesByDeaths must be set if a binding is to ask for a header that a death adds. Otherwise it saves the work on properties.
+	RoutesByDeaths bool
 }
 
 // Stage is one such broker. All that a call causes has happened when it returns.

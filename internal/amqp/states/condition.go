@@ -143,6 +143,9 @@ const (
 	DelaysRetries
 	SomeDelayed
 
+	// Of a consumer whose tag an earlier one of the queue had, which left deliveries unsettled.
+	TagWasBusy
+
 	// MostConditions counts them.
 	MostConditions
 )
@@ -174,7 +177,7 @@ var conditionNames = [MostConditions]string{
 	TrailingHash: "trailing-hash", EmptyWord: "empty-word", KeyShorter: "key-shorter", KeyLonger: "key-longer", UpperCase: "upper-case",
 	MatchAny: "match-any", MatchExtended: "match-extended", SeveralHeaders: "several-headers", VoidHeader: "void-header",
 	SecondHop: "second-hop", LostWithQueue: "lost-with-queue", LostWithExchange: "lost-with-exchange",
-	DelaysRetries: "delays-retries", SomeDelayed: "some-delayed",
+	DelaysRetries: "delays-retries", SomeDelayed: "some-delayed", TagWasBusy: "tag-was-busy",
 }
 
 func (c Condition) String() string { return conditionNames[c] }

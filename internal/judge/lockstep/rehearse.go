@@ -1,9 +1,12 @@
 package lockstep
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/conform/conform/internal/amqp/history"
 	"github.com/conform/conform/internal/amqp/states"
-	"github.com/conform/conform/internal/amqp/topology"
+	"github.com/conform/conform/internal/amqp/wire"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/execute"
 	"github.com/conform/conform/internal/target"
@@ -16,8 +19,8 @@ type Rehearser struct{ Model target.Model }
 // it stops where one of RabbitMQ's races would end the comparison, and returns the index of that step. Otherwise it gives -1.
 func (r Rehearser) Rehearse(s *scenario.Scenario, trace *states.Trace, mindForks bool) (forksAt int) {
 	rules, watch := r.Model.Info().Profile, forkWatch{races: new(races)}
-	setup := target.Staging{Seed: s.Seed, Trace: trace, RoutesByHeaders: s.Has(func(step *scenario.Step) bool {
-		return step.DeclareExchange != nil && step.DeclareExchange.Type == topology.Headers
+	setup := target.Staging{Seed: s.Seed, Trace: trace, RoutesByDeaths: s.Has(func(step *scenario.Step) bool {
+		return step.Bind != nil && slices.ContainsFunc(step.Bind.Args, func(f wire.Field) bool { return strings.Contains(f.Key, "-death") })
 	})}
 	if mindForks {
 		watch.races, watch.consumers = newRaces(rules), map[string]int{}

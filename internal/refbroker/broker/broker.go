@@ -45,7 +45,7 @@ type Config struct {
 	Facts func(history.Fact)
 	// Trace, if set, gets the rules that fire.
 	Trace *states.Trace
-	// Sketches saves the work on properties, in a broker that is only used [Unwired] and has no headers exchange.
+	// Sketches saves the work on properties, in a broker that is only used [Unwired] and routes by no header that a death adds.
 	Sketches bool
 	// Warn, if set, is told the first time that the broker gives up on dead letters that multiply. Nor must it call.
 	Warn func(string)

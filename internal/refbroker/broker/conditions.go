@@ -56,9 +56,9 @@ func (c *consumer) conditions() states.Conditions {
 		return states.Of(states.ByGet)
 	}
 	limited := c.prefetch > 0 && c.prefetch != quorumPrefetch
-	return none.If(c.noAck, states.NoAck).If(limited, states.Prefetch).If(limited && c.prefetch >= large, states.LargePrefetch).
+	return c.inherited.If(c.noAck, states.NoAck).If(limited, states.Prefetch).If(limited && c.prefetch >= large, states.LargePrefetch).
 		If(c.held > 0, states.ConsumerHolds).If(!c.hasCredit(), states.PrefetchFull).If(c.state == cancelled, states.ConsumerCancelled).
-		If(c.reusesTag, states.TagReused).If(c.priority > 0, states.Ranked).If(c.priority < 0, states.RankedLow).If(c.exclusive, states.Exclusive)
+		If(c.priority > 0, states.Ranked).If(c.priority < 0, states.RankedLow).If(c.exclusive, states.Exclusive)
 }
 
 // ownConditions are those that a message has in any queue.

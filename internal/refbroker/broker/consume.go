@@ -87,7 +87,7 @@ func (ch *channel) newConsumer(q *queue, m *wire.BasicConsume) *consumer {
 		channel: ch, queue: q, tag: ch.consumerTag(m.ConsumerTag), serial: ch.broker.nextSerial(), arguments: m.Arguments,
 		noAck: m.NoAck, exclusive: m.Exclusive, prefetch: ch.prefetch, credit: ch.prefetch, timeout: q.settings.ConsumerTimeout,
 	}
-	c.reusesTag = ch.noteTag(c.tag)
+	c.inherited = ch.noteTag(c)
 	c.priority, _ = m.Arguments.Int(argument.ConsumerPriority)
 	if timeout, ok := m.Arguments.Int(argument.ConsumerTimeout); ok {
 		c.timeout = argument.Milliseconds(timeout)

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+	"github.com/conform/conform/internal/amqp/states"
 	"slices"
 	"time"
 
@@ -30,8 +31,8 @@ type consumer struct {
 	priority         int64
 	timeout          time.Duration
 	noAck, exclusive bool
-	// reusesTag is for the trace.
-	reusesTag bool
+	// inherited is for the trace.
+	inherited states.Conditions
 	state     consumerState
 	// credit is how many more deliveries the prefetch allows. A prefetch of 0 allows any number.
 	prefetch, credit int

@@ -45,7 +45,8 @@ type channelTracing struct {
 	past states.Conditions
 	// fired has the rules that the channel has set off, as if they were conditions.
 	fired states.Conditions
-	tags  []string
+	// consumers has the latest one with each tag.
+	consumers []*consumer
 }
 
 func (b *Broker) traced() bool { return b.config.Trace != nil }
@@ -339,15 +340,20 @@ func (ch *channel) noteReplyConsumer(method wire.Method) {
 	}
 }
 
-// noteTag reports whether the channel has had a consumer with the tag.
-func (ch *channel) noteTag(tag string) (reused bool) {
+// noteTag follows a new consumer, and gives what holds of it because an earlier one had its tag.
+func (ch *channel) noteTag(c *consumer) states.Conditions {
 	if !ch.broker.traced() {
-		return false
+		return none
 	}
-	if reused = slices.Contains(ch.tracing.tags, tag); !reused {
-		ch.tracing.tags = append(ch.tracing.tags, tag)
+	t := &ch.tracing
+	at := slices.IndexFunc(t.consumers, func(earlier *consumer) bool { return earlier.tag == c.tag })
+	if at < 0 {
+		t.consumers = append(t.consumers, c)
+		return none
 	}
-	return reused
+	earlier := t.consumers[at]
+	t.consumers[at] = c
+	return states.Of(states.TagReused).If(earlier.queue == c.queue && earlier.held > 0, states.TagWasBusy)
 }
 
 // noteRule is for a request that concerns the channel alone.

@@ -39,7 +39,7 @@ type Change struct {
 
 // Mutate returns choices that differ in one way, which may be to take in some moves of a donor. Both must have come from [Replay].
 func (c Choices) Mutate(random *rand.Rand, donor Choices) Choices {
-	const scenePercent = 22
+	const scenePercent, growPercent = 18, 25
 	if len(c.Plays) == 0 || random.IntN(100) < scenePercent {
 		c.Scene = slices.Clone(c.Scene)
 		c.Scene[random.IntN(len(c.Scene))].mutate(random)
@@ -51,6 +51,11 @@ func (c Choices) Mutate(random *rand.Rand, donor Choices) Choices {
 	at := random.IntN(len(moves) + 1)
 	run := moves[at:min(at+1+random.IntN(longestRun), len(moves))]
 	switch kind := random.IntN(100); {
+	case random.IntN(100) < growPercent:
+		// A move at the end cannot spoil what the others reach.
+		for range 1 + random.IntN(longestRun-1) {
+			moves = append(moves, freshMove(random))
+		}
 	case len(run) == 0 || kind < 25:
 		moves = slices.Insert(moves, at, freshMove(random))
 	case kind < 45:

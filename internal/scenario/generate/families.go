@@ -46,7 +46,7 @@ func (m mix) newWorld(b *Builder) *world {
 	// Cases with one type of queue show its defects under its own name, and cost a real broker less.
 	w.quorum = []int{0, 50, 100}[b.Weighted(100-m.quorum, m.quorum/2, m.quorum/2)]
 	if b.Maybe(feature.TTL, m.timed) {
-		w.ticksLeft = b.Between((m.ticks+1)/2, m.ticks)
+		w.ticksLeft, w.hasDeadlines = b.Between((m.ticks+1)/2, m.ticks), true
 	}
 	w.setUp()
 	return w
@@ -55,7 +55,7 @@ func (m mix) newWorld(b *Builder) *world {
 // play adds a stretch of moves: those that the choices list, or else fresh ones up to a length between the two.
 func (w *world) play(leastSteps, mostSteps int) {
 	stretch := len(w.used.Plays)
-	leastSteps, mostSteps = leastSteps+leastSteps*w.given.Longer/100, mostSteps+mostSteps*w.given.Longer/100
+	leastSteps, mostSteps = w.stretched(leastSteps), w.stretched(mostSteps)
 	end, next := len(w.Scenario.Steps)+mostSteps, w.listedMoves(stretch)
 	if stretch >= len(w.given.Plays) {
 		end, next = w.freshMoves(stretch, leastSteps, mostSteps)
@@ -73,6 +73,16 @@ func (w *world) play(leastSteps, mostSteps int) {
 	}
 	w.used.Plays = append(w.used.Plays, played)
 	w.beginScene(roleInterlude)
+}
+
+// stretched keeps a case with deadlines short, since a real broker has to get through all the steps between two of them in time.
+func (w *world) stretched(steps int) int {
+	const mostWithDeadlines = 70
+	stretched := steps + steps*w.given.Longer/100
+	if w.hasDeadlines {
+		return min(stretched, max(steps, mostWithDeadlines))
+	}
+	return stretched
 }
 
 func (w *world) listedMoves(stretch int) func() (Part, bool) {

@@ -77,7 +77,8 @@ func (w *world) fatal(ch *channel) {
 }
 
 func missingName(w *world, _ *channel, q *queue) (scenario.Step, bool) {
-	name := w.Name("absent")
+	// The name is all that varies here, and the broker has to quote it.
+	name := w.name("absent", 50)
 	return Pick(w.Builder,
 		scenario.Step{DeclareQueue: &scenario.DeclareQueue{Queue: name, Passive: true}},
 		scenario.Step{DeclareExchange: &scenario.DeclareExchange{Exchange: name, Passive: true}},

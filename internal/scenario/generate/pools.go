@@ -26,8 +26,11 @@ func (b *Builder) Channel() uint16 {
 }
 
 // Name returns base, or at times an odd name that starts with it: with odd characters, as long as a name may be, or both.
-func (b *Builder) Name(base string) string {
-	if b.Percent(85) {
+func (b *Builder) Name(base string) string { return b.name(base, 85) }
+
+// name leaves out each of the two oddities that often.
+func (b *Builder) name(base string, plainPercent int) string {
+	if b.Percent(plainPercent) {
 		return base
 	}
 	// The specification allows only letters, digits and a few marks, up to 127 bytes.
@@ -35,7 +38,7 @@ func (b *Builder) Name(base string) string {
 		return base + Pick(b, "_A", ":b", "-C", strings.Repeat("x", math.MaxInt8-target.PrefixLength-len(base)))
 	}
 	odd := Pick(b, "x", "é", " with spaces", "/語", "_A", ":%s~p", "'\"", "😀")
-	if b.Percent(85) {
+	if b.Percent(plainPercent) {
 		return base + odd
 	}
 	room := LongestName - len(base)

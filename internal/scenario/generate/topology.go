@@ -51,8 +51,9 @@ func (w *world) setUp() {
 // lastingName is for what the case goes on using. The run itself asks after that once it is gone, which draws an error.
 func (w *world) lastingName(base string) string {
 	name := w.Name(base)
-	if len(name) == LongestName && utf8.RuneCountInString(name) < len(name) && w.Avoids(defects.LongErrorText) {
-		return base + strings.Repeat("x", LongestName-len(base))
+	breaksErrors := w.Avoids(defects.WideErrorText) || len(name) == LongestName && w.Avoids(defects.LongErrorText)
+	if breaksErrors && utf8.RuneCountInString(name) < len(name) {
+		return base + strings.Repeat("x", len(name)-len(base))
 	}
 	return name
 }

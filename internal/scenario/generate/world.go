@@ -23,7 +23,8 @@ type world struct {
 	// strict keeps to what the specification decides: no errors, and no consumers that compete.
 	strict bool
 	// ticksLeft is how much waiting the case may still do.
-	ticksLeft int
+	ticksLeft    int
+	hasDeadlines bool
 }
 
 // tick is the unit of waits. Each TTL ends a little before some tick, and so most of a tick after the steps before it.

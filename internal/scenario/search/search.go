@@ -73,16 +73,22 @@ func (s *Search) effort() (candidates, longer int) {
 func (s *Search) Extend() {
 	const startsOneIn, leastStarts = 24, 6
 	budget, longer := s.effort()
+	// A long case starts at a third of its length and grows, which makes its candidates cheaper.
+	atFirst := 0
+	if longer > 0 {
+		atFirst = (100+longer)/3 - 100
+	}
 	best := candidate{score: -1}
 	for start, tried := s.Tried, 0; tried < budget; tried = s.Tried - start {
 		switch {
 		case tried >= min(budget/startsOneIn+leastStarts, budget/2):
+			best.Longer = longer
 			s.try(s.mutate(best.Choices, 1+s.random.IntN(4)/3), &best)
 		case len(s.Cases) == 0 || tried%2 == 0:
-			s.try(generate.Choices{Seed: s.random.Uint64(), Longer: longer}, &best)
+			s.try(generate.Choices{Seed: s.random.Uint64(), Longer: atFirst}, &best)
 		default:
 			earlier := s.earlierCase()
-			earlier.Longer = longer
+			earlier.Longer = atFirst
 			s.try(s.mutate(earlier, 4+s.random.IntN(12)), &best)
 		}
 	}

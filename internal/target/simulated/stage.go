@@ -12,7 +12,7 @@ import (
 func (t *Target) Stage(setup target.Staging) target.Stage {
 	return &stage{Broker: broker.New(broker.Config{
 		Profile: t.options.Profile, Seed: setup.Seed, Epoch: epoch,
-		Trace: setup.Trace, Facts: setup.Facts, Observe: setup.Notes, Sketches: !setup.RoutesByHeaders,
+		Trace: setup.Trace, Facts: setup.Facts, Observe: setup.Notes, Sketches: !setup.RoutesByDeaths,
 	})}
 }
 

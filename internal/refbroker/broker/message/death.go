@@ -65,13 +65,13 @@ func (m *Message) Copies() *Copies {
 
 // DeadLetter returns the message as it leaves a queue in which it died, and the headers by which it is routed.
 func (b *Builder) DeadLetter(m *Message, d Death) (*Message, wire.Table) {
-	var p wire.Properties
-	if !b.Sketches {
-		p = m.Decode()
-	}
 	letter, known := *m, past{}
 	if m.past != nil {
 		known = *m.past
+	}
+	p := wire.Properties{Headers: known.headers}
+	if !b.Sketches {
+		p = m.Decode()
 	}
 	known.deaths, known.failures = m.deathsAfter(d, p.Expiration), d.Failures
 	if known.copies == nil || d.Reason == Rejected {

@@ -49,6 +49,8 @@ type past struct {
 	claimsDeaths bool
 	failures     int32
 	copies       *Copies
+	// headers are those that a sketch was published with.
+	headers wire.Table
 }
 
 // Size estimates the memory that the message takes.
@@ -130,7 +132,8 @@ type Builder struct {
 	ContinuesDeaths bool
 	// MeasuresProperties is needed by a [Store] that counts properties.
 	MeasuresProperties bool
-	// Sketches keeps of the properties only which there are. It is for a broker that sends none, and routes by none.
+	// Sketches keeps of the properties only which there are, and the publisher's headers. It is for a broker that sends
+	// none, and routes by none that a death adds.
 	Sketches bool
 
 	encoded []byte
@@ -229,7 +232,10 @@ func (b *Builder) readHeaders(m *Message, p *wire.Properties) error {
 		known.deaths, known.hasDied = parseDeaths(claimed), true
 		p.Headers = set(p.Headers, deathsHeader, formatDeaths(known.deaths))
 	}
-	if _, known.claimsDeaths = p.Headers.Get(deathsHeader); len(known.extraKeys) > 0 || known.claimsDeaths {
+	if b.Sketches {
+		known.headers = p.Headers
+	}
+	if _, known.claimsDeaths = p.Headers.Get(deathsHeader); len(known.extraKeys) > 0 || known.claimsDeaths || b.Sketches {
 		m.past = new(known)
 	}
 	return nil
