@@ -29,6 +29,13 @@ const (
 // ladder is the patience of each attempt. The last is only for a case that was too slow to judge before.
 var ladder = [...]int{1, 3, 10, 30}
 
+// Outran is the [Attempt.TooSlow] of steps that did not fit between the case's deadlines. Only longer times cure that,
+// since more patience adds pauses to the steps.
+const Outran = "the steps took too long to stay clear of the scenario's deadlines"
+
+// mostOutrun is how many attempts may end so.
+const mostOutrun = 6
+
 // decisive is the first rung of the ladder at which a doubtful finding is a failure.
 const decisive = 2
 
@@ -170,6 +177,8 @@ func (s *series) next(ctx context.Context) (rung int, more bool) {
 	case last.Last || s.Single || last.TooSlow == "" && (s.VirtualClock || len(last.Findings) > 0 && s.allSettled(last)):
 		s.upheld = last.TooSlow == ""
 		return 0, false
+	case last.TooSlow == Outran:
+		return last.rung, s.outrun() < mostOutrun
 	case last.TooSlow != "":
 		return last.rung + 1, last.rung+1 < len(ladder)
 	case last.doubts():
@@ -182,6 +191,15 @@ func (s *series) next(ctx context.Context) (rung int, more bool) {
 	}
 	// What strikes now and then gets a second chance to come again.
 	return last.rung, earlier[len(earlier)-1].convincing()
+}
+
+func (s *series) outrun() (attempts int) {
+	for i := range s.made {
+		if s.made[i].TooSlow == Outran {
+			attempts++
+		}
+	}
+	return attempts
 }
 
 // excusedIfRace reports whether a finding fails the run only if every attempt shows it.

@@ -57,6 +57,19 @@ func summary(outcome check.Outcome) (lines []string) {
 	return lines
 }
 
+var _ = It("gives steps that outran their deadlines longer times, and no more patience", func(ctx context.Context) {
+	var tries []attempts.Try
+	outcome := attempts.Case{}.Judge(ctx, func(try attempts.Try) attempt {
+		// Its pauses grow with the patience.
+		if tries = append(tries, try); try.Scale < 5*try.Patience {
+			return attempt{TooSlow: attempts.Outran, Timed: true}
+		}
+		return late
+	})
+	Expect(summary(outcome)).To(ConsistOf("fails late"))
+	Expect(tries[:3]).To(Equal([]attempts.Try{{Scale: 1, Patience: 1}, {Scale: 3, Patience: 1}, {Scale: 9, Patience: 1}}))
+})
+
 var _ = DescribeTable("the verdict on a real clock", func(ctx context.Context, played []attempt, scales []int, want ...string) {
 	outcome, tried := judge(ctx, attempts.Case{}, played...)
 	Expect(summary(outcome)).To(ConsistOf(want))

@@ -125,7 +125,7 @@ func (t *trial) compare(ctx context.Context, options execute.Options, a *attempt
 	}
 	if compared.Strayed && a.run.Failure.Timing {
 		// The reference never was where this run went, so the difference is no finding. The properties still judge it.
-		a.TooSlow = "the steps took too long to stay clear of the scenario's deadlines"
+		a.TooSlow = attempts.Outran
 	} else {
 		a.add(*a.run.Failure)
 	}

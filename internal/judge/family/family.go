@@ -108,6 +108,7 @@ func (f Family) check() check.Check {
 	if f.Reboots {
 		c.Controls, c.Exclusive = target.CanCrash, true
 	}
+	c.Prepare = func(ctx context.Context, env check.Env) { f.Case(ctx, env) }
 	c.Run = func(ctx context.Context, env check.Env) check.Outcome {
 		s := f.Case(ctx, env)
 		if s == nil {

@@ -44,6 +44,8 @@ type Check struct {
 	Waits time.Duration
 	// Run is safe for concurrent use. It cleans up after itself, also when ctx is cancelled.
 	Run func(ctx context.Context, env Env) Outcome
+	// Prepare, if set, does beforehand the part of a case's work that needs no broker. It only saves time.
+	Prepare func(ctx context.Context, env Env)
 }
 
 // Missing is the check that a probe fails on a broker without its feature.

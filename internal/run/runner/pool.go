@@ -265,8 +265,7 @@ func (p *pool) settle(a *attempt, cancelled bool) {
 
 func (r *run) attempt(ctx context.Context, j job) *attempt {
 	a := &attempt{job: j, started: time.Now()}
-	env := r.Env
-	env.RunSeed, env.Seed, env.Index = r.Env.Seed, CaseSeed(r.Env.Seed, j.task.ID, j.index), j.index
+	env := r.envOf(j)
 	if r.monitor != nil {
 		var stop context.CancelFunc
 		ctx, stop = context.WithCancel(ctx)
@@ -303,6 +302,12 @@ func (r *run) attempt(ctx context.Context, j job) *attempt {
 	}
 	a.wall = time.Since(a.started)
 	return a
+}
+
+func (r *run) envOf(j job) check.Env {
+	env := r.Env
+	env.RunSeed, env.Seed, env.Index = r.Env.Seed, CaseSeed(r.Env.Seed, j.task.ID, j.index), j.index
+	return env
 }
 
 // play runs a case, and again while it passes if that could be luck.

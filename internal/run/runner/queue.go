@@ -2,8 +2,10 @@ package runner
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/conform/conform/internal/run/check"
@@ -66,6 +68,27 @@ func (r *run) schedule(checks []check.Check) (shared, exclusive *queue) {
 	r.tasks = append(r.tasks, r.unselectedLacks(checks)...)
 	slices.SortStableFunc(shared.fixed, func(a, b job) int { return cmp.Compare(b.task.Waits, a.task.Waits) })
 	return shared, exclusive
+}
+
+// prepareFamilies searches for the first cases while the fixed ones run. Otherwise a live broker would stand idle for that.
+func (r *run) prepareFamilies(ctx context.Context, q *queue) (stop func()) {
+	const firstCases = 12
+	var jobs []job
+	for n := range firstCases {
+		for _, t := range q.families {
+			if index := t.next + n*t.stride; index < t.end && t.Prepare != nil && r.monitor != nil {
+				jobs = append(jobs, job{task: t, index: index})
+			}
+		}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var preparing sync.WaitGroup
+	preparing.Go(func() {
+		for _, j := range jobs {
+			j.task.Prepare(ctx, r.envOf(j))
+		}
+	})
+	return func() { cancel(); preparing.Wait() }
 }
 
 func (r *run) isExclusive(c check.Check) bool { return c.Exclusive && r.monitor != nil }

@@ -145,7 +145,9 @@ func Run(ctx context.Context, config Config, checks []check.Check) *result.Run {
 			sharedEnd = end.Add(-r.Duration / 4)
 		}
 	}
+	stopPreparing := r.prepareFamilies(ctx, shared)
 	r.phase(ctx, shared, r.Jobs, sharedEnd)
+	stopPreparing()
 	r.disturbing = true
 	r.phase(ctx, exclusive, 1, end)
 	r.disturbing = false
