@@ -78,6 +78,18 @@ type Attempt struct {
 type Try struct {
 	// Scale multiplies the case's own times, and Patience those for which it waits for the broker.
 	Scale, Patience int
+	// Earlier has the findings of the attempts before it that were not too slow.
+	Earlier []Finding
+}
+
+// Shown reports whether an earlier attempt has had such a finding.
+func (t Try) Shown(key check.Key) bool {
+	return slices.ContainsFunc(t.Earlier, func(f Finding) bool { return f.Key() == key })
+}
+
+// Proved reports whether no delay could explain it then. This attempt need only show that it repeats.
+func (t Try) Proved(key check.Key) bool {
+	return slices.ContainsFunc(t.Earlier, func(f Finding) bool { return f.Key() == key && f.Certain })
 }
 
 // Case is what the policy needs to know of a case.
@@ -100,12 +112,15 @@ func (c Case) Judge(ctx context.Context, attempt func(Try) Attempt) check.Outcom
 	}
 	first := max(c.LeastScale, s.memory.scale(c.Kind))
 	scale := first
+	var earlier []Finding
 	for rung, more := 0, true; more; rung, more = s.next(ctx) {
 		began := time.Now()
 		scale = max(scale, ladder[rung])
-		a := attempt(Try{Scale: scale, Patience: ladder[rung]})
+		a := attempt(Try{Scale: scale, Patience: ladder[rung], Earlier: earlier})
 		if a.TooSlow != "" {
 			scale *= 3
+		} else {
+			earlier = append(earlier, a.Findings...)
 		}
 		a.rung, a.began, a.ended, a.cut = rung, began, time.Now(), ctx.Err() != nil
 		s.prove(ctx, &a)
@@ -182,7 +197,7 @@ func (s *series) next(ctx context.Context) (rung int, more bool) {
 	case last.TooSlow != "":
 		return last.rung + 1, last.rung+1 < len(ladder)
 	case last.doubts():
-		s.upheld = doubted && (last.rung >= decisive || last.Patient)
+		s.upheld = doubted && (last.rung >= decisive || last.Patient || s.doubtsAreBorneOut())
 		// A first sighting on the highest rung is tried there again.
 		return min(last.rung+1, len(ladder)-1), !s.upheld
 	case len(earlier) == 0:
@@ -191,6 +206,19 @@ func (s *series) next(ctx context.Context) (rung int, more bool) {
 	}
 	// What strikes now and then gets a second chance to come again.
 	return last.rung, earlier[len(earlier)-1].convincing()
+}
+
+// doubtsAreBorneOut reports whether each doubt of the last attempt has come before, and both times with a certain echo.
+func (s *series) doubtsAreBorneOut() bool {
+	borneOut := func(doubt Finding) (times int) {
+		for _, a := range s.made {
+			if a.TooSlow == "" && slices.ContainsFunc(a.Findings, func(f Finding) bool { return f.Certain && f.EchoOf == doubt.Key() }) {
+				times++
+			}
+		}
+		return times
+	}
+	return !slices.ContainsFunc(s.made[len(s.made)-1].Findings, func(f Finding) bool { return !f.Certain && borneOut(f) < 2 })
 }
 
 func (s *series) outrun() (attempts int) {

@@ -70,6 +70,26 @@ var _ = It("gives steps that outran their deadlines longer times, and no more pa
 	Expect(tries[:3]).To(Equal([]attempts.Try{{Scale: 1, Patience: 1}, {Scale: 3, Patience: 1}, {Scale: 9, Patience: 1}}))
 })
 
+var _ = It("tells an attempt what those before it have shown and proved", func(ctx context.Context) {
+	var last attempts.Try
+	attempts.Case{}.Judge(ctx, func(try attempts.Try) attempt {
+		last = try
+		return showing(lost.Findings[0], late.Findings[0])
+	})
+	lostKey, lateKey := lost.Findings[0].Key(), late.Findings[0].Key()
+	Expect([]bool{last.Proved(lostKey), last.Shown(lateKey), last.Proved(lateKey), last.Shown(check.Key{})}).To(Equal([]bool{true, true, false, false}))
+})
+
+var _ = It("takes a doubt for a failure once it has twice come with a certain finding about the same events", func(ctx context.Context) {
+	echo := finding("lost", true)
+	echo.EchoOf = late.Findings[0].Key()
+	outcome, scales := judge(ctx, attempts.Case{}, showing(late.Findings[0], echo))
+	Expect(summary(outcome)).To(ConsistOf("fails late"))
+	Expect(scales).To(HaveLen(2))
+	_, scales = judge(ctx, attempts.Case{}, showing(late.Findings[0], echo), late)
+	Expect(scales).To(HaveLen(3))
+})
+
 var _ = DescribeTable("the verdict on a real clock", func(ctx context.Context, played []attempt, scales []int, want ...string) {
 	outcome, tried := judge(ctx, attempts.Case{}, played...)
 	Expect(summary(outcome)).To(ConsistOf(want))

@@ -50,25 +50,25 @@ func (t *trial) attempt(ctx context.Context, try attempts.Try) *attempt {
 	if !t.info.VirtualClock {
 		return t.attemptOnRealClock(ctx, try, options)
 	}
-	a := t.execute(ctx, options)
+	a := t.execute(ctx, try, options)
 	// Notes are costly, so only a failure gets them. The simulation repeats itself exactly.
 	if !options.Notes && len(a.Findings) > 0 {
 		options.Notes = true
-		a = t.execute(ctx, options)
+		a = t.execute(ctx, try, options)
 	}
 	return a
 }
 
 func (t *trial) attemptOnRealClock(ctx context.Context, try attempts.Try, options execute.Options) *attempt {
 	if !t.policy.Single {
-		options.Prover = prover{ctx, t, try.Patience}
+		options.Prover = prover{ctx, t, try}
 	}
 	timer := shortestTimer(t.scenario)
 	if timer == 0 {
-		return t.execute(ctx, options)
+		return t.execute(ctx, try, options)
 	}
 	stalls := attempts.WatchStalls(ctx)
-	a := t.execute(ctx, options)
+	a := t.execute(ctx, try, options)
 	steps, end := duringSteps(a.run.History)
 	machine := stalls.Stop(end)
 	if a.Timed = true; a.TooSlow == "" && a.run.Err == nil {
@@ -77,7 +77,7 @@ func (t *trial) attemptOnRealClock(ctx context.Context, try attempts.Try, option
 	return a
 }
 
-func (t *trial) execute(ctx context.Context, options execute.Options) *attempt {
+func (t *trial) execute(ctx context.Context, try attempts.Try, options execute.Options) *attempt {
 	options.History = histories.Get().(*history.History)
 	a := &attempt{differsFrom: math.MaxInt}
 	if t.policy.Kind != "" && t.scenario.Mode == scenario.Lockstep {
@@ -94,7 +94,7 @@ func (t *trial) execute(ctx context.Context, options execute.Options) *attempt {
 	}
 	// A script is judged by its expectations. The properties only serve to prove that a delay is no excuse.
 	if a.run.Err == nil && (t.scenario.Pacing() != scenario.Script || a.run.Failure != nil && options.Prover != nil) {
-		t.applyProperties(a, options.Patience)
+		t.applyProperties(a, try)
 	}
 	if !t.info.VirtualClock {
 		a.AllowForOverload(a.run.History, a.run.Failure != nil && strings.HasPrefix(a.run.Failure.Check, "answers/"), a.run.Leftovers)

@@ -26,8 +26,8 @@ func (t *trial) runOf(events []history.Event, patience int, lag time.Duration) p
 }
 
 // applyProperties judges an attempt's history.
-func (t *trial) applyProperties(a *attempt, patience int) {
-	run := t.runOf(a.run.History.Events, patience, a.run.Lag)
+func (t *trial) applyProperties(a *attempt, try attempts.Try) {
+	run := t.runOf(a.run.History.Events, try.Patience, a.run.Lag)
 	run.Epoch, run.Rests = a.run.Epoch, a.rests
 	verdict := property.Judge(run)
 	isScript := t.scenario.Pacing() == scenario.Script
@@ -35,9 +35,9 @@ func (t *trial) applyProperties(a *attempt, patience int) {
 		a.Marks = append(a.Marks, verdict.Reached...)
 	}
 	for _, v := range verdict.Violations {
-		if !isScript || !v.Timing {
-			failure := failureOf(v, a.run.History, a.run.Plain)
-			a.Findings = append(a.Findings, attempts.Finding{Failure: failure, Certain: !v.Timing, EchoOf: a.echoOf(v.Event)})
+		failure := failureOf(v, a.run.History, a.run.Plain)
+		if certain := !v.Timing || try.Proved(failure.Key()); certain || !isScript {
+			a.Findings = append(a.Findings, attempts.Finding{Failure: failure, Certain: certain, EchoOf: a.echoOf(v.Event)})
 		}
 	}
 }
@@ -48,15 +48,18 @@ func failureOf(v property.Violation, h *history.History, plain func(string) stri
 
 // prover asks a run to prove whatever the family has not failed for already.
 type prover struct {
-	ctx      context.Context
-	trial    *trial
-	patience int
+	ctx   context.Context
+	trial *trial
+	try   attempts.Try
 }
 
 func (p prover) Wants(failure check.Failure) bool { return !p.trial.policy.Settled(p.ctx, failure) }
 
+func (p prover) Pursued(failure check.Failure) bool { return p.try.Shown(failure.Key()) }
+
 func (p prover) Doubts(events []history.Event, lag time.Duration) bool {
-	return slices.ContainsFunc(property.Judge(p.trial.runOf(events, p.patience, lag)).Violations, func(v property.Violation) bool {
-		return v.Timing && p.Wants(failureOf(v, &history.History{Events: events}, strings.Clone))
+	return slices.ContainsFunc(property.Judge(p.trial.runOf(events, p.try.Patience, lag)).Violations, func(v property.Violation) bool {
+		failure := failureOf(v, &history.History{Events: events}, strings.Clone)
+		return v.Timing && p.Wants(failure) && !p.try.Proved(failure.Key())
 	})
 }

@@ -15,6 +15,8 @@ import (
 type Prover interface {
 	// Wants reports whether a failure is.
 	Wants(failure check.Failure) bool
+	// Pursued reports whether an earlier attempt has taken that time over the same failure.
+	Pursued(failure check.Failure) bool
 	// Doubts reports whether the events so far show something that is, and that only a delay could excuse.
 	Doubts(events []history.Event, lag time.Duration) bool
 }
@@ -24,13 +26,14 @@ func (m *Machine) wants(failure check.Failure) bool {
 }
 
 // Pursue takes a run that has failed on to its end, so that the history shows where each message ended up. Unless
-// the failure is suspect itself, that is reason enough to wait out a delay.
+// the failure is suspect itself, that is reason enough to wait out a delay once.
 func (m *Machine) Pursue(suspect bool) {
-	if f := m.result.Failure; f == nil || !f.Timing || m.err != nil || m.unresponsive || !m.wants(f.Failure) {
+	f := m.result.Failure
+	if f == nil || !f.Timing || m.err != nil || m.unresponsive || !m.wants(f.Failure) {
 		return
 	}
 	m.stopTasks()
-	m.halted, m.pursuing = false, !suspect
+	m.halted, m.pursuing = false, !suspect && !m.options.Prover.Pursued(f.Failure)
 	m.Finish()
 	m.halted = true
 }
@@ -48,6 +51,7 @@ func (m *Machine) outwait() (proven bool) {
 	if m.halted || m.options.Prover == nil || m.obstructed() || !m.pursuing && !m.options.Prover.Doubts(m.history.Events, m.Lag()) {
 		return false
 	}
+	m.pursuing = false
 	m.history.BeginStep(m.Now(), 0, "wait for whatever is late")
 	var before []Count
 	for round, still := 0, 0; round < mostRounds && !m.halted; round++ {
