@@ -34,7 +34,7 @@ var ladder = [...]int{1, 3, 10, 30}
 const Outran = "the steps took too long to stay clear of the scenario's deadlines"
 
 // mostOutrun is how many attempts may end so.
-const mostOutrun = 6
+const mostOutrun = 5
 
 // decisive is the first rung of the ladder at which a doubtful finding is a failure.
 const decisive = 2
