@@ -116,6 +116,13 @@ var prerequisiteProbes = group{Path: "feature", Source: spec("queue.declare, fie
 				return ch.Declare(&wire.QueueDeclare{Queue: q, Durable: true, Passive: true}).MessageCount > 0
 			})
 		}))),
+	citing(spec("domain no-wait"), probing(feature.NoWait, keys("queue/declare/no-wait"),
+		"A declare with no-wait gets no reply.", func(t *story) {
+			ch, declaration := t.Channel(), t.Declaration("q")
+			declaration.NoWait = true
+			ch.Send(declaration)
+			ch.Exchange("x", "direct")
+		})),
 }}
 
 var specificationProbes = group{Path: "feature", Needs: feature.Essentials, Cases: []testCase{

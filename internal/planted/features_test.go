@@ -275,6 +275,7 @@ var _ = Describe("one defect", func() {
 		Entry(nil, feature.AmqDirect|feature.PassiveByName, "scenario/requeue", "queue/purge/empties", "queue/exclusive/no-bind"),
 		Entry(nil, feature.PassiveDeclare, "scenario/requeue", "basic/reject/requeue"),
 		Entry(nil, feature.QueueCounts, "scenario/requeue", "basic/reject/requeue"),
+		Entry(nil, feature.NoWait, "scenario/requeue", "scenario/routing"),
 		Entry(nil, feature.Get, "queue/purge/missing"),
 		Entry(nil, feature.DurableQueues, "exchange/delete/missing"),
 		Entry(nil, feature.Channels),

@@ -102,6 +102,7 @@ var lacks = map[feature.Set][]hook{
 		return m.Passive && was != nil && was.Durable && !was.Exclusive && !m.Durable
 	})},
 	feature.QueueCounts: {reply(func(_ *hop, m *wire.QueueDeclareOk) { m.MessageCount = 0 })},
+	feature.NoWait:      {request(func(_ *hop, m *wire.QueueDeclare) { m.NoWait = false })},
 }
 
 func holdsBytes(value any) bool {

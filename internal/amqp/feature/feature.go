@@ -58,6 +58,7 @@ const (
 	PassiveDeclare
 	PassiveByName
 	QueueCounts
+	NoWait
 
 	end
 )
@@ -77,7 +78,7 @@ var names = []string{
 	"confirms", "nack", "quorum", "ttl", "queue-expiry", "dead-letter", "max-length", "priority",
 	"consumer-priority", "single-active-consumer", "consumer-timeout", "cancel-notify", "blocked",
 	"alternate-exchange", "exchange-bindings", "cc", "direct-reply-to", "user-id", "auth-failure-close", "odd-names", "field-types",
-	"channels", "durable-queues", "get", "amq-direct", "passive-declare", "passive-by-name", "queue-counts",
+	"channels", "durable-queues", "get", "amq-direct", "passive-declare", "passive-by-name", "queue-counts", "no-wait",
 }
 
 var prerequisiteLacks = map[Set]string{
@@ -88,6 +89,7 @@ var prerequisiteLacks = map[Set]string{
 	PassiveDeclare: "passive declares do not work",
 	PassiveByName:  "a passive declare compares more than the name",
 	QueueCounts:    "queue.declare-ok does not count messages",
+	NoWait:         "a request with no-wait gets a reply",
 }
 
 // Lack says in words that a broker lacks the first of the features.

@@ -58,7 +58,7 @@ func (w *world) subscribe(ch *channel, q *queue, tag string, noAck bool) *consum
 	if ch.uses(tag) || q.gone || w.strict && competes || ch.sharedPrefetch && (q.kind.KeepsConsumers || ch.busy() && w.Percent(60)) {
 		return nil
 	}
-	consume := &scenario.Consume{Queue: q.name(), Consumer: tag, NoAck: noAck, NoWait: w.Percent(5), ServerNamed: w.Percent(5)}
+	consume := &scenario.Consume{Queue: q.name(), Consumer: tag, NoAck: noAck, NoWait: w.Maybe(feature.NoWait, 5), ServerNamed: w.Percent(5)}
 	consume.Exclusive = len(q.consumers) == 0 && !q.singleActive && w.Percent(w.exclusive/2)
 	if !w.AvoidsRanking(q.declare.Args) && w.chance(feature.ConsumerPriority, w.consumerPriorities) {
 		argument(&consume.Args, "x-priority", w.Integer(Pick(w.Builder, -1, 0, 1, 1, 5, 10)))
@@ -114,7 +114,7 @@ func (w *world) consume() {
 }
 
 func (w *world) cancelConsumer(c *consumer) {
-	w.add(c.channel, scenario.Step{Cancel: &scenario.Cancel{Consumer: c.tag, NoWait: w.Percent(6)}})
+	w.add(c.channel, scenario.Step{Cancel: &scenario.Cancel{Consumer: c.tag, NoWait: w.Maybe(feature.NoWait, 6)}})
 	c.channel.remember(c.queue)
 	c.leave()
 }

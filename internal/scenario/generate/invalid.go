@@ -260,7 +260,7 @@ func (w *world) trespass(q *queue) scenario.Step {
 	shared := equal
 	shared.Exclusive, shared.Transient = false, false
 	steps := []scenario.Step{
-		{DeclareQueue: &scenario.DeclareQueue{Queue: name, Passive: true, NoWait: w.Percent(30)}},
+		{DeclareQueue: &scenario.DeclareQueue{Queue: name, Passive: true, NoWait: w.Maybe(feature.NoWait, 30)}},
 		{DeclareQueue: &equal}, {DeclareQueue: &shared},
 		{Get: &scenario.Get{Queue: name}},
 		{Purge: &scenario.Purge{Queue: name}},

@@ -242,7 +242,7 @@ func (w *world) count() {
 
 func (w *world) purge() {
 	q := w.liveQueue()
-	w.add(w.channelFor(q), scenario.Step{Purge: &scenario.Purge{Queue: q.name(), NoWait: !q.kind.Logged && w.Percent(10)}})
+	w.add(w.channelFor(q), scenario.Step{Purge: &scenario.Purge{Queue: q.name(), NoWait: !q.kind.Logged && w.Maybe(feature.NoWait, 10)}})
 	q.ready = 0
 }
 

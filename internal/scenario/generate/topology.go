@@ -112,7 +112,7 @@ func (w *world) someExchangeName() string {
 
 func (w *world) declareExchange(x *exchange) {
 	declare := x.declare
-	declare.NoWait = w.Percent(5)
+	declare.NoWait = w.Maybe(feature.NoWait, 5)
 	w.add(w.anyChannel(), scenario.Step{DeclareExchange: &declare})
 	x.gone = false
 }
@@ -243,7 +243,7 @@ func (w *world) declareQueue(q *queue) {
 	if !q.gone && declare.ServerNamed {
 		declare = scenario.DeclareQueue{Queue: q.name(), Passive: true}
 	}
-	declare.NoWait = !declare.ServerNamed && !q.kind.Logged && w.Percent(4)
+	declare.NoWait = !declare.ServerNamed && !q.kind.Logged && w.Maybe(feature.NoWait, 4)
 	w.add(w.channelFor(q), scenario.Step{DeclareQueue: &declare})
 	q.gone = false
 }
@@ -262,7 +262,7 @@ func (w *world) bind() {
 		return
 	}
 	x, ch := w.liveExchange(), w.anyChannel()
-	binding := &scenario.Binding{Exchange: x.declare.Exchange, NoWait: w.Percent(4)}
+	binding := &scenario.Binding{Exchange: x.declare.Exchange, NoWait: w.Maybe(feature.NoWait, 4)}
 	if w.chance(feature.ExchangeBindings, w.exchangeBindings) {
 		binding.ToExchange = w.liveExchange().declare.Exchange
 	} else {
@@ -358,7 +358,7 @@ func (w *world) replaceExchange() {
 	}
 	x := w.liveExchange()
 	ifUnused := w.Quirks() && len(x.bindings) == 0 && w.Percent(50)
-	w.add(w.anyChannel(), scenario.Step{DeleteExchange: &scenario.DeleteExchange{Exchange: x.declare.Exchange, IfUnused: ifUnused, NoWait: w.Percent(8)}})
+	w.add(w.anyChannel(), scenario.Step{DeleteExchange: &scenario.DeleteExchange{Exchange: x.declare.Exchange, IfUnused: ifUnused, NoWait: w.Maybe(feature.NoWait, 8)}})
 	old := x.bindings
 	x.gone, x.bindings = true, nil
 	for _, other := range w.exchanges {
@@ -391,7 +391,7 @@ func (w *world) replaceQueue() {
 		// The plain delete follows whatever comes of this one.
 		w.add(ch, scenario.Step{DeleteQueue: &scenario.DeleteQueue{Queue: q.name(), IfEmpty: q.ready == 0, IfUnused: len(q.consumers) == 0}})
 	}
-	w.add(ch, scenario.Step{DeleteQueue: &scenario.DeleteQueue{Queue: q.name(), NoWait: !q.kind.Logged && w.Percent(8)}})
+	w.add(ch, scenario.Step{DeleteQueue: &scenario.DeleteQueue{Queue: q.name(), NoWait: !q.kind.Logged && w.Maybe(feature.NoWait, 8)}})
 	q.vanish()
 	for _, x := range w.exchanges {
 		if w.strict || w.Percent(50) {
