@@ -2,6 +2,7 @@ package causes_test
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -132,6 +133,21 @@ func causesOf(failures ...string) (found []string) {
 	}
 	return found
 }
+
+var _ = DescribeTable("the triggers for generated cases", func(symptoms []string, unseen string, listed bool) {
+	run := &result.Run{Results: []result.Result{{ID: "scenario/mixed", Family: true}}}
+	for _, symptom := range symptoms {
+		o := result.Observation{Symptom: symptom}
+		run.Results[0].Failures = append(run.Results[0].Failures, result.Failure{Check: symptom, Observed: o, Variants: []result.Observation{o}})
+	}
+	all := slices.Concat(slices.Collect(maps.Values(causes.Triggers(run)))...)
+	Expect(slices.ContainsFunc(all, func(t causes.Trigger) bool { return t.Matches(result.Observation{Symptom: unseen}) })).To(Equal(listed), "%v", all)
+},
+	Entry("name each request while those are few", []string{"refused/queue.bind/406", "refused/basic.get/404"}, "refused/basic.qos/540", false),
+	Entry("and else the kind", []string{"refused/queue.bind/406", "refused/basic.get/404", "refused/tx.select/540"}, "refused/basic.qos/540", true),
+	Entry("but no other kind", []string{"refused/queue.bind/406", "refused/basic.get/404", "refused/tx.select/540"}, "died/basic.qos", false),
+	Entry("take one hang for any", []string{"hung/queue.delete"}, "hung/queue.declare", true),
+)
 
 var _ = Describe("grouping", func() {
 	It("joins the symptoms of one defect, and parts defects that share only what most cases use", func() {

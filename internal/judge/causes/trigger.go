@@ -13,13 +13,14 @@ import (
 // whatever the seed, the family and the step, since it looks at one failure alone.
 type Trigger string
 
-// Matches reports whether a failure has all that the trigger names. A trigger without a symptom leaves out those that
+// Matches reports whether a failure has all that the trigger names. The first part of a symptom stands for all of its kind.
+// A trigger without a symptom leaves out those that
 // cannot be a side effect, such as a crash or a changed body, unless it is just [Intermittent].
 func (t Trigger) Matches(o result.Observation) bool {
 	namesSymptom := false
 	for name := range strings.SplitSeq(string(t), "+") {
 		is := func(other string) bool { return strings.EqualFold(other, strings.TrimSpace(name)) }
-		if is(o.Symptom) {
+		if is(o.Symptom) || is(kindName(o.Symptom)) {
 			namesSymptom = true
 		} else if !slices.ContainsFunc(o.Uses, is) {
 			return false
@@ -50,7 +51,11 @@ func (t Trigger) Unknown() (part string, names []string) {
 func Triggers(run *result.Run) map[string][]Trigger {
 	byCause := map[string][]Trigger{}
 	var all []Trigger
+	whole := wholeKinds(run)
 	add := func(cause string, t Trigger) {
+		if kind := kindName(string(t)); slices.Contains(whole, kind) {
+			t = Trigger(kind)
+		}
 		if !slices.Contains(all, t) {
 			all, byCause[cause] = append(all, t), append(byCause[cause], t)
 		}
@@ -76,6 +81,27 @@ func Triggers(run *result.Run) map[string][]Trigger {
 		}
 		add(widest(guessed, missed))
 	}
+}
+
+// wholeKinds gives the kinds of symptom for which no list of requests would hold with another seed: those that generated
+// cases have shown for several requests, and a hang, which is noticed so late that its request is a guess.
+func wholeKinds(run *result.Run) []string {
+	const several = 3
+	var symptoms []string
+	for _, m := range result.Members(run) {
+		for _, o := range m.Failure.Variants {
+			if !slices.Contains(o.Uses, Intermittent) {
+				symptoms = append(symptoms, o.Symptom)
+			}
+		}
+	}
+	slices.Sort(symptoms)
+	shown := map[string]int{}
+	for _, symptom := range slices.Compact(symptoms) {
+		shown[kindName(symptom)]++
+	}
+	aboutRequests := []string{"refused", "accepted", "wrong-code", "unanswered", "dropped", "died", "stray"}
+	return append(slices.DeleteFunc(aboutRequests, func(kind string) bool { return shown[kind] < several }), "hung")
 }
 
 // widest finds the trigger that lists most of the failures that are still missed. It tries the uses of the small

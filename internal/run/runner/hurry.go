@@ -44,7 +44,7 @@ var (
 	}
 	// Thorough is for a known-failures file, which needs every fixed case and enough generated ones to foresee others.
 	Thorough = &Allowance{
-		After: 2 * time.Minute, FamiliesEnd: 3 * time.Minute, LeastFamilyTime: 2 * time.Minute, Grace: 30 * time.Second, LeastShrinkTime: liveShrinkTime,
+		After: 2 * time.Minute, FamiliesEnd: 6 * time.Minute, LeastFamilyTime: 5 * time.Minute, Grace: 30 * time.Second, LeastShrinkTime: liveShrinkTime,
 	}
 )
 

@@ -125,10 +125,14 @@ func (m *Machine) handshake(a *actor) error {
 }
 
 func (m *Machine) failToConnect(a *actor, err error) {
+	const moment = 300 * time.Millisecond
+	failure := check.Failure{Check: "connection-opens", Message: a.name + " could not connect", Want: "connection.open-ok", Got: err.Error()}
+	if m.wants(failure) {
+		// A broker that is going down drops every new socket for a moment, which must not cover all attempts.
+		m.sleep(time.Duration(m.options.Patience) * moment)
+	}
 	m.unresponsive = true
-	m.Fail(Failure{Timing: true, Failure: check.Failure{
-		Check: "connection-opens", Message: a.name + " could not connect", Want: "connection.open-ok", Got: err.Error(),
-	}})
+	m.Fail(Failure{Timing: true, Failure: failure})
 }
 
 // beat sends heartbeats for as long as the connection lasts.
