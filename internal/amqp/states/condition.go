@@ -145,6 +145,8 @@ const (
 
 	// Of a consumer whose tag an earlier one of the queue had, which left deliveries unsettled.
 	TagWasBusy
+	// Of a cancel whose consumer leaves deliveries unsettled.
+	LeavesUnacked
 
 	// MostConditions counts them.
 	MostConditions
@@ -177,7 +179,7 @@ var conditionNames = [MostConditions]string{
 	TrailingHash: "trailing-hash", EmptyWord: "empty-word", KeyShorter: "key-shorter", KeyLonger: "key-longer", UpperCase: "upper-case",
 	MatchAny: "match-any", MatchExtended: "match-extended", SeveralHeaders: "several-headers", VoidHeader: "void-header",
 	SecondHop: "second-hop", LostWithQueue: "lost-with-queue", LostWithExchange: "lost-with-exchange",
-	DelaysRetries: "delays-retries", SomeDelayed: "some-delayed", TagWasBusy: "tag-was-busy",
+	DelaysRetries: "delays-retries", SomeDelayed: "some-delayed", TagWasBusy: "tag-was-busy", LeavesUnacked: "leaves-unacked",
 }
 
 func (c Condition) String() string { return conditionNames[c] }

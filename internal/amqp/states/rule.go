@@ -86,6 +86,10 @@ const (
 	ChannelError
 	ConnectionError
 
+	// Of an error's text that is too long for a reply. It is cut short, and shorter still to keep a character whole.
+	TextCut
+	TextCutEarly
+
 	// Rules counts them.
 	Rules
 )
@@ -105,7 +109,7 @@ var ruleNames = [Rules]string{
 	SentToAlternate: "sent-to-alternate", RoutedAfterLoss: "routed-after-loss", Published: "published", Returned: "returned",
 	DroppedUnroutable: "dropped-unroutable", Confirmed: "confirmed", Disowned: "disowned", Committed: "committed",
 	RolledBack: "rolled-back", PrefetchSet: "prefetch-set", ModeSelected: "mode-selected", ChannelError: "channel-error",
-	ConnectionError: "connection-error",
+	ConnectionError: "connection-error", TextCut: "text-cut", TextCutEarly: "text-cut-early",
 }
 
 func (r Rule) String() string { return ruleNames[r] }

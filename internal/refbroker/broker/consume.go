@@ -115,6 +115,7 @@ func (ch *channel) cancel(tag string) {
 		ch.cancelReplies()
 	} else if c := ch.consumers[tag]; c != nil {
 		c.noteRule(states.Cancelled)
+		ch.broker.noteThat(c.held > 0, states.LeavesUnacked)
 		c.leave()
 		c.queue.deleteIfForsaken()
 		c.queue.dispatch()

@@ -428,6 +428,10 @@ func (ch *channel) noteRefusal(why *refusal, cause wire.MethodID) {
 	text := why.replyText()
 	conditions := ch.conditions().And(nameConditions(text))
 	b.noteEvent(rule.In(0), conditions, detail(int(cause), int(why.code), wording))
-	b.noteEvent(rule.In(0), conditions, detail(max(len(clip(text)), wire.MaxShortString-4), int(nameConditions(text).Hash())))
+	if cut := clip(text); cut != text && len(cut) < wire.MaxShortString {
+		b.noteEvent(states.TextCutEarly.In(0), conditions, detail(len(cut)))
+	} else if cut != text {
+		b.noteEvent(states.TextCut.In(0), conditions, 0)
+	}
 	b.noteThat(true, states.InError)
 }
