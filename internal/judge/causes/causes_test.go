@@ -34,6 +34,8 @@ var _ = DescribeTable("the symptom is the same whichever judge noticed it", func
 	Entry(nil, "unanswered/tx.select", result.Failure{Check: "answers/tx.select"},
 		result.Failure{Check: "refusal", Sent: "ch2 tx.select", Want: "ch2 channel.close 406", Got: "nothing came in time (10s)"},
 		result.Failure{Check: "tx.select-ok", Want: "ch2 tx.select-ok", Got: "nothing came in time (10s)"}),
+	Entry(nil, "refused/protocol_header/a_closed_socket", result.Failure{Check: "connection.start", Got: "the broker closed the socket"},
+		result.Failure{Check: "connection-opens", Got: "waiting for connection.start: the broker closed the socket"}),
 	Entry(nil, "type/x-death's_count", result.Failure{Check: "x-death-is-exact", Want: `{count: 1, queue: "q"}`, Got: `{queue: "q", count: int32(1)}`}),
 )
 

@@ -106,6 +106,8 @@ func (e evidence) outage() string {
 		return "hung/" + e.lastRequest()
 	case e.rule == "sends-valid-frames", e.offence.Kind == history.Garbage, strings.Contains(bare(e.Got), "broke the framing"):
 		return "garbage"
+	case (e.rule == "connection.start" || strings.HasPrefix(e.Got, "waiting for connection.start:")) && !strings.Contains(e.Got, "nothing"):
+		return "refused/protocol_header/a_closed_socket"
 	case e.rule == "connect" || e.rule == "connects":
 		return "check/connect"
 	case e.offence.Kind == history.Lost && closeText.MatchString(bare(e.Want)) && e.rule != "connections-stay-up":

@@ -83,25 +83,24 @@ func Triggers(run *result.Run) map[string][]Trigger {
 	}
 }
 
-// wholeKinds gives the kinds of symptom for which no list of requests would hold with another seed: those that generated
-// cases have shown for several requests, and a hang, which is noticed so late that its request is a guess.
+// wholeKinds gives the kinds of symptom for which no list of requests would hold with another seed: those that the run
+// has shown for several requests, in generated cases too, and a hang, which is noticed so late that its request is a guess.
 func wholeKinds(run *result.Run) []string {
 	const several = 3
-	var symptoms []string
+	symptoms, generated := map[string]bool{}, map[string]bool{}
 	for _, m := range result.Members(run) {
-		for _, o := range m.Failure.Variants {
-			if !slices.Contains(o.Uses, Intermittent) {
-				symptoms = append(symptoms, o.Symptom)
+		for _, o := range append([]result.Observation{m.Failure.Observed}, m.Failure.Variants...) {
+			if kind := kindName(o.Symptom); !slices.Contains(o.Uses, Intermittent) && m.Failure.Defect.ID == "" {
+				symptoms[o.Symptom], generated[kind] = true, generated[kind] || m.Result.Family
 			}
 		}
 	}
-	slices.Sort(symptoms)
 	shown := map[string]int{}
-	for _, symptom := range slices.Compact(symptoms) {
+	for symptom := range symptoms {
 		shown[kindName(symptom)]++
 	}
 	aboutRequests := []string{"refused", "accepted", "wrong-code", "unanswered", "dropped", "died", "stray"}
-	return append(slices.DeleteFunc(aboutRequests, func(kind string) bool { return shown[kind] < several }), "hung")
+	return append(slices.DeleteFunc(aboutRequests, func(kind string) bool { return !generated[kind] || shown[kind] < several }), "hung")
 }
 
 // widest finds the trigger that lists most of the failures that are still missed. It tries the uses of the small

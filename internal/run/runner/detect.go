@@ -43,7 +43,8 @@ func (r *run) detect(ctx context.Context, checks []check.Check) {
 	}
 }
 
-// probesFor picks the probes that matter to the checks. Any check may use a prerequisite, and a family any feature.
+// probesFor picks the probes that matter to the checks. A family may use any feature, and a fixed case any prerequisite
+// but no-wait, which it only sends to test it.
 func (r *run) probesFor(checks []check.Check) []check.Check {
 	var used feature.Set
 	for _, c := range checks {
@@ -52,7 +53,7 @@ func (r *run) probesFor(checks []check.Check) []check.Check {
 		case c.Family:
 			used |= r.Env.Features
 		default:
-			used |= c.Needs | feature.Prerequisites
+			used |= c.Needs | feature.Prerequisites&^feature.NoWait
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(r.Catalogue), func(c check.Check) bool { return c.Probes&used == 0 })
