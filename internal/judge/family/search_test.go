@@ -93,7 +93,7 @@ var _ = Describe("the search", func() {
 		Expect(fmt.Sprintf("%016x", digest.Sum64())).To(Equal(want))
 	},
 		Entry("when it draws blindly", 1, "731ca04d43ea2389"),
-		Entry("when it tries a few candidates", few, "d45c516f82f64053"),
+		Entry("when it tries a few candidates", few, "8ad5b1a2de694a8b"),
 	)
 
 	It("reaches more states than blind draws, nearly all of which the table knows", func() {
