@@ -100,6 +100,8 @@ type Case struct {
 	Index int
 	// VirtualClock makes every finding count, and Single one attempt decide.
 	VirtualClock, Single bool
+	// Patient gives the first attempt the patience at which a doubtful finding is a failure.
+	Patient bool
 	// LeastScale is where the case's times start, if that is above 1.
 	LeastScale int
 }
@@ -113,7 +115,11 @@ func (c Case) Judge(ctx context.Context, attempt func(Try) Attempt) check.Outcom
 	first := max(c.LeastScale, s.memory.scale(c.Kind))
 	scale := first
 	var earlier []Finding
-	for rung, more := 0, true; more; rung, more = s.next(ctx) {
+	firstRung := 0
+	if c.Patient {
+		firstRung = decisive
+	}
+	for rung, more := firstRung, true; more; rung, more = s.next(ctx) {
 		began := time.Now()
 		scale = max(scale, ladder[rung])
 		a := attempt(Try{Scale: scale, Patience: ladder[rung], Earlier: earlier})

@@ -186,6 +186,25 @@ steps: [declare-queue: {queue: q, args: {x-message-ttl: 180}}, publish: {key: q}
 		Expect(sessions).To(BeEquivalentTo(3))
 	})
 
+	It("checks what it has shrunk in one attempt if the time is nearly up", func(ctx context.Context) {
+		sessions := 0
+		on := testkit.Tampered(func() testkit.Edit {
+			sessions++
+			return func(command wire.Command) []wire.Command {
+				return slices.DeleteFunc([]wire.Command{command}, func(c wire.Command) bool { return c.Method.ID() == wire.IDBasicDeliver })
+			}
+		})
+		failure := family.Run(ctx, testkit.Env(testkit.SeemsReal(on)), testkit.Parse(strings.Replace(text, "steps: [", "steps: [confirm, ", 1))).Failures[0]
+		sessionsWithin := func(limit time.Duration) int {
+			bounded, cancel := context.WithTimeout(ctx, limit)
+			defer cancel()
+			before := sessions
+			Expect(failure.Reproducer.Shrink(bounded).Reproducer.Steps()).NotTo(ContainElement(HavePrefix("confirm")))
+			return sessions - before
+		}
+		Expect(sessionsWithin(19 * time.Second)).To(BeNumerically("<", sessionsWithin(time.Hour)))
+	})
+
 	It("fails a violation of safety that is seen only once", func() {
 		outcome, _ := runWith(1, func(command wire.Command) []wire.Command {
 			command.Content.Type = "forged"

@@ -2,10 +2,12 @@ package family
 
 import (
 	"context"
+	"math"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/conform/conform/internal/judge/attempts"
 	"github.com/conform/conform/internal/run/check"
 	"github.com/conform/conform/internal/scenario"
 	"github.com/conform/conform/internal/scenario/file"
@@ -19,10 +21,13 @@ const (
 	realShrinkTime    = 40 * time.Second
 )
 
+// What it takes on a real clock to see a shrunk scenario fail again: in all the attempts of a case, or in one patient one.
+const fullCheckTime, shortCheckTime = 20 * time.Second, 7 * time.Second
+
 func (t *trial) reproducer(failure check.Failure) check.Reproducer {
-	rerun, budget := t.rerun(false), virtualShrinkRuns
+	rerun, budget := t.rerun(attempts.Case{}), virtualShrinkRuns
 	if !t.info.VirtualClock {
-		rerun, budget = t.rerun(true), realShrinkRuns
+		rerun, budget = t.rerun(attempts.Case{Single: true}), realShrinkRuns
 	}
 	if t.scenario.Pacing() == scenario.Script {
 		rerun = t.keepingThePoint(failure, rerun)
@@ -43,7 +48,7 @@ func (t *trial) keepingThePoint(original check.Failure, rerun shrink.Rerun) shri
 	var once sync.Once
 	var referencePasses bool
 	return func(ctx context.Context, s *scenario.Scenario) []check.Failure {
-		passes := func(s *scenario.Scenario) bool { return len(onReference.rerun(false)(ctx, s)) == 0 }
+		passes := func(s *scenario.Scenario) bool { return len(onReference.rerun(attempts.Case{})(ctx, s)) == 0 }
 		once.Do(func() { referencePasses = passes(t.scenario) })
 		if referencePasses && !passes(s) || !referencePasses && gotNothing {
 			return nil
@@ -52,12 +57,12 @@ func (t *trial) keepingThePoint(original check.Failure, rerun shrink.Rerun) shri
 	}
 }
 
-func (t *trial) rerun(single bool) shrink.Rerun {
+func (t *trial) rerun(terms attempts.Case) shrink.Rerun {
 	return func(ctx context.Context, s *scenario.Scenario) []check.Failure {
 		env := t.env
 		env.KeepHistory = false
 		again := newTrial(env, s, "")
-		again.policy.Single = single
+		again.policy.Single, again.policy.Patient = terms.Single, terms.Patient
 		return again.judge(ctx).Failures
 	}
 }
@@ -72,7 +77,7 @@ type verified struct {
 func (v *verified) Shrink(ctx context.Context) check.Failure {
 	// What did not repeat cannot be shrunk, and the history that showed it is all the evidence there is.
 	if !v.failure.Once {
-		bounded, cancel := context.WithTimeout(ctx, realShrinkTime)
+		bounded, cancel := context.WithTimeout(ctx, min(realShrinkTime, timeLeft(ctx)-shortCheckTime))
 		defer cancel()
 		smaller := v.Reproducer.Shrink(bounded).Reproducer
 		if again, fails := v.failsAgain(ctx, smaller); fails {
@@ -85,6 +90,13 @@ func (v *verified) Shrink(ctx context.Context) check.Failure {
 	return original
 }
 
+func timeLeft(ctx context.Context) time.Duration {
+	if deadline, bounded := ctx.Deadline(); bounded {
+		return time.Until(deadline)
+	}
+	return math.MaxInt64
+}
+
 func (v *verified) failsAgain(ctx context.Context, reproducer check.Reproducer) (check.Failure, bool) {
 	data, err := reproducer.File()
 	if err != nil {
@@ -94,8 +106,9 @@ func (v *verified) failsAgain(ctx context.Context, reproducer check.Reproducer) 
 	if err != nil {
 		return check.Failure{}, false
 	}
-	for _, f := range v.trial.rerun(false)(ctx, s) {
-		if f.Key() == v.failure.Key() && !f.Once {
+	hurried := timeLeft(ctx) < fullCheckTime
+	for _, f := range v.trial.rerun(attempts.Case{Single: hurried, Patient: hurried})(ctx, s) {
+		if f.Key() == v.failure.Key() && !f.Once && ctx.Err() == nil {
 			return f, true
 		}
 	}

@@ -40,7 +40,7 @@ var (
 	// Quick is for a first report within three minutes. A fixed case can wait out two deadlines in it.
 	Quick = &Allowance{
 		After: 2 * time.Minute, FamiliesEnd: 90 * time.Second, LeastFamilyTime: 35 * time.Second, Grace: 15 * time.Second, FamilyFailures: 2 * time.Minute,
-		FixedTime: 50 * time.Second, FixedEnd: 140 * time.Second, ShrinkEnd: 145 * time.Second, LeastShrinkTime: 10 * time.Second,
+		FixedTime: 50 * time.Second, FixedEnd: 135 * time.Second, ShrinkEnd: 160 * time.Second, LeastShrinkTime: 20 * time.Second,
 	}
 	// Thorough is for a known-failures file, which needs every fixed case and enough generated ones to foresee others.
 	Thorough = &Allowance{

@@ -265,3 +265,29 @@ var _ = It("gives a live broker that is slow under many jobs fewer of them, and 
 	Expect(run.Results).To(HaveExactElements(And(HaveField("Status", result.Passed), HaveField("Cases", 16))))
 	Expect(run.Notes).To(ContainElement(ContainSubstring("the broker fell behind")))
 })
+
+// hangsOnShrinking is a scenario whose smaller forms hang the broker, and wait for it for as long as they may.
+type hangsOnShrinking struct {
+	steps
+	broker *fragile
+	ended  *error
+}
+
+func (h hangsOnShrinking) Shrink(ctx context.Context) check.Failure {
+	h.broker.become(hung)
+	<-ctx.Done()
+	*h.ended = context.Cause(ctx)
+	return check.Failure{}
+}
+
+var _ = It("ends shrinking when the broker hangs, and keeps the failure", func(ctx context.Context) {
+	var ended error
+	broker := newFragile(hung, target.CanRestart)
+	failing := check.Check{ID: "scenario/failing", Family: true, Run: func(context.Context, check.Env) check.Outcome {
+		reproducer := hangsOnShrinking{steps{"wrong", []string{"a", "b"}}, broker, &ended}
+		return check.Outcome{Failures: []check.Failure{{Check: "wrong", Event: -1, Reproducer: reproducer}}}
+	}}
+	run := runner.Run(ctx, runner.Config{Env: check.Env{Target: broker}}, []check.Check{failing})
+	Expect(ended).To(BeAssignableToTypeOf(new(outage.Outage)))
+	Expect(run.Results[0].Failures).To(ConsistOf(HaveField("Steps", HaveLen(2))))
+})

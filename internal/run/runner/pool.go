@@ -80,7 +80,10 @@ func (r *run) runPool(parent context.Context, q *queue, workers int, deadline ti
 	for range workers + p.spareWorkers() {
 		group.Go(func() { p.work(ctx, slow) })
 	}
-	stopWatching := p.watch(ctx)
+	stopWatching := func() {}
+	if r.monitor != nil && !r.disturbing && !r.alone {
+		stopWatching = r.watch(ctx, cancel, p.pace)
+	}
 	group.Wait()
 	stopWatching()
 	p.outage, _ = errors.AsType[*outage.Outage](context.Cause(ctx))
@@ -123,15 +126,12 @@ func (p *pool) keepDoubts() {
 func isAboutLeftovers(warning check.Failure) bool { return warning.Check == attempts.CheckCleansUp }
 
 // watch probes a live broker now and then, since cases on a hung one take much longer to give up.
-func (p *pool) watch(parent context.Context) (stop func()) {
-	if p.monitor == nil || p.disturbing || p.alone {
-		return func() {}
-	}
+func (r *run) watch(parent context.Context, alarm context.CancelCauseFunc, pace func(slow bool)) (stop func()) {
 	ctx, cancel := context.WithCancel(parent)
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
-		if down := p.monitor.Await(ctx, p.pace); down != nil {
-			p.cancel(down)
+		if down := r.monitor.Await(ctx, pace); down != nil {
+			alarm(down)
 		}
 	})
 	return func() { cancel(); watcher.Wait() }

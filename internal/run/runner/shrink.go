@@ -43,7 +43,7 @@ func (r *run) shrink(ctx context.Context) {
 	workers := r.Jobs
 	for i, batch := range batches {
 		for len(batch) > 0 {
-			down := r.shrinkAll(ctx, batch, [...]int{workers, 1}[i%2], deadline)
+			down := r.shrinkAll(ctx, batch, [...]int{workers, 1}[i%2], i%2 == 1, deadline)
 			if down == nil {
 				break
 			}
@@ -100,14 +100,20 @@ func (r *run) shrinkTurns() []shrinkTurn {
 }
 
 // shrinkAll returns the outage that cut it short, if there was one.
-func (r *run) shrinkAll(ctx context.Context, findings []*finding, workers int, deadline time.Time) error {
+func (r *run) shrinkAll(ctx context.Context, findings []*finding, workers int, exclusive bool, deadline time.Time) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	// An exclusive case may take the broker down on purpose.
+	if r.monitor != nil && !exclusive {
+		defer r.watch(ctx, cancel, func(bool) {})()
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(workers)
 	budget := ctx
 	if r.monitor != nil {
-		var cancel context.CancelFunc
-		budget, cancel = context.WithDeadline(ctx, deadline)
-		defer cancel()
+		var release context.CancelFunc
+		budget, release = context.WithDeadline(ctx, deadline)
+		defer release()
 	}
 	for _, f := range findings {
 		group.Go(func() error { return r.shrinkOne(ctx, budget, f) })
