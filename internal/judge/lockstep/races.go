@@ -25,6 +25,8 @@ type races struct {
 
 	queues       map[any]*queueWatch
 	round, burst uint64
+	// resumes means that a settlement of this round has made room for a consumer that waited for its channel's shared prefetch.
+	resumes bool
 	// lastServed gives the queue that each channel last had a delivery from in this round, and served how many
 	// deliveries each consumer has had in this burst.
 	lastServed map[any]any
@@ -83,7 +85,7 @@ var alwaysOpen = map[history.FactKind]string{
 
 func (r *races) take(fact history.Fact) {
 	if r.round != fact.Round {
-		r.round = fact.Round
+		r.round, r.resumes = fact.Round, false
 		clear(r.lastServed)
 	}
 	if r.burst != fact.Burst {
@@ -130,7 +132,8 @@ func (r racing) ofMessages() string {
 	const normalPriority = 4
 	switch r.Kind {
 	case history.Offered:
-		return r.arrival()
+		return cmp.Or(r.arrival(), because("a dead letter may arrive before or after a shared prefetch lets a consumer go on",
+			r.resumes && r.Queue.Consumers > 0 && r.mindsArrivalTime()))
 	case history.Stored:
 		// A quorum queue gives a message with a TTL of 0 a millisecond to live.
 		r.sawHighPriority = r.sawHighPriority || r.Priority > normalPriority
@@ -183,6 +186,7 @@ func (r racing) ofSettling() string {
 	case history.FreesSharedPrefetch:
 		// A process of its own counts the shared prefetch, so the queue could as well have had the room first.
 		ch := r.Channel
+		r.resumes = r.resumes || ch.SharedWaiting
 		competes := ch.SharedWaiting && (r.Queue.Consumers > 1 || ch.Transactional || r.Settlement.Returns() && r.Queue.Ready > r.Count)
 		// A count of 0 ignores settlements, so it matters whether a new delivery raised it first.
 		countsOnlyIfLate := ch.SharedLimit > 0 && r.SharedBefore == 0 && ch.SharedUsed != 0

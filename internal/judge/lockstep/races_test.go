@@ -145,6 +145,14 @@ var _ = DescribeTable("a comparison ends", func(setUp, harmless, racing, reason 
 - reject: {consumer: b}
 - ack: {consumer: a}
 - commit`, "may overtake"),
+	Entry("when a dead letter races with the room that its reject makes under a shared prefetch", `
+- declare-queue: {queue: q, args: {x-dead-letter-exchange: "", x-max-length: 1}}
+- qos: {prefetch: 1, global: true}
+- consume: {queue: q}
+- publish: {key: q}
+- publish: {key: q}`, `
+- ack`, `
+- reject`, "lets a consumer go on"),
 	Entry("when a commit requeues what a shared prefetch has not counted", `
 - declare-queue: {queue: q}
 - publish: {key: q}
