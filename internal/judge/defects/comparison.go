@@ -2,6 +2,7 @@ package defects
 
 import (
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -159,12 +160,13 @@ func (c *Comparison) atHandover(d Difference) suspicion {
 }
 
 func (c *Comparison) atRefusal() suspicion {
-	var byQuorum, byOther bool
+	byQuorum := map[string]bool{}
 	for _, note := range c.last.Notes {
 		if note.Kind == history.Refused {
-			byQuorum, byOther = byQuorum || c.types[note.Queue] == topology.Quorum, byOther || c.types[note.Queue] != topology.Quorum
+			byQuorum[note.Label] = byQuorum[note.Label] || c.types[note.Queue] == topology.Quorum
 		}
 	}
-	// A refusal by a classic queue does fail the commit.
-	return suspicion{defect: when(byQuorum && !byOther && c.last.Commit != nil, RefusedCommit)}
+	// A message that only classic queues refuse does fail the commit.
+	hidden := len(byQuorum) > 0 && !slices.Contains(slices.Collect(maps.Values(byQuorum)), false)
+	return suspicion{defect: when(hidden && c.last.Commit != nil, RefusedCommit)}
 }
