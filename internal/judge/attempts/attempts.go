@@ -100,8 +100,8 @@ type Case struct {
 	Index int
 	// VirtualClock makes every finding count, and Single one attempt decide.
 	VirtualClock, Single bool
-	// Patient gives the first attempt the patience at which a doubtful finding is a failure.
-	Patient bool
+	// StartsDecisive gives the first attempt the patience at which a doubtful finding is a failure.
+	StartsDecisive bool
 	// LeastScale is where the case's times start, if that is above 1.
 	LeastScale int
 }
@@ -116,7 +116,7 @@ func (c Case) Judge(ctx context.Context, attempt func(Try) Attempt) check.Outcom
 	scale := first
 	var earlier []Finding
 	firstRung := 0
-	if c.Patient {
+	if c.StartsDecisive {
 		firstRung = decisive
 	}
 	for rung, more := firstRung, true; more; rung, more = s.next(ctx) {

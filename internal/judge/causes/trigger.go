@@ -14,8 +14,8 @@ import (
 type Trigger string
 
 // Matches reports whether a failure has all that the trigger names. The first part of a symptom stands for all of its kind.
-// A trigger without a symptom leaves out those that
-// cannot be a side effect, such as a crash or a changed body, unless it is just [Intermittent].
+// A trigger without a symptom leaves out those that cannot be a side effect, such as a crash or a changed body,
+// unless it is just [Intermittent].
 func (t Trigger) Matches(o result.Observation) bool {
 	namesSymptom := false
 	for name := range strings.SplitSeq(string(t), "+") {

@@ -62,7 +62,7 @@ func (t *trial) rerun(terms attempts.Case) shrink.Rerun {
 		env := t.env
 		env.KeepHistory = false
 		again := newTrial(env, s, "")
-		again.policy.Single, again.policy.Patient = terms.Single, terms.Patient
+		again.policy.Single, again.policy.StartsDecisive = terms.Single, terms.StartsDecisive
 		return again.judge(ctx).Failures
 	}
 }
@@ -107,7 +107,7 @@ func (v *verified) failsAgain(ctx context.Context, reproducer check.Reproducer) 
 		return check.Failure{}, false
 	}
 	hurried := timeLeft(ctx) < fullCheckTime
-	for _, f := range v.trial.rerun(attempts.Case{Single: hurried, Patient: hurried})(ctx, s) {
+	for _, f := range v.trial.rerun(attempts.Case{Single: hurried, StartsDecisive: hurried})(ctx, s) {
 		if f.Key() == v.failure.Key() && !f.Once && ctx.Err() == nil {
 			return f, true
 		}
